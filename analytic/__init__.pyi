@@ -1,13 +1,13 @@
 from .decisions.ab import Comparison as Comparison
-from .empirical.fdr import false_discoveries as false_discoveries
+from .discoveries.fdr import false_discoveries as false_discoveries
+from .discoveries.tails import null_proportion as null_proportion
+from .discoveries.tails import tail_fdr as tail_fdr
 from .empirical.fitted_priors import fit_beta_prior as fit_beta_prior
 from .empirical.fitted_priors import fit_gamma_prior as fit_gamma_prior
 from .empirical.fitted_priors import fit_normal_prior as fit_normal_prior
 from .empirical.poisson_rates import robbins as robbins
 from .empirical.shrinkage import james_stein as james_stein
 from .empirical.shrinkage import james_stein_regression as james_stein_regression
-from .empirical.tails import null_proportion as null_proportion
-from .empirical.tails import tail_fdr as tail_fdr
 from .evidence.bayes_factor import BayesFactor as BayesFactor
 from .evidence.bayes_factor import jeffreys_label as jeffreys_label
 from .evidence.p_calibration import calibrate_p as calibrate_p
@@ -16,6 +16,7 @@ from .evidence.proportion_evidence import proportion_bayes_factor as proportion_
 from .evidence.ttest_evidence import ttest_log_bf10 as ttest_log_bf10
 from .marginal import Interval as Interval
 from .marginal import Marginal as Marginal
+from .numerics.special import beta_binomial_logpmf as beta_binomial_logpmf
 from .posterior import Posterior as Posterior
 from .posterior import Variable as Variable
 from .sequential.monitoring import Monitoring as Monitoring
@@ -23,7 +24,6 @@ from .sequential.outcomes import SequentialDesign as SequentialDesign
 from .sequential.sequential_design import design_proportions as design_proportions
 from .sequential.sequential_design import design_ttest as design_ttest
 from .sequential.stopping import StoppingRule as StoppingRule
-from .special import beta_binomial_logpmf as beta_binomial_logpmf
 from .theory.bayes_rule import predictive_values as predictive_values
 from .theory.jeffreys import jeffreys_prior as jeffreys_prior
 from .theory.large_samples import credible_coverage as credible_coverage

@@ -10,13 +10,13 @@ import xarray as xr
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.intervals import shortest_interval
+from veribayes.analytic.distributions.intervals import shortest_interval
 from veribayes.arrays import Array, Seed
-from veribayes.display import Block, Result, Table
+from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 MAX_VALUES = 500_000_000  # in one array of draws: 4 GB
 
@@ -134,7 +134,7 @@ class Marginal(Result):
 
     def plot(self) -> "Figure":
         """The density or, for a long vector, a forest of intervals."""
-        from veribayes.analytic.posterior_plot import plot_marginal
+        from veribayes.analytic.plots.posterior import plot_marginal
 
         return plot_marginal(self)
 

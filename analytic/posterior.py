@@ -13,12 +13,12 @@ from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.marginal import MAX_VALUES, Marginal, summary_table
 from veribayes.arrays import Array, Seed
-from veribayes.display import Block, Result
+from veribayes.display.result import Block, Result
 from veribayes.errors import InputError
 from veribayes.priors import Prior
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 type Index = slice | Array
 EVERY = slice(None)
@@ -205,7 +205,7 @@ class Posterior(Result):
 
     def plot(self) -> "Figure":
         """The densities of the scalars. `posterior[name].plot()` shows any one variable."""
-        from veribayes.analytic.posterior_plot import plot_posterior
+        from veribayes.analytic.plots.posterior import plot_posterior
 
         return plot_posterior(self)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from veribayes import validation
 from veribayes.models.forms import Form
-from veribayes.validation import textbook
+from veribayes.validation.samplers import textbook
 
 TARGETS = ["coin", "no-successes", "newcomb", "sleep", "six-points"]
 LONG = 50_000  # draws a chain, for a bug that is too small to show in 1,000

@@ -22,7 +22,8 @@ import textbook
 from small_data import TABLES, small_data
 
 import veribayes
-from veribayes.models import REGISTRY, cache
+from veribayes.models import REGISTRY
+from veribayes.models.sampling import cache
 
 HERE = Path(__file__).parent
 SCRIPT = """
@@ -32,7 +33,7 @@ print(veribayes.fit(veribayes.models.REGISTRY[sys.argv[1]](**small_data(sys.argv
 """
 AT_SCALE = """
 import resource, sys, time, numpy as np, veribayes
-from veribayes.workflow.exact_fit import ExactFit
+from veribayes.workflow.fit.exact_fit import ExactFit
 name, groups, how = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 rng = np.random.default_rng(groups)
 size, site = rng.integers(5, 500, groups), np.repeat(np.arange(groups), 6)

@@ -17,7 +17,7 @@ import pandas as pd
 
 from veribayes import validation
 from veribayes.parallel import map_tasks
-from veribayes.validation.adapters import ADAPTERS
+from veribayes.validation.samplers.adapters import ADAPTERS
 
 # Without gradients, larger targets take from many minutes to hours each.
 WITHOUT_GRADIENTS = ("pymc-metropolis", "pymc-slice", "emcee")

@@ -4,10 +4,11 @@ from . import models as models
 from . import priors as priors
 from . import validation as validation
 from .errors import InputError as InputError
+from .errors import NumericalError as NumericalError
 from .errors import ValidationWarning as ValidationWarning
-from .workflow.batch import fit_many as fit_many
-from .workflow.building import from_table as from_table
-from .workflow.fitting import fit as fit
-from .workflow.sampled_fit import Fit as Fit
-from .workflow.saving import load as load
+from .workflow.building.from_table import from_table as from_table
+from .workflow.fit.batch import fit_many as fit_many
+from .workflow.fit.fitting import fit as fit
+from .workflow.fit.sampled_fit import Fit as Fit
+from .workflow.saving.netcdf import load as load
 from .workflow.tables import read_table as read_table

@@ -14,7 +14,7 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.marginal import MAX_VALUES
 from veribayes.analytic.posterior import Posterior, plain_labels
 from veribayes.arrays import Array, Seed
-from veribayes.display import Result
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.inputs import Missing
 from veribayes.models.forms import Form
@@ -138,8 +138,8 @@ class Model(ABC):
             As ArviZ expects it. The posterior's attribute `sampled_by_nuts` names the variables
             that NUTS sampled, and `drawn_conditionally` the others.
         """
-        from veribayes.models import draws as assembly
-        from veribayes.models.nuts import SAMPLERS, Settings
+        from veribayes.models.sampling import draws as assembly
+        from veribayes.models.sampling.nuts import SAMPLERS, Settings
 
         rng = inputs.generator(seed)
         chains = inputs.whole("chains", chains, 1, 1000)
@@ -164,7 +164,7 @@ class Model(ABC):
         """The groups "prior" and "prior_predictive", drawn by PyMC. Every prior must be proper."""
         if self._exact.evidence is None:
             raise InputError("Draws from the prior need a proper prior on every variable.")
-        from veribayes.models.draws import from_prior
+        from veribayes.models.sampling.draws import from_prior
 
         draws = inputs.whole("draws", draws, 1, MAX_VALUES // self.observed.size)
         return from_prior(self.to_pymc(), draws, inputs.generator(seed))

@@ -1,9 +1,11 @@
 """A PyMC model as a recipe, which can be named and given its data without importing PyMC."""
 
 import copy
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,6 +45,13 @@ class Form:
         """All that tells this form's code from another's."""
         shapes = self._mapped(lambda array: f"{array.dtype}[{array.ndim}]")
         return f"{self.build.__module__}.{self.build.__qualname__}({shapes}) {list(self.coords)}"
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        """The files of `build` and of the classes of its arguments, whose methods it may call."""
+        classes = {type(value) for value in self.arguments.values()}
+        ours = {inspect.getfile(c) for c in classes if c.__module__.startswith("veribayes.")}
+        return [Path(file) for file in [self.build.__code__.co_filename, *sorted(ours)]]
 
     def to_pymc(self) -> "pm.Model":
         """A fresh PyMC model, with the data as constants."""

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from veribayes import inputs, priors
-from veribayes.analytic.decisions.pairwise import Pairwise, pairwise
-from veribayes.analytic.decisions.pooling_variants import Population, Sensitivity, Subgroups
-from veribayes.analytic.decisions.ranking import Effects, Ranking, rank
 from veribayes.analytic.distributions import Distribution, Normal
+from veribayes.analytic.rankings.pairwise import Pairwise, pairwise
+from veribayes.analytic.rankings.pooling_variants import Population, Sensitivity, Subgroups
+from veribayes.analytic.rankings.ranking import Effects, Ranking, rank
 from veribayes.arrays import Array, Seed
-from veribayes.display import Result
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
 from veribayes.progress import progress

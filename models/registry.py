@@ -1,20 +1,20 @@
 """Every model, by its name on the command line."""
 
 from veribayes.models.base import Model
-from veribayes.models.hierarchical_binomial import HierarchicalBinomial
-from veribayes.models.hierarchical_poisson import HierarchicalPoisson
-from veribayes.models.normal import Normal, NormalMean, NormalVariance
-from veribayes.models.normal_means import NormalMeans
-from veribayes.models.normal_mixture import NormalMixture
-from veribayes.models.p_values import PValues
-from veribayes.models.partial_pooling import PartialPooling
-from veribayes.models.prevalence import Prevalence
-from veribayes.models.proportion import Proportion
-from veribayes.models.proportions import Proportions
-from veribayes.models.ridge import Ridge
-from veribayes.models.treatment_effect import TreatmentEffect
-from veribayes.models.ttest import TTest
-from veribayes.models.two_groups import TwoGroups
+from veribayes.models.counts.hierarchical_binomial import HierarchicalBinomial
+from veribayes.models.counts.hierarchical_poisson import HierarchicalPoisson
+from veribayes.models.counts.prevalence import Prevalence
+from veribayes.models.counts.proportion import Proportion
+from veribayes.models.counts.proportions import Proportions
+from veribayes.models.mixtures.normal_mixture import NormalMixture
+from veribayes.models.mixtures.p_values import PValues
+from veribayes.models.mixtures.two_groups import TwoGroups
+from veribayes.models.normal.means import NormalMeans
+from veribayes.models.normal.one_sample import Normal, NormalMean, NormalVariance
+from veribayes.models.normal.partial_pooling import PartialPooling
+from veribayes.models.normal.ridge import Ridge
+from veribayes.models.normal.treatment_effect import TreatmentEffect
+from veribayes.models.normal.ttest import TTest
 from veribayes.priors import kebab_case
 
 _CLASSES: list[type[Model]] = [

@@ -1,1 +1,1 @@
-"""Comparisons of arms, and rankings of groups."""
+"""Comparisons of the arms of an experiment."""

@@ -9,21 +9,21 @@ import pandas as pd
 import xarray as xr
 
 from veribayes import inputs
-from veribayes.analytic.decisions import logit_beta
 from veribayes.analytic.decisions.advice import Advice, advise
-from veribayes.analytic.decisions.contrast import Contrast
 from veribayes.analytic.distributions import Beta
+from veribayes.analytic.distributions.contrast import Contrast
 from veribayes.analytic.evidence.bayes_factor import BayesFactor, format_percent
 from veribayes.analytic.evidence.proportion_evidence import arms_bayes_factor
 from veribayes.analytic.marginal import Marginal
-from veribayes.analytic.posteriors.arms import ArmCounts
+from veribayes.analytic.numerics import logit_beta
+from veribayes.analytic.posteriors.counts.arms import ArmCounts
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table, format_number
+from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.errors import InputError
 from veribayes.progress import progress
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 PLOTTED_ARMS = 6
 
@@ -180,7 +180,7 @@ class Comparison(Result):
 
     def plot(self) -> "Figure":
         """The densities of the leading arms' rates, and of their differences from the control."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         figure, (left, right) = figures.subplots(1, 2, title=self.title, width=9)
         rivals = [at for at in np.argsort(self._best[1]) if at != self.counts.control]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from veribayes.analytic.evidence.bayes_factor import format_percent
-from veribayes.analytic.posteriors.arms import ArmCounts
+from veribayes.analytic.posteriors.counts.arms import ArmCounts
 from veribayes.analytic.sequential.experiments import Arms, simulate
 from veribayes.analytic.sequential.outcomes import Outcomes
 from veribayes.analytic.sequential.stopping import StoppingRule
-from veribayes.display import Block, Result, Table, format_number
+from veribayes.display.result import Block, Result, Table, format_number
 
 LEADS = (0, 0.01, 0.05)  # of one arm over the others, as shares of the rate
 MOST_SIMULATED_ARMS = 20

@@ -1,1 +1,1 @@
-"""Shrinkage, empirical Bayes and false discoveries."""
+"""Shrinkage and empirical Bayes."""

@@ -11,13 +11,13 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table, left_out
+from veribayes.display.result import Block, Result, Table, left_out
 from veribayes.errors import InputError
 from veribayes.progress import progress
 
 if TYPE_CHECKING:
     from veribayes.analytic.posterior import Posterior
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 type Method = Literal["likelihood", "moments"]
 type Boundary = Literal["complete pooling", "no pooling"]
@@ -201,7 +201,7 @@ class PlugInComparison(Result):
 
 
 def _plot(prior: FittedPrior, table: pd.DataFrame, fits: dict[str, list[str]]) -> "Figure":
-    from veribayes.analytic.empirical.shrinkage_plot import plot_shrinkage
+    from veribayes.analytic.plots.shrinkage import plot_shrinkage
 
     columns = {name: tuple(table[names].to_numpy().T) for name, names in fits.items()}
     return plot_shrinkage(prior.title, prior.labels, prior.raw, columns)

@@ -9,9 +9,9 @@ from veribayes import inputs
 from veribayes.analytic.empirical.empirical_bayes import METHODS, Boundary, Method
 from veribayes.analytic.empirical.likeliest import likeliest, profiled
 from veribayes.analytic.empirical.prior_families import BetaPrior, GammaPrior, NormalPrior
-from veribayes.analytic.posteriors import beta_binomial, gamma_poisson
-from veribayes.analytic.posteriors.normal_hierarchy import Estimates
-from veribayes.analytic.special import LOG_2PI
+from veribayes.analytic.numerics.special import LOG_2PI
+from veribayes.analytic.posteriors.counts import beta_binomial, gamma_poisson
+from veribayes.analytic.posteriors.normal.hierarchy import Estimates
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 

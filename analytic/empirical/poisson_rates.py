@@ -10,11 +10,11 @@ from scipy import special
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table, left_out
+from veribayes.display.result import Block, Result, Table, left_out
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 MAX_DISTINCT = 5000
 MAX_COUNT = 1e9
@@ -109,7 +109,7 @@ class Robbins(Result):
 
     def plot(self) -> "Figure":
         """Both estimates against the count."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         figure, axes = figures.subplots(title=self.title, height=4.2)
         table = self.table

@@ -8,9 +8,9 @@ import numpy as np
 from veribayes import priors
 from veribayes.analytic.distributions import Beta, Gamma, Normal
 from veribayes.analytic.empirical.empirical_bayes import FittedPrior
-from veribayes.analytic.posteriors import beta_binomial, gamma_poisson
-from veribayes.analytic.posteriors.normal_hierarchy import NormalHierarchy
-from veribayes.analytic.posteriors.normal_means import normal_means_posterior
+from veribayes.analytic.posteriors.counts import beta_binomial, gamma_poisson
+from veribayes.analytic.posteriors.normal.hierarchy import NormalHierarchy
+from veribayes.analytic.posteriors.normal.means import normal_means_posterior
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 

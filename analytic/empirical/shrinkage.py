@@ -9,11 +9,11 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.analytic.predictors import read_design
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table, format_number, left_out
+from veribayes.display.result import Block, Result, Table, format_number, left_out
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 type Constant = Literal["stein", "plug-in"]
 
@@ -62,7 +62,7 @@ class Shrinkage(Result):
 
     def plot(self) -> "Figure":
         """Each raw value and where it moves."""
-        from veribayes.analytic.empirical.shrinkage_plot import plot_shrinkage
+        from veribayes.analytic.plots.shrinkage import plot_shrinkage
 
         fits = {"estimate": (self.estimate, None, None)}
         return plot_shrinkage(self.method, self.labels, self.raw, fits)

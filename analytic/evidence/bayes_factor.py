@@ -11,11 +11,11 @@ from scipy import special
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table, format_number
+from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 JEFFREYS = {
     1: "barely worth mentioning",
@@ -201,7 +201,7 @@ class Robustness(Result):
 
     def plot(self) -> "Figure":
         """The Bayes factor against the width, over Jeffreys' scale."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         figure, axes = figures.subplots(title=self.title)
         axes.semilogx(self.values, self.log_bf10)
@@ -218,7 +218,7 @@ def evidence_axis(axes: Any) -> None:
     """Label a vertical axis that holds log Bayes factors with the factors themselves."""
     from matplotlib.ticker import MaxNLocator
 
-    from veribayes import figures
+    from veribayes.display import figures
 
     lower, upper = axes.get_ylim()
     lower, upper = min(lower, -1.2), max(upper, 1.2)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.quadrature.unimodal import NEGLIGIBLE, legendre, log_sum
+from veribayes.analytic.numerics.unimodal import NEGLIGIBLE, legendre, log_sum
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 

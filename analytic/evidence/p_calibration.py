@@ -11,7 +11,7 @@ from scipy import special
 from veribayes import inputs
 from veribayes.analytic.evidence.bayes_factor import format_factor, format_percent, jeffreys_label
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table
+from veribayes.display.result import Block, Result, Table
 
 
 @dataclass(frozen=True, repr=False)

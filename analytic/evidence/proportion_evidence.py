@@ -11,9 +11,9 @@ import numpy as np
 from scipy import special
 
 from veribayes import inputs, priors
-from veribayes.analytic.decisions.logit_beta import LEAST_SHAPE, log_above, log_density, log_exceeds
 from veribayes.analytic.evidence.bayes_factor import BayesFactor, PriorWidth
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, BARTLETT, Alternative
+from veribayes.analytic.numerics.logit_beta import LEAST_SHAPE, log_above, log_density, log_exceeds
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 

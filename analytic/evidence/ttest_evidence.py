@@ -16,7 +16,7 @@ from veribayes.analytic.evidence.effect_prior import (
     Family,
     log_likelihood_ratio,
 )
-from veribayes.analytic.quadrature.unimodal import log_integral, log_sum
+from veribayes.analytic.numerics.unimodal import log_integral, log_sum
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 

@@ -13,12 +13,12 @@ from veribayes.analytic.evidence.bayes_factor import BayesFactor, PriorWidth, fo
 from veribayes.analytic.evidence.effect_prior import SCALE_LIMITS, EffectPrior
 from veribayes.analytic.evidence.p_calibration import calibrate_p
 from veribayes.analytic.marginal import Marginal
-from veribayes.analytic.posteriors.ttest_posterior import TStatistic
-from veribayes.display import Block, Result, Table, format_number, left_out
+from veribayes.analytic.posteriors.normal.ttest import TStatistic
+from veribayes.display.result import Block, Result, Table, format_number, left_out
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 
 def bayes_factor(data: TStatistic, prior: EffectPrior, prior_null: float) -> BayesFactor:
@@ -130,7 +130,7 @@ class TTestReport(Result):
 
     def plot(self) -> "Figure":
         """The prior and the posterior of the effect size."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         factor = format_factor(self.bayes_factor.log_bf10)
         figure, axes = figures.subplots(title=f"{self.title}: BF10 = {factor}")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.mixture import Mixture, rough_bulk
+from veribayes.analytic.distributions.mixture import Mixture, rough_bulk
 from veribayes.analytic.quadrature.density import Density
 from veribayes.analytic.quadrature.plane import Plane
 from veribayes.arrays import Array

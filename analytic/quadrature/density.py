@@ -15,7 +15,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.links import IDENTITY, Link
+from veribayes.analytic.numerics.links import IDENTITY, Link
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 
@@ -181,7 +181,7 @@ def integrate(
 
     Examples
     --------
-    >>> from veribayes.analytic.links import LOG
+    >>> from veribayes.analytic.numerics.links import LOG
     >>> gamma = integrate(lambda y: 3 * y - np.exp(y), link=LOG)
     >>> float(gamma.mean().round(9)), float(np.exp(gamma.log_mass).round(9))
     (3.0, 2.0)

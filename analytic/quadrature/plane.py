@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from veribayes.analytic.links import IDENTITY, Link
+from veribayes.analytic.numerics.links import IDENTITY, Link
 from veribayes.analytic.quadrature.density import Density, accurate, integrate, refine
 from veribayes.arrays import Array
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from veribayes.analytic.decisions.contrast import Contrast
 from veribayes.analytic.distributions import Beta, Normal, StudentT
+from veribayes.analytic.distributions.contrast import Contrast
 from veribayes.analytic.evidence.bayes_factor import evidence_axis, format_factor, format_percent
 from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.evidence.ttest_evidence import size_and_df
 from veribayes.analytic.marginal import Interval, Marginal
-from veribayes.analytic.posteriors.arms import ArmCounts
+from veribayes.analytic.posteriors.counts.arms import ArmCounts
 from veribayes.analytic.sequential.experiments import (
     Arms,
     Experiment,
@@ -26,11 +26,11 @@ from veribayes.analytic.sequential.outcomes import Simulated
 from veribayes.analytic.sequential.scores import arm_score, directed, mean_score
 from veribayes.analytic.sequential.stopping import StoppingRule
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table, format_number
+from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -130,7 +130,7 @@ class Monitoring(Result):
 
     def plot(self) -> "Figure":
         """The statistic between its bounds, above the estimate."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         figure, (top, bottom) = figures.subplots(2, title=f"Rule: {self.rule}", sharex=True)
         n, name = self.path["n"], self.path.columns[1]

@@ -9,10 +9,10 @@ import pandas as pd
 
 from veribayes.analytic.sequential.stopping import StoppingRule
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table
+from veribayes.display.result import Block, Result, Table
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -213,7 +213,7 @@ class SequentialDesign(Result):
 
     def plot(self) -> "Figure":
         """The share of experiments that have ended in each way, as n grows."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         figure, panels = figures.subplots(1, 2, title=f"Rule: {self.rule}", width=8, sharey=True)
         sizes = np.r_[0, self.rule.schedule()]

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import special
 
-from veribayes.analytic.decisions import logit_beta
 from veribayes.analytic.distributions import StudentT
 from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.evidence.proportion_evidence import log_bf_unequal
 from veribayes.analytic.evidence.ttest_evidence import log_bf10
+from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.sequential.stopping import Criterion
 from veribayes.arrays import Array
 from veribayes.priors import Beta

@@ -10,7 +10,7 @@ import numpy as np
 from veribayes import inputs
 from veribayes.analytic.evidence.effect_prior import DEFAULT_SCALE, Alternative, EffectPrior, Family
 from veribayes.analytic.evidence.proportion_evidence import evidence_prior
-from veribayes.analytic.posteriors.arms import MAX_ARMS
+from veribayes.analytic.posteriors.counts.arms import MAX_ARMS
 from veribayes.analytic.sequential.experiments import (
     Arms,
     Experiment,

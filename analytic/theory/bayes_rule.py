@@ -8,11 +8,11 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table
+from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +58,7 @@ class PredictiveValues(Result):
 
     def plot(self) -> "Figure":
         """The chance of the condition after each result, against its prevalence."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         figure, axes = figures.subplots(title="The chance of the condition after the test")
         prevalence = np.geomspace(min(1e-3, max(self.prevalence, 1e-12) / 10), 1, 300)

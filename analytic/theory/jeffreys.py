@@ -8,11 +8,11 @@ import numpy as np
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display import Block, Result
+from veribayes.display.result import Block, Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 REAL, POSITIVE, UNIT = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
 
@@ -135,7 +135,7 @@ class JeffreysPrior(Result):
 
     def plot(self, between: tuple[float, float] | None = None) -> "Figure":
         """The density of the last parameter, with any other at zero."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         name, (low, high) = list(FAMILIES[self.family].ranges.items())[-1]
         if self.to_standard is not None:

@@ -12,11 +12,11 @@ from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.marginal import Marginal, element_name
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table
+from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 MAX_ELEMENTS = 100
 MAX_PANELS = 9
@@ -70,7 +70,7 @@ class NormalApproximation(Result):
 
     def plot(self) -> "Figure":
         """The exact densities and their approximations: up to nine, the worst first."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         table = self.table.assign(element=self.table.groupby("variable").cumcount())
         table = table.sort_values("distance", ascending=False, na_position="first")[:MAX_PANELS]

@@ -11,11 +11,11 @@ from scipy import special
 from veribayes import inputs
 from veribayes.analytic.empirical.shrinkage import stein_constant
 from veribayes.arrays import Array
-from veribayes.display import Block, Result, Table
+from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
-    from veribayes.figures import Figure
+    from veribayes.display.figures import Figure
 
 MAX_TRIALS = 100_000
 MAX_DISTANCE = 1e4
@@ -61,7 +61,7 @@ class RiskCurves(Result):
 
     def plot(self) -> "Figure":
         """The risk curves."""
-        from veribayes import figures
+        from veribayes.display import figures
 
         figure, axes = figures.subplots(title=self.title, height=4.2)
         for name, curve in self.risk.sort_index().items():

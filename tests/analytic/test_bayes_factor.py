@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from veribayes import InputError, analytic, priors
 from veribayes.analytic.evidence.proportion_evidence import arms_bayes_factor
-from veribayes.display import jsonable
+from veribayes.display.result import jsonable
 
 
 def log_beta(a, b):

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from veribayes.analytic.decisions import logit_beta
-from veribayes.analytic.decisions.contrast import Contrast
 from veribayes.analytic.distributions import Beta
+from veribayes.analytic.distributions.contrast import Contrast
+from veribayes.analytic.numerics import logit_beta
 
 
 def exceeds(a0, b0, a1, b1):

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from veribayes.analytic import Marginal, beta_binomial_logpmf, discrete, links
-from veribayes.analytic import distributions as d
+from veribayes.analytic import Marginal, beta_binomial_logpmf
+from veribayes.analytic.distributions import continuous as d
+from veribayes.analytic.distributions import discrete
+from veribayes.analytic.numerics import links
 from veribayes.analytic.quadrature.density import integrate
 
 LEVELS = np.array([1e-6, 0.025, 0.3, 0.5, 0.9, 0.999])

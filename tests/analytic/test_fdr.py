@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from veribayes import InputError, analytic, datasets
-from veribayes.display import jsonable
+from veribayes.display.result import jsonable
 
 
 @pytest.fixture

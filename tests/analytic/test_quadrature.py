@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 from veribayes import models
-from veribayes.analytic.posteriors.beta_binomial import BetaBinomialLikelihood
-from veribayes.analytic.posteriors.gamma_poisson import GammaPoissonLikelihood
-from veribayes.analytic.quadrature.sums import compress
+from veribayes.analytic.numerics.sums import compress
+from veribayes.analytic.posteriors.counts.beta_binomial import BetaBinomialLikelihood
+from veribayes.analytic.posteriors.counts.gamma_poisson import GammaPoissonLikelihood
 
 LEVELS = np.array([0.001, 0.2, 0.5, 0.97])
 

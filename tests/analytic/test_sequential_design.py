@@ -13,7 +13,7 @@ from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.sequential.experiments import Arms, Means, score_surface
 from veribayes.analytic.sequential.scores import arm_score, directed, mean_score
 from veribayes.analytic.sequential.stopping import CRITERIA
-from veribayes.display import jsonable
+from veribayes.display.result import jsonable
 
 
 def close(simulated, expected, errors=4.0, rounding=0.0):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from veribayes import InputError, datasets, models
-from veribayes.display import jsonable
+from veribayes.display.result import jsonable
 
 schools = datasets.load("eight_schools")
 SCHOOLS = models.NormalMeans(schools["estimate"], schools["se"], schools["school"])

@@ -8,7 +8,7 @@ from scipy import stats
 
 from veribayes import InputError
 from veribayes.analytic import StoppingRule
-from veribayes.display import jsonable
+from veribayes.display.result import jsonable
 from veribayes.models import Proportion, Proportions
 
 

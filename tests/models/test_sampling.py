@@ -10,9 +10,9 @@ from matplotlib import pyplot as plt
 
 import veribayes
 from veribayes import ValidationWarning, datasets, models, validation
-from veribayes.models import cache, effects
-from veribayes.models.density import LogDensity
 from veribayes.models.forms import Form
+from veribayes.models.sampling import cache, effects
+from veribayes.models.sampling.density import LogDensity
 
 rats = datasets.load("rat_tumours")
 schools = datasets.load("eight_schools")

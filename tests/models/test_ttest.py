@@ -6,7 +6,7 @@ from scipy import stats
 
 from veribayes import InputError, datasets, fit
 from veribayes.analytic import StoppingRule
-from veribayes.display import jsonable
+from veribayes.display.result import jsonable
 from veribayes.models import TTest
 
 sleep = datasets.load("sleep")

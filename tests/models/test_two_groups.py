@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 from veribayes import InputError, datasets, models
-from veribayes.analytic.posteriors.two_groups import Scores
+from veribayes.analytic.posteriors.mixtures.two_groups import Scores
 
 z = np.append(datasets.load("hiv_z").z[:150], [3.1, -2.8, 9])
 

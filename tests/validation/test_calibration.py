@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from veribayes import InputError, models
-from veribayes.display import jsonable
-from veribayes.validation import calibrate, simulators
+from veribayes.display.result import jsonable
+from veribayes.validation import calibrate
+from veribayes.validation.calibration import simulators
 
 MODEL = models.NormalMean([0.0] * 4, sigma=1, prior="normal(0, 2)")
 

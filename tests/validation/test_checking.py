@@ -11,7 +11,7 @@ from scipy import special, stats
 from veribayes import InputError
 from veribayes.analytic.distributions import Beta, Gamma, Normal
 from veribayes.analytic.posterior import Posterior, Variable
-from veribayes.display import jsonable
+from veribayes.display.result import jsonable
 from veribayes.validation import check
 
 NORMAL = {"x": stats.norm()}

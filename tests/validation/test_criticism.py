@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from veribayes import InputError, analytic, datasets, models, validation
-from veribayes.analytic import discrete
-from veribayes.display import jsonable
-from veribayes.workflow.exact_fit import ExactFit
+from veribayes.analytic.distributions import discrete
+from veribayes.display.result import jsonable
+from veribayes.workflow.fit.exact_fit import ExactFit
 
 light = datasets.load("newcomb_light").deviation_ns
 geyser = datasets.load("old_faithful")

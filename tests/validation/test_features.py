@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from veribayes.validation import features
+from veribayes.validation.checking import features
 
 
 def test_features_have_mean_zero_and_variance_one():

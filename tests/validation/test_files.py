@@ -7,7 +7,7 @@ from scipy import stats
 
 from veribayes import InputError
 from veribayes.validation import check
-from veribayes.validation.draws import named_arrays
+from veribayes.validation.draws.arrays import named_arrays
 
 STAN_HEADER = """# stan_version_major = 2
 # method = sample (Default)

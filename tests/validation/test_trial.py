@@ -8,8 +8,8 @@ import pytest
 from dask.distributed import Client
 
 from veribayes import InputError, models, validation
-from veribayes.display import jsonable
-from veribayes.validation import adapters, textbook
+from veribayes.display.result import jsonable
+from veribayes.validation.samplers import adapters, textbook
 
 TARGETS = validation.targets()
 

@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 
 from veribayes import InputError, datasets, from_table, models
-from veribayes.workflow import building, cells
-from veribayes.workflow.cli import main
+from veribayes.workflow.building import cells
+from veribayes.workflow.building import from_table as building
+from veribayes.workflow.cli.main import main
 from veribayes.workflow.tables import delimited
 
 STAR = datasets.load("star_kindergarten")

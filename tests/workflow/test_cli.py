@@ -8,13 +8,14 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from veribayes import datasets, figures
-from veribayes.display import Result, Table
+from veribayes import datasets
+from veribayes.display import figures
+from veribayes.display.result import Result, Table
 from veribayes.inputs import Columns
 from veribayes.outputs import replacing
-from veribayes.workflow.cli import main
-from veribayes.workflow.commands import COMMANDS
-from veribayes.workflow.options import add_file_options, read_columns
+from veribayes.workflow.cli.commands import COMMANDS, Command
+from veribayes.workflow.cli.main import main
+from veribayes.workflow.cli.options import add_file_options, read_columns
 
 LABELS = ["<script>alert(1)</script>", "=1+1", "\x1b[2J", "$a^$", "東京"]
 
@@ -56,8 +57,8 @@ def command(monkeypatch, tmp_path, capsys):
         return Rates(pd.DataFrame({"label": data["label"], "rate": hits / tries}), args.verdict)
 
     module = SimpleNamespace(add_options=add_options, run=run)
-    monkeypatch.setitem(sys.modules, "veribayes.workflow.commands.rates", module)
-    monkeypatch.setitem(COMMANDS, "rates", "")
+    monkeypatch.setitem(sys.modules, "veribayes.workflow.cli.rates", module)
+    monkeypatch.setitem(COMMANDS, "rates", Command("rates", ""))
     monkeypatch.chdir(tmp_path)
 
     def command(rows, *options):
@@ -140,14 +141,16 @@ def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):
 
 
 def test_help_imports_no_numerical_library():
-    code = "import sys; from veribayes.workflow.cli import main; main([]); print(*sys.modules)"
+    code = "import sys; from veribayes.workflow.cli.main import main; main([]); print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "COMMAND" in out
     assert not {"numpy", "pandas"} & set(out.split())
 
 
 def test_a_closed_pipe_ends_quietly():
-    code = "from veribayes.workflow.cli import main; exit(main(['datasets', 'hiv_z', '--json']))"
+    code = (
+        "from veribayes.workflow.cli.main import main; exit(main(['datasets', 'hiv_z', '--json']))"
+    )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
         process.stdout.close()

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from veribayes import analytic, datasets, models
-from veribayes.workflow.cli import main
+from veribayes.workflow.cli.main import main
 
 FILES = {
     "counts.csv": "arm,hits,visits\nnew,150,1000\ncontrol,120,1000\n",

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from veribayes import datasets
-from veribayes.workflow.cli import main
+from veribayes.workflow.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {

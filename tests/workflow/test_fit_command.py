@@ -4,7 +4,7 @@ from importlib.resources import files
 import pytest
 
 from veribayes import InputError, fit, models
-from veribayes.workflow.cli import main
+from veribayes.workflow.cli.main import main
 
 TABLES = files("veribayes.datasets")
 RATS = ["fit", "hierarchical-binomial", str(TABLES / "rat_tumours.csv")]

@@ -6,9 +6,9 @@ from scipy import integrate, stats
 
 import veribayes
 from veribayes import InputError, datasets, models
-from veribayes.workflow import plots
-from veribayes.workflow.exact_fit import ExactFit
-from veribayes.workflow.prior_shapes import prior_shapes
+from veribayes.workflow.fit import plots
+from veribayes.workflow.fit.exact_fit import ExactFit
+from veribayes.workflow.fit.prior_shapes import prior_shapes
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from veribayes.workflow.cli import main
+from veribayes.workflow.cli.main import main
 
 CODE = """
 from scipy import stats

@@ -9,11 +9,11 @@ import xarray as xr
 
 import veribayes
 from veribayes import InputError, datasets, load, models
-from veribayes.display import jsonable
-from veribayes.models import effects
-from veribayes.workflow import saving
-from veribayes.workflow.cli import main
-from veribayes.workflow.exact_fit import ExactFit
+from veribayes.display.result import jsonable
+from veribayes.models.sampling import effects
+from veribayes.workflow.cli.main import main
+from veribayes.workflow.fit.exact_fit import ExactFit
+from veribayes.workflow.saving import netcdf as saving
 
 COUNTS = [1, 5, 9], [20, 20, 25]
 STAR = datasets.load("star_kindergarten").query("school < 6")

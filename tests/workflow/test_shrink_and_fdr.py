@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from veribayes import analytic, datasets, models
-from veribayes.workflow.cli import main
+from veribayes.workflow.cli.main import main
 
 RATS = "shrink rat_tumours --successes tumours --trials rats --groups experiment"
 CLAIMS = "shrink insurance_claims --counts claims --frequencies policyholders"

@@ -5,8 +5,8 @@ import pytest
 
 import veribayes
 from veribayes import InputError, ValidationWarning, datasets, models
-from veribayes.display import jsonable
-from veribayes.workflow.cli import main
+from veribayes.display.result import jsonable
+from veribayes.workflow.cli.main import main
 
 WAITS = datasets.load("old_faithful")["waiting_minutes"]
 

@@ -1,0 +1,1 @@
+"""Special functions, links and integration rules on bare arrays."""

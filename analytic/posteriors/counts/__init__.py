@@ -1,0 +1,1 @@
+"""Posteriors of rates, from counts."""

@@ -1,0 +1,1 @@
+"""Posteriors of mixtures, and of many tests."""

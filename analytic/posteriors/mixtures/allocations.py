@@ -1,0 +1,228 @@
+"""The posterior of a two-component normal mixture, as a sum over all allocations of the points.
+
+Given which points belong to the first component, everything is conjugate. The prior treats the
+components alike, so ordering their means doubles the posterior where mu[0] < mu[1].
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from veribayes import priors
+from veribayes.analytic.distributions import Beta, Distribution, InverseChi2, Normal, StudentT
+from veribayes.analytic.distributions.mixture import Mixture
+from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.numerics.links import LOG, LOGIT, Link, heavy_tailed
+from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
+from veribayes.analytic.posteriors.normal.conjugate import variance_evidence
+from veribayes.analytic.quadrature.density import Density, accurate, refine
+from veribayes.arrays import Array
+from veribayes.progress import progress
+
+MAX_POINTS = 16
+COMPONENTS = pd.RangeIndex(2, name="component")
+
+
+@dataclass(frozen=True, eq=False)
+class Allocations:
+    """Arrays over every subset of the points. Reversed, each array is that of the complements."""
+
+    x: Array
+    prior: priors.NormalInverseChi2
+    weight_prior: float  # both parameters of the weight's Beta
+    ordered: bool
+
+    @cached_property
+    def _updated(self) -> tuple[Array, Array, Array]:
+        """Each subset's size, and its component's posterior mean and sum of squares."""
+        prior = self.prior
+        size, mean, squares = (
+            np.zeros(1),
+            np.full(1, prior.mean),
+            np.full(1, prior.df * prior.scale**2),
+        )
+        for point in self.x:
+            gain, miss = 1 / (prior.n + size + 1), point - mean
+            size = np.concatenate([size, size + 1])
+            mean = np.concatenate([mean, mean + gain * miss])
+            squares = np.concatenate([squares, squares + (1 - gain) * miss**2])
+        return size, mean, squares
+
+    @cached_property
+    def log_joint(self) -> Array:
+        """Of the data, and the subset being the first component's."""
+        (size, _, squares), prior, a = self._updated, self.prior, self.weight_prior
+        alone = variance_evidence(prior.df, prior.df * prior.scale**2, size, squares)
+        alone -= np.log1p(size / prior.n) / 2
+        split = special.betaln(a + size, a + size[::-1]) - special.betaln(a, a)
+        return np.asarray(alone + alone[::-1] + split)
+
+    @cached_property
+    def log_weights(self) -> Array:
+        return np.asarray(special.log_softmax(self.log_joint))
+
+    def weight(self, subset: Any = EVERY) -> Beta:
+        size = self._updated[0][subset]
+        return Beta(self.weight_prior + size, self.weight_prior + len(self.x) - size)
+
+    def sigma2(self, subset: Any = EVERY) -> InverseChi2:
+        size, _, squares = self._updated
+        return InverseChi2(self.prior.df + size[subset], squares[subset])
+
+    def mu_given(self, sigma2: Array, subset: Any = EVERY) -> Normal:
+        size, mean, _ = self._updated
+        return Normal(mean[subset], np.sqrt(sigma2 / (self.prior.n + size[subset])))
+
+    def mu(self, subset: Any = EVERY, noise: float = 0.0) -> StudentT:
+        """With `noise=1`, a new observation of the component."""
+        size, mean, squares = (array[subset] for array in self._updated)
+        df = self.prior.df + size
+        return StudentT(df, mean, np.sqrt(squares / df * (1 / (self.prior.n + size) + noise)))
+
+    def weight_marginal(self) -> Distribution:
+        size, weights = self._updated[0], np.exp(self.log_weights)
+        if self.ordered:
+            nodes, shares = self._variance_rule
+            weights *= 2 * sum(s * self._is_lower(n) for n, s in zip(nodes, shares, strict=True))
+        by_size, first = np.bincount(size.astype(int), weights), 2 ** np.arange(len(self.x) + 1) - 1
+        kept = by_size > 0
+        parts = self.weight(first[kept, None])
+        return Mixture(by_size[kept] / by_size.sum(), lambda _: parts, np.array(0), LOGIT)
+
+    def mu_marginal(self) -> Distribution:
+        own, other = self.mu(), self.mu(slice(None, None, -1))
+        link = heavy_tailed(self.x.mean(), np.hypot(self.x.std(), self.prior.scale))
+        moments = self._moments(1)
+        return self._tabulated(own, lambda x: other.cdf(2 * other.loc - x), link, 0.0, moments)
+
+    def sigma2_marginal(self) -> Distribution:
+        moments = self._moments(2)
+        return self._tabulated(
+            self.sigma2(), self._is_lower, LOG, 2 * np.log(self.prior.scale), moments
+        )
+
+    def predictive(self) -> Marginal:
+        weights = 2 * np.exp(self.log_weights) * self.weight().mean()
+        parts = self.mu(np.flatnonzero(weights > 0)[:, None], noise=1)
+        moments = self._moments(1)
+        return Marginal(
+            "x", Mixture(weights[weights > 0], lambda _: parts, np.array(0), moments=moments)
+        )
+
+    def _moments(self, power: int) -> int:
+        """How many moments σ^power has, up to two. An empty component has only its prior."""
+        return min(int(np.ceil(self.prior.df / power)) - 1, 2)
+
+    @cached_property
+    def _variance_rule(self) -> tuple[Array, Array]:
+        """Nodes and weights (node, subset) for averaging over σ², evenly spaced in its log."""
+        sigma2 = self.sigma2()
+        dfs, kind = np.unique(sigma2.df, return_inverse=True)
+        low, high = (np.log(special.chdtri(dfs, p)) for p in (1 - 1e-9, 1e-9))
+        steps = np.linspace(low, high, max(int((high - low).max() / 0.55), 18))
+        shares = special.softmax((dfs * steps - np.exp(steps)) / 2, axis=0)
+        return sigma2.squares / np.exp(steps)[:, kind], shares[:, kind]
+
+    def _is_lower(self, sigma2: Array) -> Array:
+        """The chance that a subset's mean is below its complement's, given its own σ²."""
+        nodes, shares = self._variance_rule
+        own, others = self.mu_given(sigma2), self.mu_given(nodes)
+        gap, spread = (others.loc[::-1] - own.loc), own.scale**2
+        terms = zip(others.scale[:, ::-1], shares[:, ::-1], strict=True)
+        return np.asarray(
+            sum(share * special.ndtr(gap / np.sqrt(spread + sd * sd)) for sd, share in terms)
+        )
+
+    def _tabulated(
+        self,
+        own: Distribution,
+        is_lower: Callable[[Array], Array],
+        link: Link,
+        centre: float,
+        moments: int,
+    ) -> Density:
+        """Both components' marginals: of `own`, when its subset has the lower mean and when not."""
+
+        def log_densities(y: Array) -> Array:
+            x = link.inverse(y)
+            terms = self.log_weights + own.logpdf(x)
+            lower = is_lower(x) if self.ordered else np.full_like(terms, 0.5)
+            sums = np.exp(terms - terms.max()) @ np.stack([lower, 1 - lower], axis=1).clip(1e-14)
+            advance(1)
+            return np.asarray(np.log(sums) + terms.max() + link.log_slope(y))
+
+        with progress(f"Summing over {len(self.log_joint):,} allocations") as advance:
+            edges, logs, error = refine(
+                lambda z: np.stack([log_densities(centre + each) for each in z], axis=1),
+                [-4.0, -2.0, 0.0, 2.0, 4.0],
+                depth=25 + 12 * moments,
+            )
+        return Density(
+            edges, logs, np.full(2, centre), np.ones(2), link, moments, accurate(error.max())
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EnumeratedPosterior(Posterior):
+    """The variables depend on each other through the allocation, which is not among them."""
+
+    allocations: Allocations = field(kw_only=True)
+
+    def logpdf(self, values: Mapping[str, Any]) -> Any:
+        weight, mu, sigma2 = (np.asarray(values[name], dtype=float)[..., None] for name in self)
+        given = self.allocations
+        each = given.sigma2().logpdf(sigma2) + given.mu_given(sigma2).logpdf(mu)
+        terms = (
+            given.log_weights + given.weight().logpdf(weight) + each[..., 0, :] + each[..., 1, ::-1]
+        )
+        order = np.where(mu[..., 0, 0] < mu[..., 1, 0], np.log(2), -np.inf) if given.ordered else 0
+        return special.logsumexp(terms, axis=-1) + order
+
+    def complete(
+        self,
+        values: Mapping[str, Array],
+        names: list[str],
+        rng: np.random.Generator,
+        shape: tuple[int, ...],
+        index: Index = EVERY,
+    ) -> dict[str, Array]:
+        if not names:
+            return dict(values)
+        given = self.allocations
+        first = rng.choice(len(given.log_weights), shape, p=np.exp(given.log_weights))
+        subsets = np.stack([first, ~first], axis=-1)
+        sigma2 = given.sigma2(subsets).sample(rng, subsets.shape)
+        drawn = {
+            "weight": given.weight(first).sample(rng, shape),
+            "mu": given.mu_given(sigma2, subsets).sample(rng, subsets.shape),
+            "sigma2": sigma2,
+        }
+        return relabelled(drawn) if given.ordered else drawn
+
+
+def relabelled(values: Mapping[str, Array]) -> dict[str, Array]:
+    """Draws with their components swapped where that puts the means in order."""
+    swap = values["mu"][..., 0] > values["mu"][..., 1]
+    return {
+        "weight": np.where(swap, 1 - values["weight"], values["weight"]),
+        **{n: np.where(swap[..., None], values[n][..., ::-1], values[n]) for n in ("mu", "sigma2")},
+    }
+
+
+def mixture_posterior(allocations: Allocations) -> Posterior:
+    variables = {
+        "weight": Variable(allocations.weight_marginal),
+        "mu": Variable(allocations.mu_marginal, ("weight",), labels=COMPONENTS),
+        "sigma2": Variable(allocations.sigma2_marginal, ("weight", "mu"), labels=COMPONENTS),
+    }
+    return EnumeratedPosterior(
+        variables,
+        allocations.predictive,
+        lambda: special.logsumexp(allocations.log_joint),
+        allocations=allocations,
+    )

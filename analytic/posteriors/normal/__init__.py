@@ -1,0 +1,1 @@
+"""Posteriors of models with normal noise."""

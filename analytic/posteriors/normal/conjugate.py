@@ -1,0 +1,207 @@
+"""Normal models with conjugate priors: closed forms."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from veribayes import priors
+from veribayes.analytic.distributions import Distribution, InverseChi2, Normal, StudentT
+from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.numerics.links import above
+from veribayes.analytic.numerics.special import LOG_2PI
+from veribayes.analytic.posterior import Posterior, Variable
+from veribayes.analytic.quadrature.density import integrate
+from veribayes.analytic.sufficient import Samples
+from veribayes.arrays import Array
+
+type Conjugate = priors.Power | priors.NormalInverseChi2
+
+ARMS = pd.Index(["control", "treated"], name="arm")
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The posterior σ² ~ squares / χ²(df), coefficients | σ ~ N(mean, σ² / precision)."""
+
+    mean: Array
+    precision: Array
+    df: float
+    squares: float
+    log_evidence: float | None
+
+    def combination(self, weights: Array, noise: float = 0.0) -> StudentT:
+        """Of `weights @ coefficients`, plus `noise` times the variance of an observation."""
+        variance = (weights @ np.linalg.inv(self.precision) * weights).sum(-1) + noise
+        return StudentT(self.df, weights @ self.mean, np.sqrt(variance * self.squares / self.df))
+
+    def posterior(self, variables: dict[str, Variable], predictive: Marginal) -> Posterior:
+        scale = np.sqrt(self.squares / self.df)
+        prior = priors.NormalInverseChi2(
+            self.mean.squeeze(), self.precision.squeeze(), self.df, scale
+        )
+        evidence = self.log_evidence
+        return Posterior(
+            variables, lambda: predictive, None if evidence is None else lambda: evidence, prior
+        )
+
+
+def regress(design: Array, cells: Samples, prior: Conjugate) -> Regression:
+    """Regress cell means on a design whose first column is the intercept."""
+    size, count = design.shape[1], cells.n.sum()
+    origin = np.eye(size)[0] * cells.mean[cells.n.argmax()]
+    if isinstance(prior, priors.Power):
+        mean, precision = np.zeros(size), np.zeros((size, size))
+        df, squares = prior.exponent - 2 - size, 0.0
+    else:
+        mean, precision = prior.mean - origin, prior.precision
+        df, squares = prior.df, prior.df * prior.scale**2
+    observed = cells.mean - origin[0]
+    new_precision = precision + design.T * cells.n @ design
+    new_mean = np.linalg.solve(new_precision, precision @ mean + design.T * cells.n @ observed)
+    misfit = cells.n @ (observed - design @ new_mean) ** 2
+    surprise = (new_mean - mean) @ precision @ (new_mean - mean)
+    new_squares = squares + cells.squares.sum() + misfit + surprise
+    log_evidence = None
+    if isinstance(prior, priors.NormalInverseChi2):
+        volume = np.linalg.slogdet(precision)[1] - np.linalg.slogdet(new_precision)[1]
+        log_evidence = volume / 2 + variance_evidence(df, squares, count, new_squares)
+    return Regression(new_mean + origin, new_precision, df + count, new_squares, log_evidence)
+
+
+def normal_posterior(sample: Samples, prior: Conjugate) -> Posterior:
+    """The mean and variance of one sample."""
+    fit = regress(np.ones((1, 1)), sample, prior)
+    variables = {
+        "sigma2": Variable(lambda: InverseChi2(fit.df, fit.squares)),
+        "mu": Variable(
+            lambda: fit.combination(np.ones(1)),
+            ("sigma2",),
+            lambda sigma2: Normal(fit.mean[0], np.sqrt(sigma2 / fit.precision[0, 0])),
+        ),
+    }
+    return fit.posterior(variables, Marginal("x", fit.combination(np.ones(1), noise=1)))
+
+
+def treatment_effect_posterior(arms: Samples, prior: Conjugate) -> Posterior:
+    """The control mean, the effect and the noise, from the control and the treated sample."""
+    design = np.array([[1.0, 0.0], [1.0, 1.0]])
+    fit = regress(design, arms, prior)
+    slope = -fit.precision[0, 1] / fit.precision[0, 0]
+    delta_sd = np.sqrt(np.linalg.inv(fit.precision)[1, 1])
+    variables = {
+        "sigma": Variable(lambda: InverseChi2(fit.df, fit.squares, power=0.5)),
+        "delta": Variable(
+            lambda: fit.combination(np.array([0.0, 1.0])),
+            ("sigma",),
+            lambda sigma: Normal(fit.mean[1], sigma * delta_sd),
+        ),
+        "mu": Variable(
+            lambda: fit.combination(np.array([1.0, 0.0])),
+            ("sigma", "delta"),
+            lambda sigma, delta: Normal(
+                fit.mean[0] + slope * (delta - fit.mean[1]), sigma / np.sqrt(fit.precision[0, 0])
+            ),
+        ),
+    }
+    return fit.posterior(variables, Marginal("outcome", fit.combination(design, noise=1), ARMS))
+
+
+def normal_variance_posterior(
+    sample: Samples, mu: float, prior: priors.Power | priors.InverseChi2
+) -> Posterior:
+    """The variance of a sample whose mean is known."""
+    proper = isinstance(prior, priors.InverseChi2)
+    if isinstance(prior, priors.Power):
+        df, squares = prior.exponent - 2, 0.0
+    else:
+        df, squares = prior.df, prior.df * prior.scale**2
+    count = sample.n[0]
+    new_squares = squares + sample.squares[0] + count * (sample.mean[0] - mu) ** 2
+    scale = np.sqrt(new_squares / (df + count))
+    return Posterior(
+        {"sigma2": Variable(lambda: InverseChi2(df + count, new_squares))},
+        lambda: Marginal("x", StudentT(df + count, mu, scale)),
+        (lambda: variance_evidence(df, squares, count, new_squares)) if proper else None,
+        priors.InverseChi2(df + count, scale),
+    )
+
+
+def update_normal(prior: priors.Flat | priors.Normal, estimate: Any, variance: Any) -> Normal:
+    """The posterior of a mean, given an estimate of it with a known variance."""
+    if isinstance(prior, priors.Flat):
+        return Normal(estimate, np.sqrt(variance))
+    trust = prior.sd**2 / (prior.sd**2 + variance)
+    doubt = variance / (prior.sd**2 + variance)
+    return Normal(trust * estimate + doubt * prior.mean, np.sqrt(trust * variance))
+
+
+def normal_mean_posterior(
+    sample: Samples, sigma: float, prior: priors.Flat | priors.Normal, lower: float | None
+) -> Posterior:
+    """The mean of a sample whose standard deviation is known, perhaps bounded below."""
+    count, variance = sample.n[0], sigma**2 / sample.n[0]
+    free = update_normal(prior, sample.mean[0], variance)
+
+    def evidence() -> float:
+        assert isinstance(prior, priors.Normal)
+        within = -(count - 1) * (LOG_2PI / 2 + np.log(sigma)) - sample.squares[0] / (2 * sigma**2)
+        of_mean = Normal(prior.mean, np.sqrt(prior.sd**2 + variance)).logpdf(sample.mean[0])
+        bound = -np.inf if lower is None else lower
+        kept = special.log_ndtr((free.loc - bound) / free.scale)
+        return float(
+            within
+            - np.log(count) / 2
+            + of_mean
+            + kept
+            - special.log_ndtr((prior.mean - bound) / prior.sd)
+        )
+
+    unbounded = Posterior(
+        {"mu": Variable(lambda: free)},
+        lambda: Marginal("x", Normal(free.loc, np.hypot(free.scale, sigma))),
+        evidence if isinstance(prior, priors.Normal) else None,
+        priors.Normal(free.loc, free.scale),
+    )
+    if lower is None:
+        return unbounded
+    mu = Variable(lambda: _truncated(free, lower))
+
+    def predict() -> Marginal:
+        # A normal density, times the chance that the mean respects the bound given the new value.
+        after = update_normal(priors.Normal(free.loc, free.scale), 0.0, sigma**2).scale
+        total, gain = np.hypot(free.scale, sigma), (after / sigma) ** 2
+        centre = float(mu.distribution.mean())
+        gap, height = centre - free.loc, free.loc - lower
+
+        def log_density(offset: Array) -> Array:
+            step = gap + offset
+            return np.asarray(
+                special.log_ndtr((height + gain * step) / after) - (step / total) ** 2 / 2
+            )
+
+        return Marginal("x", replace(integrate(log_density, 0.0, sigma), centre=centre))
+
+    return replace(unbounded, variables={"mu": mu}, predict=predict)
+
+
+def _truncated(normal: Normal, lower: float) -> Distribution:
+    """By quadrature in the log of the excess, which holds even for data far below the bound."""
+    height = (normal.loc - lower) / normal.scale
+
+    def log_density(y: Array) -> Array:
+        excess = np.exp(y) / normal.scale
+        square = (excess - height) ** 2 if height > 0 else excess * (excess - 2 * height)
+        return np.asarray(y - square / 2)
+
+    mode = np.exp(np.arcsinh(height / 2))
+    return integrate(log_density, np.log(mode * normal.scale), 1 / np.hypot(1, mode), above(lower))
+
+
+def variance_evidence(df: float, squares: float, count: Any, new_squares: Any) -> Any:
+    """The log evidence of `count` observations that take an inverse-χ² prior to `new_squares`."""
+    gammas = special.gammaln((df + count) / 2) - special.gammaln(df / 2)
+    powers = df * np.log(squares) - (df + count) * np.log(new_squares) - count * np.log(np.pi)
+    return gammas + powers / 2

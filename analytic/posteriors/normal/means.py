@@ -1,0 +1,86 @@
+"""The posterior of normal means with known errors: meta-analysis, and the James-Stein model."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from veribayes import inputs, priors
+from veribayes.analytic.distributions import Distribution, Normal
+from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.numerics.links import LOG
+from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
+from veribayes.analytic.posteriors.normal.hierarchy import (
+    Hyperparameters,
+    NormalHierarchy,
+    SpreadPrior,
+    spread_moments,
+)
+from veribayes.analytic.quadrature.averaging import average
+from veribayes.analytic.quadrature.density import Density, integrate
+from veribayes.arrays import Array
+
+ONE = np.ones(())
+
+
+def normal_means_posterior(
+    means: NormalHierarchy, labels: pd.Index, spread_prior: SpreadPrior
+) -> Posterior:
+    """Quadrature over log τ; given τ everything is normal. A fixed μ or τ is not a variable."""
+    hyper = Hyperparameters(tau=spread_prior, mu=means.mean_prior)
+    fixed, free = hyper.fixed, hyper.free
+    moments = spread_moments(means.decay, spread_prior)
+    knee = means.knee(1)
+
+    def log_density(log_tau: Array) -> Array:
+        assert not isinstance(spread_prior, priors.Fixed)
+        tau = np.exp(log_tau)
+        return np.asarray(means.log_likelihood(tau, ONE) + spread_prior.logpdf(tau) + log_tau)
+
+    @cache
+    def spread() -> Density:
+        return integrate(log_density, np.log(means.typical_spread(1)), 1, LOG, moments)
+
+    def over_tau(
+        given_tau: Callable[[Index, Array], Normal], moments: int, alike: Array | None = None
+    ) -> Distribution:
+        if "tau" in fixed:
+            return given_tau(EVERY, fixed["tau"])
+        return average(spread(), given_tau, knee, alike, moments)
+
+    def theta_given(index: Index, *values: Array) -> Normal:
+        tau, mu = hyper.filled(values)
+        return means.effect(index, tau, ONE, mu)
+
+    def predict(se: float | None = None) -> Marginal:
+        noise = 0.0 if se is None else inputs.positive("se", se)
+        new = over_tau(lambda _, tau: means.new_effect(tau, ONE, noise), moments)
+        return Marginal("theta" if se is None else "estimate", new)
+
+    def evidence() -> float:
+        return float(
+            means.log_likelihood(fixed["tau"], ONE) if "tau" in fixed else spread().log_mass
+        )
+
+    flat_mean = isinstance(means.mean_prior, priors.Flat)
+    alike = means.estimates + 1j * means.variances
+    variables = {
+        "tau": Variable(spread),
+        "mu": Variable(
+            lambda: over_tau(lambda _, tau: means.mu(tau, ONE), moments if flat_mean else 2),
+            free[:-1],
+            None if "tau" in fixed else lambda tau: means.mu(tau, ONE),
+        ),
+        "theta": Variable(
+            lambda: over_tau(lambda index, tau: means.effect_marginal(index, tau, ONE), 2, alike),
+            free,
+            theta_given,
+            labels=labels,
+        ),
+    }
+    return Posterior(
+        {name: variable for name, variable in variables.items() if name not in fixed},
+        predict,
+        None if flat_mean or isinstance(spread_prior, priors.Flat) else evidence,
+    )

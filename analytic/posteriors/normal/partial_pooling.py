@@ -1,0 +1,204 @@
+"""The posterior of a multi-site trial whose treatment effects are partly pooled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from veribayes import priors
+from veribayes.analytic.distributions import Distribution, Normal
+from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.numerics.links import LOG
+from veribayes.analytic.posterior import Index, Posterior, Variable
+from veribayes.analytic.posteriors.normal.hierarchy import (
+    Hyperparameters,
+    MeanPrior,
+    NormalHierarchy,
+    SpreadPrior,
+    spread_moments,
+)
+from veribayes.analytic.quadrature.averaging import Conditional, Knee, average, inner_marginal
+from veribayes.analytic.quadrature.density import integrate
+from veribayes.analytic.quadrature.plane import Axis, Plane
+from veribayes.analytic.sufficient import Samples
+from veribayes.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Each site's two arms. With a shared baseline, `control` is one cell for all the sites."""
+
+    control: Samples
+    treated: Samples
+    shared: bool
+    mean_prior: MeanPrior
+
+    @cached_property
+    def effects(self) -> NormalHierarchy:
+        """With the baselines integrated out, each site gives a difference of means."""
+        control, treated = self.control, self.treated
+        with np.errstate(divide="ignore"):
+            variances = 1 / treated.n + (0 if self.shared else 1 / control.n)
+        differences = np.where(np.isfinite(variances), treated.mean - control.mean, 0)
+        shared = 1 / control.n[0] if self.shared else 0.0
+        return NormalHierarchy(differences, variances, self.mean_prior, shared)
+
+    @cached_property
+    def df(self) -> float:
+        """The degrees of freedom within the arms."""
+        return float(sum(np.maximum(arm.n - 1, 0).sum() for arm in (self.control, self.treated)))
+
+    @cached_property
+    def squares(self) -> float:
+        """The sum of squares within the arms."""
+        return float(self.control.squares.sum() + self.treated.squares.sum())
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation within the arms."""
+        return float(np.sqrt(self.squares / self.df))
+
+    def log_likelihood(self, tau: Array, sigma: Array) -> Array:
+        """Up to a constant that keeps it small however many rows there are."""
+        ratio = np.log(self.squares / self.df / sigma**2)
+        within = -self.df / 2 * (np.expm1(ratio) - ratio)
+        return np.asarray(within + self.effects.log_likelihood(tau, sigma))
+
+    def baseline(self, index: Index, sigma: Array, delta: Any, uncertainty: Any = 0.0) -> Normal:
+        """A site's baseline given its effect, which is normal with the sd `uncertainty`."""
+        control, treated = self.control, self.treated
+        n = control.n[index] + treated.n[index]
+        share = treated.n[index] / n
+        mean = (1 - share) * control.mean[index] + share * treated.mean[index]
+        return Normal(mean - share * delta, np.sqrt(sigma**2 / n + (share * uncertainty) ** 2))
+
+    def baseline_marginal(self, index: Index, tau: Array, sigma: Array) -> Normal:
+        """With the site's effect integrated out."""
+        delta = self.effects.effect_marginal(index, tau, sigma)
+        return self.baseline(index, sigma, delta.loc, delta.scale)
+
+    def shared_baseline(self, tau: Array, sigma: Array, mu: Array) -> Normal:
+        """The baseline of all the sites, given their mean effect."""
+        offset = self.effects.offset(tau, sigma, mu)
+        return Normal(self.control.mean[0] + offset.loc, offset.scale)
+
+    def shared_baseline_marginal(self, tau: Array, sigma: Array) -> Normal:
+        """With the mean effect integrated out."""
+        offset = self.effects.offset_marginal(tau, sigma)
+        return Normal(self.control.mean[0] + offset.loc, offset.scale)
+
+
+class Moments(NamedTuple):
+    """How many moments each variable has, up to two. `new` is the effect at a new site."""
+
+    tau: int
+    sigma: int
+    mu: int
+    new: int
+    delta: Array
+
+    @classmethod
+    def of(cls, trial: Trial, spread_prior: SpreadPrior) -> "Moments":
+        """Tails are powers, set by how many observations pin down each spread."""
+        effects = trial.effects
+        tau = spread_moments(effects.decay, spread_prior)
+        sigma = min(int(trial.df) + effects.decay - 1 - isinstance(spread_prior, priors.Flat), 2)
+        mu = min(tau, sigma) if isinstance(trial.mean_prior, priors.Flat) else 2
+        new = min(tau, mu)
+        return cls(tau, sigma, mu, new, np.where(effects.informed, max(sigma, new), new))
+
+
+class Spreads(NamedTuple):
+    """The spreads that are variables, and the `average` of a conditional on (index, σ_δ, σ)."""
+
+    variables: dict[str, Variable]
+    average: Callable[..., Distribution]
+
+
+def _noise_alone(trial: Trial, tau: Array, moments: Moments) -> Spreads:
+    """Quadrature over log σ, where σ_δ is fixed at `tau`."""
+    centre = np.log(trial.noise)
+    line = integrate(lambda y: trial.log_likelihood(tau, np.exp(y)), centre, 1, LOG, moments.sigma)
+    knee = Knee(centre - 20, 1)
+
+    def over_line(given: Conditional, **options: Any) -> Distribution:
+        return average(line, lambda index, sigma: given(index, tau, sigma), knee, **options)
+
+    return Spreads({"sigma": Variable(lambda: line)}, over_line)
+
+
+def _both_spreads(trial: Trial, prior: priors.Spread, moments: Moments) -> Spreads:
+    """Quadrature over (log σ_δ, log σ)."""
+    typical, knee = (
+        np.log(trial.effects.typical_spread(trial.noise)),
+        trial.effects.knee(trial.noise),
+    )
+    # If the prior forbids the spread that the sites show, the noise may have to explain it.
+    rival = typical if isinstance(prior, priors.HalfNormal) else None
+    plane = Plane(
+        lambda t, y: trial.log_likelihood(np.exp(t), np.exp(y)) + prior.logpdf(np.exp(t)) + t,
+        Axis(LOG, typical, moments=moments.tau),
+        Axis(LOG, np.log(trial.noise), (2 * trial.df) ** -0.5, moments.sigma, rival),
+    )
+    variables = {
+        "sigma_delta": Variable(lambda: plane.outer),
+        "sigma": Variable(lambda: inner_marginal(plane, knee), ("sigma_delta",), plane.inner_given),
+    }
+    return Spreads(variables, partial(average, plane, knee=knee))
+
+
+def partial_pooling_posterior(
+    trial: Trial, labels: pd.Index, spread_prior: SpreadPrior
+) -> Posterior:
+    """Quadrature over the spreads σ_δ and σ; given both, everything is normal."""
+    effects, moments = trial.effects, Moments.of(trial, spread_prior)
+    hyper = Hyperparameters(
+        sigma_delta=spread_prior, sigma=priors.Power(2), mu_delta=trial.mean_prior
+    )
+    if isinstance(spread_prior, priors.Fixed):
+        spreads = _noise_alone(trial, hyper.fixed["sigma_delta"], moments)
+    else:
+        spreads = _both_spreads(trial, spread_prior, moments)
+
+    def scalar(given: Callable[[Array, Array], Normal], moments: int) -> Distribution:
+        return spreads.average(lambda _, tau, sigma: given(tau, sigma), moments=moments)
+
+    def by_site(given: Conditional, moments: Array) -> Distribution:
+        return spreads.average(given, alike=np.arange(len(labels)), moments=moments)
+
+    def delta_given(index: Index, *values: Array) -> Normal:
+        offset = values[-1] - trial.control.mean[0] if trial.shared else 0.0
+        tau, sigma, mu = hyper.filled(values[: len(hyper.free)])
+        return effects.effect(index, tau, sigma, mu, offset)
+
+    variables = dict(spreads.variables)
+    if "mu_delta" in hyper.free:
+        variables["mu_delta"] = Variable(
+            lambda: scalar(effects.mu, moments.mu),
+            tuple(spreads.variables),
+            lambda *values: effects.mu(*hyper.filled(values)),
+        )
+    if trial.shared:
+        variables["baseline"] = Variable(
+            lambda: scalar(trial.shared_baseline_marginal, moments.sigma),
+            hyper.free,
+            lambda *values: trial.shared_baseline(*hyper.filled(values)),
+        )
+    variables["delta"] = Variable(
+        lambda: by_site(effects.effect_marginal, moments.delta),
+        (*hyper.free, "baseline") if trial.shared else hyper.free,
+        delta_given,
+        labels=labels,
+    )
+    if not trial.shared:
+        of_baseline = np.minimum(np.where(trial.control.n > 0, 2, moments.delta), moments.sigma)
+        variables["baseline"] = Variable(
+            lambda: by_site(trial.baseline_marginal, of_baseline),
+            ("sigma", "delta"),
+            trial.baseline,
+            labels=labels,
+        )
+    return Posterior(variables, lambda: Marginal("delta", scalar(effects.new_effect, moments.new)))

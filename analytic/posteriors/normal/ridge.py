@@ -1,0 +1,228 @@
+"""The posterior of ridge regression: closed forms, or quadrature over one variance."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from veribayes import priors
+from veribayes.analytic.distributions import Distribution, InverseChi2, Normal, StudentT
+from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.numerics.links import LOG
+from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
+from veribayes.analytic.posteriors.counts.beta_binomial import log_prior_of_concentration
+from veribayes.analytic.posteriors.normal.spectrum import Slopes, Spectrum
+from veribayes.analytic.predictors import as_table, read_design
+from veribayes.analytic.quadrature.averaging import Knee, average
+from veribayes.analytic.quadrature.density import Density, integrate
+from veribayes.analytic.quadrature.plane import Axis, Plane
+from veribayes.arrays import Array
+from veribayes.errors import InputError
+
+
+class RidgePosterior(Posterior):
+    def conditional(self, name: str, /, **values: Any) -> Marginal:
+        found = super().conditional(name, **values)
+        if isinstance(slopes := found.distribution, Slopes):  # each on its own, not as a chain
+            return replace(found, distribution=Normal(slopes.loc, slopes.scale))
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeRegression:
+    """Slopes ~ N(0, τ), with penalty = σ²/τ. `known` holds none, one or all of those three."""
+
+    spectrum: Spectrum
+    names: pd.Index
+    known: dict[str, float]
+    spread_prior: priors.HalfNormal | priors.HalfCauchy
+
+    @property
+    def free(self) -> tuple[str, ...]:
+        """The variances that determine the others."""
+        if "tau" in self.known:
+            return () if "sigma2" in self.known else ("sigma2",)
+        return tuple(name for name in ("penalty", "sigma2") if name not in self.known)
+
+    def posterior(self) -> Posterior:
+        spectrum, free, known_sigma2 = self.spectrum, self.free, self.known.get("sigma2")
+        variables = self._variances()
+        variables["beta"] = Variable(
+            lambda: self._marginal(*spectrum.slopes), free, self._slopes, labels=self.names
+        )
+        variables["intercept"] = Variable(
+            lambda: self._line(np.zeros(len(self.names)), noise=0),
+            ("beta",) if known_sigma2 else ("beta", "sigma2"),
+            lambda beta, sigma2=known_sigma2: Normal(
+                spectrum.mean - beta @ spectrum.centres, np.sqrt(sigma2 / spectrum.rows)
+            ),
+        )
+        return RidgePosterior(variables, self._predict)
+
+    def _variances(self) -> dict[str, Variable]:
+        known, eigenvalues = self.known, self.spectrum.eigenvalues
+
+        def sigma2_given(penalty: Any) -> InverseChi2:
+            return InverseChi2(eigenvalues.df, eigenvalues.misfit(np.asarray(penalty)))
+
+        def ratio(marginal: Any, top: str, bottom: str) -> Variable:
+            def formula(*values: Array) -> Array:
+                every = known | dict(zip(self.free, values, strict=True))
+                return np.asarray(every[top] / every[bottom])
+
+            return Variable(marginal, self.free, formula=formula)
+
+        if not self.free:
+            return {}
+        if "penalty" in known:
+            sigma2 = sigma2_given(known["penalty"])
+            tau = InverseChi2(sigma2.df, sigma2.squares / known["penalty"])
+            return {
+                "sigma2": Variable(lambda: sigma2),
+                "tau": ratio(lambda: tau, "sigma2", "penalty"),
+            }
+        if "tau" in known:
+            return {"sigma2": Variable(lambda: self._outer)}
+        variables = {"penalty": Variable(lambda: self._outer)}
+        if "sigma2" not in known:
+            variables["sigma2"] = Variable(lambda: self._plane(False), ("penalty",), sigma2_given)
+        return variables | {"tau": ratio(self._tau, "sigma2", "penalty")}
+
+    def _log_joint(self, log_penalty: Array, log_sigma2: Any) -> Array:
+        """The density of both logs; the prior on σ² is flat in its log."""
+        sigma2 = np.exp(log_sigma2)
+        log_density = self.spectrum.eigenvalues.log_likelihood(np.exp(log_penalty), sigma2)
+        if "tau" not in self.known:
+            log_density = log_density + log_prior_of_concentration(self.spread_prior, log_penalty)
+        return np.asarray(log_density)
+
+    @cached_property
+    def _outer(self) -> Density:
+        """The marginal of the first free variance."""
+        known, eigenvalues = self.known, self.spectrum.eigenvalues
+        if "tau" in known:
+            start = np.log(eigenvalues.residual / eigenvalues.df)
+            moments = self._noise_moments(2)
+            shift = np.log(known["tau"])
+            return integrate(lambda t: self._log_joint(t - shift, t), start, 1, LOG, moments)
+
+        return integrate(self._log_penalty, np.log(self.typical_penalty), 1, LOG, moments=0)
+
+    def _log_penalty(self, t: Array) -> Array:
+        """The density of the log penalty. Integrating σ² out is like putting in its best value."""
+        eigenvalues = self.spectrum.eigenvalues
+        sigma2 = self.known.get("sigma2") or eigenvalues.misfit(np.exp(t)) / eigenvalues.df
+        return self._log_joint(t, np.log(sigma2))
+
+    @cached_property
+    def typical_penalty(self) -> float:
+        """Roughly where the posterior peaks."""
+        if "penalty" in self.known:
+            return self.known["penalty"]
+        if "tau" in self.known:
+            return float(self._outer.ppf(np.array(0.5))) / self.known["tau"]
+        grid = 2 * np.log(self.spectrum.singular[0]) + np.arange(-120, 120, 1.0)
+        return float(np.exp(grid[np.argmax(self._log_penalty(grid))]))
+
+    def _tau(self) -> Density:
+        if "sigma2" not in self.known:
+            return self._plane(True)
+        log_sigma2 = np.log(self.known["sigma2"])
+        centre, moments = log_sigma2 - float(self._outer.bulk()[0]), self._tau_moments(2)
+        return integrate(
+            lambda t: self._log_joint(log_sigma2 - t, log_sigma2), centre, 1, LOG, moments
+        )
+
+    def _plane(self, of_tau: bool) -> Density:
+        """The marginal of τ or of σ², with the other integrated out."""
+        eigenvalues = self.spectrum.eigenvalues
+        log_penalty, width = map(float, self._outer.bulk())
+        log_sigma2 = np.log(eigenvalues.misfit(np.exp(np.asarray(log_penalty))) / eigenvalues.df)
+        moments = self._noise_moments(2)
+        sigma2 = Axis(LOG, log_sigma2, (2 / eigenvalues.df) ** 0.5, moments)
+        tau = Axis(LOG, log_sigma2 - log_penalty, width, min(moments, self._tau_moments(2)))
+        if of_tau:
+            return Plane(lambda t, s: self._log_joint(s - t, s), tau, sigma2).outer
+        return Plane(lambda s, t: self._log_joint(s - t, s), sigma2, tau).outer
+
+    def _noise_moments(self, power: int) -> int:
+        """How many moments σ^power has."""
+        return 2 if "sigma2" in self.known else min((self.spectrum.rows - 2) // power, 2)
+
+    def _tau_moments(self, power: int) -> int:
+        """How many moments √τ^power has, as far as the penalty's nearing zero decides."""
+        bounded = "sigma2" not in self.known and not self.spectrum.residual
+        if (
+            bounded
+            or "penalty" not in self.free
+            or isinstance(self.spread_prior, priors.HalfNormal)
+        ):
+            return 2
+        return min(len(self.spectrum.singular) // power, 2)
+
+    def _resolve(self, **values: Any) -> tuple[Array, Any]:
+        """The penalty, and σ² where the values settle it."""
+        every = self.known | values
+        penalty = every["penalty"] if "penalty" in every else every["sigma2"] / every["tau"]
+        return np.atleast_1d(penalty), every.get("sigma2")
+
+    def _slopes(self, index: Index, *values: Array) -> Slopes:
+        penalty, sigma2 = self._resolve(**dict(zip(self.free, values, strict=True)))
+        inside, beyond = self.spectrum.slopes
+        mean, variance = self.spectrum.moments(inside[index], beyond[index], penalty)
+        sigma2 = np.atleast_1d(sigma2)
+        return Slopes(mean, np.sqrt(sigma2 * variance), self.spectrum, penalty, sigma2, index)
+
+    def _line(self, x: Array, noise: float) -> Distribution:
+        """The regression line at `x`, plus `noise` times an observation's variance."""
+        spectrum = self.spectrum
+        inside, beyond = spectrum.split(x - spectrum.centres)
+        return self._marginal(inside, beyond, spectrum.mean, noise + 1 / spectrum.rows)
+
+    def _marginal(
+        self, inside: Array, beyond: Array, shift: float = 0.0, noise: float = 0.0
+    ) -> Distribution:
+        """Of one or several split combinations of the slopes."""
+        spectrum, eigenvalues = self.spectrum, self.spectrum.eigenvalues
+
+        def given(index: Any, **values: Array) -> Distribution:
+            penalty, sigma2 = self._resolve(**values)
+            chosen = np.atleast_2d(inside)[index], np.atleast_1d(beyond)[index]
+            mean, variance = spectrum.moments(*chosen, penalty)
+            if not values and inside.ndim == 1:
+                mean, variance, penalty = mean[0], variance[0], penalty[0]
+            if sigma2 is not None:
+                return Normal(shift + mean, np.sqrt(sigma2 * (variance + noise)))
+            spread = eigenvalues.misfit(np.asarray(penalty)) / eigenvalues.df
+            return StudentT(eigenvalues.df, shift + mean, np.sqrt(spread * (variance + noise)))
+
+        if "penalty" in self.known:
+            return given(EVERY)
+        moments: Array | int
+        if "tau" in self.known:
+            knee = Knee(float(self._outer.bulk()[0]) - 30, 1)
+            moments = self._noise_moments(1) if noise else 2
+        else:
+            # The slopes go on narrowing as the penalty grows, so the knee lies far out.
+            knee = Knee(
+                max(2 * np.log(spectrum.singular[0]), float(self._outer.bulk()[0])) + 14, -1
+            )
+            moments = np.minimum(self._noise_moments(1), np.where(beyond, self._tau_moments(1), 2))
+        alike = None if inside.ndim == 1 else np.arange(len(inside))
+        return average(
+            self._outer, lambda index, h: given(index, **{self.free[0]: h}), knee, alike, moments
+        )
+
+    def _predict(self, X: Any = None) -> Marginal:
+        if X is None:
+            return Marginal("y", self._line(self.spectrum.centres, noise=1))
+        table = as_table(X)
+        if set(self.names) <= set(table.columns) and not isinstance(table.columns, pd.RangeIndex):
+            table = table[list(self.names)]
+        elif not table.columns.equals(pd.RangeIndex(len(self.names))):
+            shown = ", ".join(map(str, self.names[:12]))
+            raise InputError(f"X must have a column for each predictor: {shown}.")
+        rows = read_design(table, np.zeros(len(table)), "raise").X
+        return Marginal("y", self._line(rows, noise=1), table.index.rename("row"))

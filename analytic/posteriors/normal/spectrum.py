@@ -1,0 +1,195 @@
+"""A regression reduced by one singular value decomposition, ready for any ridge penalty."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from veribayes.analytic.distributions import Normal, Shape
+from veribayes.analytic.numerics.sums import compress, weigh
+from veribayes.arrays import Array
+
+ROUNDING = 1e-13
+
+
+class Eigenvalues(NamedTuple):
+    """What the likelihood of σ² and the penalty needs, in a few dozen terms at most."""
+
+    values: Any
+    counts: Any
+    squares: Any  # of the response, along each direction
+    residual: Any  # the sum of squares that no predictor reaches
+    df: Any
+
+    def misfit(self, penalty: Any) -> Any:
+        """The least penalised sum of squares."""
+        return self.residual + weigh(1 / (1 + self.values / penalty[..., None]), self.squares)
+
+    def log_volume(self, penalty: Any, math: Any = np) -> Any:
+        """The price of the coefficients' freedom. `math=pytensor.tensor` makes it symbolic."""
+        return -weigh(math.log1p(self.values / penalty[..., None]), self.counts) / 2
+
+    def log_likelihood(self, penalty: Any, sigma2: Any, math: Any = np) -> Any:
+        """With the coefficients and the intercept integrated out, up to a constant."""
+        fit = self.df * math.log(sigma2) + self.misfit(penalty) / sigma2
+        return self.log_volume(penalty, math) - fit / 2
+
+
+class Basis(NamedTuple):
+    """The slopes' posterior given a penalty, for arrays or tensors. `full` means of full rank."""
+
+    directions: Any
+    singular: Any
+    along: Any
+    scales: Any
+    full: bool
+
+    def mean(self, penalty: Any) -> Any:
+        weights = self.singular * self.along / (self.singular**2 + penalty)
+        return _times(weights, self.directions) / self.scales
+
+    def colour(self, noise: Any, penalty: Any, power: float = -0.5) -> Any:
+        """Standard normal noise, given the slopes' covariance over σ²: (Z'Z + penalty)^power."""
+        inside = _times(noise, self.directions.T)
+        spread = _times(inside * (self.singular**2 + penalty) ** power, self.directions)
+        if not self.full:
+            spread += (noise - _times(inside, self.directions)) * penalty**power
+        return spread / self.scales
+
+
+def _times(vectors: Any, matrix: Any) -> Any:
+    """The matrix times each vector."""
+    return vectors @ matrix.T if isinstance(vectors, np.ndarray) else weigh(matrix, vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """(X - centres) / scales = U · diag(singular) · directions', and U'y = along."""
+
+    rows: int
+    centres: Array
+    scales: Array
+    mean: float
+    singular: Array
+    directions: Array
+    along: Array
+    residual: float
+
+    @classmethod
+    def of(cls, X: Array, y: Array, standardise: bool) -> Self:
+        rows, columns = X.shape
+        # Centring twice keeps the digits that a large offset would cost.
+        data = np.empty((rows, columns + 1), order="F")
+        data[:, :-1], data[:, -1] = X - X[0], y - y[0]
+        shift = data.mean(axis=0)
+        data -= shift
+        if rows > columns + 1:
+            data = np.linalg.qr(data, mode="r")
+        scales = (
+            np.linalg.norm(data[:, :-1], axis=0) / rows**0.5 if standardise else np.ones(columns)
+        )
+        u, singular, vt = np.linalg.svd(data[:, :-1] / scales, full_matrices=False)
+        rank = min(np.count_nonzero(singular > ROUNDING * singular[0]), rows - 1)
+        response = data[:, -1]
+        along = response @ u[:, :rank]
+        residual = float(np.sum((response - u[:, :rank] @ along) ** 2))
+        if rank == rows - 1 or residual <= ROUNDING**2 * (response @ response):
+            residual = 0.0
+        centres, mean = X[0] + shift[:-1], y[0] + shift[-1]
+        return cls(rows, centres, scales, mean, singular[:rank], vt[:rank].T, along, residual)
+
+    @cached_property
+    def eigenvalues(self) -> Eigenvalues:
+        weights = np.stack([np.ones_like(self.along), self.along**2])
+        values, (counts, squares) = compress(self.singular**2, weights)
+        return Eigenvalues(values, counts, squares, self.residual, self.rows - 1)
+
+    @property
+    def basis(self) -> Basis:
+        full = len(self.singular) == len(self.scales)
+        return Basis(self.directions, self.singular, self.along, self.scales, full)
+
+    def split(self, weights: Array) -> tuple[Array, Array]:
+        """Combinations of the slopes: the part along each direction, and the rest squared."""
+        scaled = weights / self.scales
+        inside = scaled @ self.directions
+        return inside, _beyond(np.sum(scaled**2, -1), inside)
+
+    @cached_property
+    def slopes(self) -> tuple[Array, Array]:
+        """`split` for each slope on its own."""
+        inside = self.directions / self.scales[:, None]
+        return inside, _beyond(self.scales**-2, inside)
+
+    def moments(self, inside: Array, beyond: Array, penalty: Array) -> tuple[Array, Array]:
+        """The mean, and the variance over σ², of split combinations. `penalty` is a column."""
+        precision = self.singular**2 + penalty
+        mean = (self.singular * self.along / precision) @ inside.T
+        return mean, (1 / precision) @ (inside**2).T + beyond / penalty
+
+
+def _beyond(total: Array, inside: Array) -> Array:
+    rest = total - np.sum(inside**2, -1)
+    return np.where(rest > 1e-12 * total, rest, 0)
+
+
+@dataclass(frozen=True)
+class Slopes(Normal):
+    """Correlated normal slopes, as links of a chain.
+
+    Draws are joint, and `logpdf` and `cdf` are of each slope given those before it. So the first
+    sum to the joint log density, and the second are independent.
+    """
+
+    spectrum: Spectrum
+    penalty: Array
+    sigma2: Array
+    index: Any
+
+    def sample(self, rng: np.random.Generator, shape: Shape) -> Any:
+        noise = rng.standard_normal((*shape[:-1], len(self.spectrum.scales)))
+        spread = self.spectrum.basis.colour(noise, self.penalty)
+        return self.loc + (np.sqrt(self.sigma2) * spread)[..., self.index]
+
+    def logpdf(self, x: Any) -> Any:
+        scores, scales = self._whiten(x)
+        return Normal(0, 1).logpdf(scores) - np.log(scales)
+
+    def cdf(self, x: Any) -> Any:
+        return Normal(0, 1).cdf(self._whiten(x)[0])
+
+    def _whiten(self, x: Array) -> tuple[Array, Array]:
+        """Each slope's standard score and standard deviation, given those before it."""
+        scales = np.sqrt(self.sigma2) / self.spectrum.scales[self.index]
+        gaps = (x - self.loc) / scales
+        scores = np.empty(gaps.shape)
+        roots = self._roots
+        for k in range(gaps.shape[-1]):
+            explained = np.sum(roots[..., k, :k] * scores[..., :k], -1)
+            scores[..., k] = (gaps[..., k] - explained) / roots[..., k, k]
+        return scores, scales * np.diagonal(roots, 0, -2, -1)
+
+    @cached_property
+    def _roots(self) -> Array:
+        """Lower triangular roots of the covariance of the standardised slopes, over σ²."""
+        directions, values = self.spectrum.directions, self.spectrum.singular**2
+        chosen = directions[self.index]
+        rest = np.zeros((0, len(chosen)))
+        if len(values) < len(directions):
+            wanted = np.arange(len(directions))[self.index]
+            beyond = (np.arange(len(directions))[:, None] == wanted) - directions @ chosen.T
+            rest = np.linalg.qr(beyond, mode="r")
+
+        def roots(penalty: Array) -> Array:
+            inside = chosen.T / np.sqrt(values[:, None] + penalty)
+            tall = np.concatenate([inside, rest / np.sqrt(penalty)], axis=1)
+            if values[0] < 1e7 * penalty.min():  # quicker, but it squares the condition number
+                return np.linalg.cholesky(tall.mT @ tall)
+            lower = np.linalg.qr(tall, mode="r").mT
+            return np.asarray(lower * np.sign(np.diagonal(lower, 0, 1, 2))[:, None])
+
+        penalties = self.penalty.reshape(-1, 1, 1)
+        blocks = np.array_split(penalties, 1 + len(penalties) * chosen.size // 1_000_000)
+        found = np.concatenate([roots(block) for block in blocks if block.size])
+        return found.reshape(self.penalty.shape[:-1] + found.shape[1:])

@@ -1,0 +1,1 @@
+"""Rankings and comparisons of the groups of a hierarchy."""

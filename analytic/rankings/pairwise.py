@@ -1,0 +1,179 @@
+"""Differences between groups after partial pooling, beside the classical corrections."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from veribayes import inputs
+from veribayes.analytic.rankings.ranking import Effects
+from veribayes.arrays import Array, Seed
+from veribayes.display.result import Block, Result, Table
+from veribayes.errors import InputError
+from veribayes.progress import progress
+
+if TYPE_CHECKING:
+    from veribayes.display.figures import Figure
+
+MAX_PAIRS = 50_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Pairwise(Result):
+    """A row of `table` for each pair, the clearest first.
+
+    `difference` is `first` minus `second`, with its `sd`, its interval, `p_greater` and `z`.
+    `unpooled` and `z_unpooled` use those two groups' data alone; `p_unpooled` is the two-sided
+    p-value, and `p_bonferroni` that times the number of pairs.
+    """
+
+    table: pd.DataFrame
+    level: float
+    draws: int
+
+    @property
+    def critical_z(self) -> tuple[float, float]:
+        """The |z| that a difference needs alone, and with Bonferroni's correction."""
+        alone, corrected = -special.ndtri((1 - self.level) / 2 / np.array([1, len(self.table)]))
+        return float(alone), float(corrected)
+
+    @property
+    def found(self) -> dict[str, int]:
+        """How many pairs differ, by each method."""
+        table, alpha = self.table, 1 - self.level
+        return {
+            "pooled": int(((table["lower"] > 0) | (table["upper"] < 0)).sum()),
+            "unpooled": int((table["p_unpooled"] < alpha).sum()),
+            "bonferroni": int((table["p_bonferroni"] < alpha).sum()),
+        }
+
+    @property
+    def title(self) -> str:
+        return "Pairwise differences"
+
+    def blocks(self) -> list[Block]:
+        found, (alone, corrected) = self.found, self.critical_z
+        shown = self.table.drop(columns=["sd", "p_unpooled", "unpooled"])
+        for name, form in {"p_greater": "{:.1%}", "z": "{:.2f}", "z_unpooled": "{:.2f}"}.items():
+            shown[name] = shown[name].map(form.format)
+        return [
+            f"Of {len(self.table):,} pairs, {found['pooled']:,} have a {100 * self.level:g}% "
+            f"interval that excludes zero. Without pooling, {found['unpooled']:,} pass |z| > "
+            f"{alone:.2f}, and {found['bonferroni']:,} pass Bonferroni's {corrected:.2f}.",
+            Table(
+                f"First minus second; equal-tailed intervals from {self.draws:,} exact draws", shown
+            ),
+        ]
+
+    def main_table(self) -> pd.DataFrame:
+        return self.table
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"found": self.found, "critical_z": self.critical_z}
+
+    def plot(self) -> "Figure":
+        """Each pair's z-score after pooling against that before it."""
+        from veribayes.display import figures
+
+        figure, axes = figures.subplots(title="Pooling shrinks the z-scores", height=4.2)
+        before, (alone, corrected) = self.table["z_unpooled"], self.critical_z
+        sign = np.where(before < 0, -1, 1)
+        axes.plot(sign * before, sign * self.table["z"], ".", alpha=0.6, rasterized=True)
+        axes.axline((0, 0), slope=1, color=figures.GREY, linewidth=0.8, label="no shrinkage")
+        axes.axhline(alone, color=figures.GREEN, ls="--", linewidth=1, label=f"z = {alone:.2f}")
+        axes.axvline(alone, color=figures.GREEN, ls="--", linewidth=1)
+        axes.axvline(corrected, color=figures.RED, ls=":", label=f"Bonferroni: {corrected:.2f}")
+        axes.set(xlabel="z without pooling", ylabel="z with partial pooling")
+        figure.legend(frameon=False, loc="outside lower center", ncols=3)
+        return figure
+
+
+def pairwise(
+    effects: Effects,
+    unpooled: tuple[Array, Array],
+    among: Any,
+    against: Any,
+    level: float,
+    seed: Seed,
+) -> Pairwise:
+    """`unpooled` holds each group's own estimate and its standard error."""
+    level, rng = inputs.fraction("level", level), inputs.generator(seed)
+    centres, labels = effects.centres(), effects.labels
+    first, second = _pairs(labels, centres, among, against)
+    index, (left, right) = np.unique(np.stack([first, second]), return_inverse=True)
+    draws = int(np.clip(min(2e7 // len(first), 4e6 // len(index)), 1000, 10_000))
+
+    given, shape = effects.given(effects.parents(draws, rng), index), (draws, len(index))
+    values, means = (
+        np.ascontiguousarray(np.broadcast_to(array, shape).T)
+        for array in (given.sample(rng, shape), given.mean())
+    )
+    # Given the hyperparameters the groups are independent, so only their means need draws.
+    within = np.broadcast_to(given.var(), shape).mean(axis=0)
+    within[~np.isfinite(effects.posterior[effects.name].distribution.var()[index])] = np.inf
+    found, tail = np.empty((4, len(first))), int((1 - level) / 2 * draws)
+    with progress("Comparing the pairs", len(first)) as advance:
+        for start in range(0, len(first), 200):
+            at = slice(start, start + 200)
+            gaps = np.sort(values[left[at]] - values[right[at]])
+            between = (means[left[at]] - means[right[at]]).var(axis=1)
+            found[:, at] = gaps[:, tail], gaps[:, -1 - tail], (gaps > 0).mean(axis=1), between
+            advance(len(gaps))
+
+    difference, sd = (
+        centres[first] - centres[second],
+        np.sqrt(found[3] + within[left] + within[right]),
+    )
+    estimates, errors = unpooled
+    raw = estimates[first] - estimates[second]
+    z = raw / np.hypot(errors[first], errors[second])
+    p = 2 * special.ndtr(-abs(z))
+    table = pd.DataFrame(
+        {
+            "first": labels[first],
+            "second": labels[second],
+            "difference": difference,
+            "sd": sd,
+            "lower": found[0],
+            "upper": found[1],
+            "p_greater": found[2],
+            "z": difference / sd,
+            "unpooled": raw,
+            "z_unpooled": z,
+            "p_unpooled": p,
+            "p_bonferroni": np.minimum(p * len(p), 1),
+        }
+    )
+    table = table.sort_values("z", key=abs, ascending=False, kind="stable", ignore_index=True)
+    return Pairwise(table, level, draws)
+
+
+def _pairs(labels: pd.Index, centres: Array, among: Any, against: Any) -> tuple[Array, Array]:
+    """Positions: every group and `against`, or else all pairs with the higher group first."""
+    chosen = np.arange(len(labels)) if among is None else _positions("among", labels, among)
+    if against is not None:
+        reference = _positions("against", labels, [against])
+        chosen = np.setdiff1d(chosen, reference)
+    count = len(chosen) if against is not None else len(chosen) * (len(chosen) - 1) // 2
+    if not 0 < count <= MAX_PAIRS:
+        raise InputError(
+            f"There must be 1 to {MAX_PAIRS:,} pairs, not {count:,}. List the groups to compare "
+            "with among=..., or name one to compare the others with as against=..."
+        )
+    if against is not None:
+        return chosen, np.repeat(reference, count)
+    ordered = chosen[np.argsort(-centres[chosen], kind="stable")]
+    first, second = np.triu_indices(len(chosen), 1)
+    return ordered[first], ordered[second]
+
+
+def _positions(name: str, labels: pd.Index, wanted: Any) -> Array:
+    wanted = inputs.Columns(**{name: wanted}).groups(name)[1]
+    positions = np.asarray(labels.get_indexer(wanted))
+    if (positions < 0).any():
+        examples = ", ".join(map(repr, labels[:3].tolist()))
+        unknown = wanted.tolist()[positions.argmin()]
+        raise InputError(f"{name} must name groups, such as {examples}; {unknown!r} is not one.")
+    return positions

@@ -1,0 +1,177 @@
+"""One hierarchical model in several versions: under other priors, or split into subgroups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from veribayes.analytic.rankings.ranking import Effects, Ranking, rank
+from veribayes.arrays import Array, Seed
+from veribayes.display.result import Block, Result, Table
+
+if TYPE_CHECKING:
+    from veribayes.display.figures import Figure
+
+PLOTTED = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Population(Effects):
+    """Effects with their population's `centre` and its `spread` as (median, lower, upper)."""
+
+    centre: float
+    spread: Array
+
+    def row(self) -> dict[str, float]:
+        names = ("spread", "spread_lower", "spread_upper")
+        return {"mean": self.centre, **dict(zip(names, self.spread, strict=True))}
+
+
+_CAPTION = "The population's mean and spread: medians, with a 95% equal-tailed interval"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sensitivity(Result):
+    """The answer under each prior on the spread. The model's own prior comes first."""
+
+    versions: Mapping[str, Population]
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Each group's posterior mean, with a column for each prior."""
+        means = {prior: version.centres() for prior, version in self.versions.items()}
+        return pd.DataFrame(means, self._own.labels)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each prior. `largest_shift` is of any group's mean, in posterior sds."""
+        shifts = self.estimates.sub(self.estimates.iloc[:, 0], axis=0).abs().div(self._sd, axis=0)
+        table = pd.DataFrame({"prior": prior, **v.row()} for prior, v in self.versions.items())
+        return table.assign(
+            largest_shift=shifts.max().to_numpy(), highest=self.estimates.idxmax().to_numpy()
+        )
+
+    @property
+    def title(self) -> str:
+        return "Sensitivity to the prior on the spread"
+
+    def blocks(self) -> list[Block]:
+        table = self.table
+        worst = table.loc[table["largest_shift"].idxmax()]
+        leader = "stays the same" if table["highest"].nunique() == 1 else "changes"
+        return [
+            f"Across {len(table)} priors, a group's estimate moves by at most "
+            f"{worst['largest_shift']:.2g} posterior standard deviations, under {worst['prior']}. "
+            f"The group with the highest estimate {leader}.",
+            Table(_CAPTION, table),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"priors": self.table, "estimates": self.estimates.reset_index()}
+
+    def plot(self) -> "Figure":
+        """The spread under each prior, beside the groups' estimates."""
+        from veribayes.display import figures
+
+        figure, (spreads, groups) = figures.subplots(1, 2, title=self.title, width=8, sharey=True)
+        table, rows = self.table, np.arange(len(self.table))
+        spreads.hlines(rows, table["spread_lower"], table["spread_upper"], color=figures.SKY)
+        spreads.plot(table["spread"], rows, "o")
+        spreads.set_yticks(rows, table["prior"])
+        spreads.set(xlabel="spread: median and 95% interval", xlim=(0, None))
+        spreads.invert_yaxis()
+        ordered = self.estimates.sort_values(self.estimates.columns[0]).to_numpy()
+        shown = ordered[np.unique(np.linspace(0, len(ordered) - 1, PLOTTED).round().astype(int))]
+        groups.plot(shown.T, rows, ".-", color=figures.BLUE, alpha=0.5, linewidth=0.7)
+        groups.set_xlabel(f"each group's estimate of {self._own.name}")
+        return figure
+
+    @property
+    def _own(self) -> Population:
+        return next(iter(self.versions.values()))
+
+    @property
+    def _sd(self) -> Array:
+        distribution = self._own.posterior[self._own.name].distribution
+        sd = np.sqrt(distribution.var())
+        if not np.isfinite(sd).all():
+            sd = np.where(
+                np.isfinite(sd), sd, (distribution.ppf(0.84) - distribution.ppf(0.16)) / 2
+            )
+        return np.asarray(sd)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Subgroups(Result):
+    """Groups pooled only within their subgroup. `models` has each subgroup's own model."""
+
+    models: Mapping[Any, Any]
+    versions: Mapping[Any, Population]
+    together: Effects
+
+    @cached_property
+    def populations(self) -> pd.DataFrame:
+        """A row for each subgroup."""
+        return pd.DataFrame(
+            {"subgroup": name, "groups": len(version.labels), **version.row()}
+            for name, version in self.versions.items()
+        )
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each group, with the estimate that one population for all would give it."""
+        parts = [
+            version.posterior[version.name].summary().assign(subgroup=[name] * len(version.labels))
+            for name, version in self.versions.items()
+        ]
+        table = pd.concat(parts).set_index("label").loc[self.together.labels]
+        table = table[["subgroup", "mean", "sd", "lower", "median", "upper"]]
+        return table.assign(all_together=self.together.centres()).rename_axis("group").reset_index()
+
+    def rank(
+        self,
+        top: int | None = None,
+        *,
+        level: float = 0.95,
+        lower_is_better: bool = False,
+        draws: int | None = None,
+        seed: Seed = 0,
+    ) -> Ranking:
+        """All the groups in one ranking, as from a model's `rank`."""
+        return rank(list(self.versions.values()), top, level, lower_is_better, draws, seed)
+
+    @property
+    def title(self) -> str:
+        return f"Pooling within {len(self.versions)} subgroups"
+
+    def blocks(self) -> list[Block]:
+        table = self.table
+        moved = table.astype(object).loc[(table["median"] - table["all_together"]).abs().idxmax()]
+        return [
+            "Each group is pulled towards its own subgroup. That matters most to group "
+            f"{moved['group']}, at {moved['mean']:.4g}; one population would put it at "
+            f"{moved['all_together']:.4g}.",
+            Table(_CAPTION, self.populations),
+            Table("Groups, with 95% equal-tailed intervals", table, table["sd"].to_numpy()),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"subgroups": self.populations, "groups": self.table}
+
+    def plot(self) -> "Figure":
+        """Each group's estimate within its subgroup, against that in one population."""
+        from veribayes.display import figures
+
+        figure, axes = figures.subplots(title=self.title, height=4.2)
+        for name, rows in self.table.groupby("subgroup", sort=False):
+            axes.plot(
+                rows["all_together"], rows["mean"], "o", markersize=4, label=figures.text(name)
+            )
+        axes.axline((self.table["all_together"].mean(),) * 2, slope=1, color=figures.GREY, lw=0.8)
+        axes.set(xlabel="estimate with all groups pooled", ylabel="estimate within its subgroup")
+        if len(self.versions) <= len(figures.COLOURS):
+            axes.legend(frameon=False)
+        return figure

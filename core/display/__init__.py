@@ -1,0 +1,1 @@
+"""How results show themselves: text, web pages and figures."""

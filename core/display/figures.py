@@ -1,0 +1,71 @@
+"""The look that all plots share. Import this inside `plot` methods: it loads matplotlib."""
+
+import io
+import textwrap
+from typing import Any
+
+import matplotlib.figure
+
+from veribayes.display.result import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#d55e00",
+    "#cc79a7",
+    "#56b4e9",
+)
+GREY = "#80868d"
+INK = "#24292f"
+
+
+class Figure(matplotlib.figure.Figure):
+    """A figure that a notebook shows without pyplot, so that nothing has to be closed."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+
+def subplots(
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    title: str = "",
+    width: float = 7.0,
+    height: float | None = None,
+    **options: Any,
+) -> tuple[Figure, Any]:
+    """A styled figure and its axes, as from `pyplot.subplots`. Sizes are in inches.
+
+    Pass users' labels through `text` before they go into the title or anywhere else.
+
+    >>> figure, axes = subplots(title="Posterior of the rate")
+    >>> _ = axes.plot([0, 1], [0, 2], label=text("$5 off"))
+    """
+    figure = Figure(figsize=(width, height or 1.2 + 2.4 * rows), dpi=100, layout="constrained")
+    if title:
+        figure.suptitle(textwrap.fill(title, int(11 * width)), fontsize=11, color=INK)
+    grid = figure.subplots(rows, columns, **options)
+    for axes in figure.axes:
+        axes.set_prop_cycle(color=COLOURS)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[:].set_color(GREY)
+        axes.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=9)
+    return figure, grid
+
+
+def text(label: object, width: int = 32) -> str:
+    r"""A user's label as matplotlib must get it to show it as typed, cut to `width` characters.
+
+    >>> print(text("$5 or $10"), text("a rather long name for a school", 12))
+    \$5 or \$10 a rath…chool
+    """
+    shown = printable(label)
+    if len(shown) > width:
+        shown = f"{shown[: width // 2]}…{shown[-((width - 1) // 2) :]}"
+    # A legend leaves out labels that begin with an underscore.
+    return (" " if shown.startswith("_") else "") + shown.replace("$", r"\$")

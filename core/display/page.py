@@ -1,0 +1,96 @@
+"""A result as one self-contained web page, with no script and nothing to fetch."""
+
+import base64
+import io
+import platform
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from veribayes.display.result import Block, Result, Table, printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PAGE_ROWS = 10_000
+VECTOR_POINTS = 1_000
+LIBRARIES = ("veribayes", "pymc", "nutpie", "arviz", "numpy", "scipy")
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def versions() -> dict[str, str]:
+    """The installed versions of what a result depends on."""
+    from importlib.metadata import version
+
+    return {name: version(name) for name in LIBRARIES} | {"Python": platform.python_version()}
+
+
+def listed(versions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {number}" for name, number in versions.items())
+
+
+def page(result: Result, notes: Sequence[str] = ()) -> str:
+    """The answer, tables, plots, details and `notes` of a result, as HTML."""
+    title = _text(result.title)
+    verdict = getattr(result, "verdict", None)
+    badge = (
+        f'<p class="verdict {_text(verdict)}">Verdict on the draws: {_text(verdict)}</p>'
+        if verdict
+        else ""
+    )
+    answer, *rest = result.above_plots()
+    details = [*result.details(), *notes]
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<title>{title}</title>
+<style>
+{files("veribayes.display").joinpath("page.css").read_text(encoding="utf-8")}</style>
+</head>
+<body>
+<h1>{title}</h1>
+<div class="answer">{_html([answer])}</div>
+{badge}
+{_html(rest)}
+{"".join(_picture(figure, result.title) for figure in result.figures())}
+{f"<h2>Details</h2>{_html(details)}" if details else ""}
+<footer>Page made with {_text(listed(versions()))}.</footer>
+</body>
+</html>
+"""
+
+
+def _text(value: object) -> str:
+    return escape(printable(value))
+
+
+def _html(blocks: Iterable[Block]) -> str:
+    return "\n".join(
+        block.html(PAGE_ROWS) if isinstance(block, Table) else f"<p>{_text(block)}</p>"
+        for block in blocks
+    )
+
+
+def _picture(figure: "Figure", subject: str) -> str:
+    """A figure as SVG whose text the browser sets, so that labels in any script show."""
+    import matplotlib
+
+    for axes in figure.axes:
+        for marks in axes.collections:
+            if max(len(marks.get_offsets()), len(marks.get_paths())) > VECTOR_POINTS:  # type: ignore[arg-type]
+                marks.set_rasterized(True)
+        for line in axes.lines:
+            if line.get_marker() != "None" and len(line.get_xydata()) > VECTOR_POINTS:  # type: ignore[arg-type]
+                line.set_rasterized(True)
+    svg = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None})
+    description = " ".join(figure.get_suptitle().split()) or f"Plot: {subject}"
+    address = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return f'<figure><img alt="{_text(description)}" src="{address}"></figure>\n'

@@ -1,0 +1,1 @@
+"""Models of rates, from counts."""

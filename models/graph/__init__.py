@@ -1,0 +1,1 @@
+"""Pieces of PyMC models: distributions, and coordinates for NUTS."""

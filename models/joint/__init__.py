@@ -1,0 +1,1 @@
+"""Each model in PyMC, as a textbook states it. Nothing here imports `analytic`."""

@@ -1,0 +1,1 @@
+"""Mixtures, and models of many tests."""

@@ -1,0 +1,1 @@
+"""Compiling a model, running NUTS on it, and assembling the draws."""

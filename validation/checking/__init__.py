@@ -1,0 +1,1 @@
+"""The check of draws against a reference."""

@@ -1,0 +1,115 @@
+"""Checks of a sampler that can be run again."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from veribayes import inputs
+from veribayes.errors import InputError
+from veribayes.validation.checking.check import check
+from veribayes.validation.checking.report import Report, Verdict
+
+GROWTH = 4
+MAX_RUNS = 6
+
+
+@dataclass(frozen=True)
+class Retest[T]:
+    """The last run's draws, and the report on them."""
+
+    draws: T
+    report: Report
+
+
+def retest[T](
+    sample: Callable[[int], T],
+    reference: Any,
+    *,
+    draws: int = 1000,
+    false_alarm: float = 0.001,
+    runs: int = 3,
+    **options: Any,
+) -> Retest[T]:
+    """Sample and check; until the verdict is pass, sample again with four times the draws.
+
+    A fail stands only if two runs in a row fail, or if the last run fails at half of
+    `false_alarm`. Retests are rare for a right sampler, and make a wrong one fail more surely.
+
+    Parameters
+    ----------
+    sample
+        Takes the number of draws per chain and returns draws that `check` accepts. Each call must
+        use fresh random numbers.
+    reference, **options
+        As for `check`.
+    draws
+        Per chain, in the first run.
+    false_alarm
+        How often a right sampler may end in a fail, over all runs together.
+    runs
+        The most runs to make.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy import stats
+    >>> rng = np.random.default_rng(1)
+    >>> outcome = retest(lambda n: {"x": rng.normal(size=(4, n))}, {"x": stats.norm()}, draws=20)
+    >>> outcome.report.verdict, outcome.report.earlier[0]
+    ('pass', (20, 'inconclusive'))
+    """
+    if not callable(sample):
+        raise InputError(
+            "sample must be a function from a number of draws to fresh draws. "
+            "For draws that are already made, use check."
+        )
+    if "alpha" in options:
+        raise InputError("A retest has no alpha: pass false_alarm, the rate over all its runs.")
+    draws, runs = inputs.whole("draws", draws, 1), inputs.whole("runs", runs, 1, MAX_RUNS)
+    false_alarm = inputs.fraction("false_alarm", false_alarm)
+    # Each of at most five pairs of runs fails twice with a tenth of the rate.
+    suspicion = math.sqrt(false_alarm / 10)
+    earlier: list[tuple[int, Verdict]] = []
+    while True:
+        suspected = bool(earlier) and earlier[-1][1] == Verdict.FAIL
+        last = len(earlier) + 1 == runs
+        drawn = sample(draws * GROWTH ** len(earlier))
+        alpha = false_alarm / 2 if last and not suspected else suspicion
+        report = check(drawn, reference, alpha=alpha, **options)
+        if report.passed or last or (suspected and report.verdict == Verdict.FAIL):
+            return Retest(drawn, replace(report, earlier=tuple(earlier)))
+        earlier.append((report.draws, report.verdict))
+        del drawn, report  # the next run is larger, and needs the memory
+
+
+def assert_matches(sample: Callable[[int], Any] | Any, reference: Any, **options: Any) -> Report:
+    """Raise an `AssertionError`, with the whole report, unless a sampler passes.
+
+    Parameters
+    ----------
+    sample
+        A function from the number of draws per chain to fresh draws, which gets the `retest`. Draws
+        that are already made are checked once, at the same false-alarm rate.
+    reference, **options
+        As for `retest`. By default a right sampler fails at most one time in 1,000.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy import stats
+    >>> rng = np.random.default_rng(1)
+    >>> assert_matches(lambda n: {"x": rng.normal(0, 1.1, (4, n))}, {"x": stats.norm()})
+    Traceback (most recent call last):
+    AssertionError: Check of the draws: fail
+    ...
+    """
+    __tracebackhide__ = True  # pytest points at the caller
+    if callable(sample):
+        report = retest(sample, reference, **options).report
+    else:
+        options.setdefault("alpha", options.pop("false_alarm", 0.001))
+        report = check(sample, reference, **options)
+    if not report.passed:
+        raise AssertionError(repr(report))
+    return report

@@ -1,0 +1,1 @@
+"""Anyone's draws, from memory or from files."""

@@ -1,0 +1,1 @@
+"""The suite that tries a whole sampler on known posteriors."""

@@ -1,0 +1,1 @@
+"""Models from tables of any size."""

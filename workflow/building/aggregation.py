@@ -1,0 +1,100 @@
+"""Which models can do without their rows, and what they take in their place."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import polars as pl
+
+from veribayes.errors import InputError
+from veribayes.inputs import MAX_MAGNITUDE
+from veribayes.models.base import Kind, Model
+from veribayes.models.normal.rows import NormalRows
+from veribayes.workflow.building.cells import BROKEN_RULE, FAULT, NO_FAULT, ROWS, SQUARES, Reduction
+from veribayes.workflow.tables import LINE
+
+# The argument that says out of how much each count is.
+SIZES = {"successes": "trials", "positives": "tested", "counts": "exposure"}
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregation:
+    """How a model's column arguments are read and, if `reduction` allows, reduced.
+
+    Measurements need reducing only when they are many. Outcomes and events always do.
+    """
+
+    observed: str
+    kinds: dict[str, Kind]
+    reduction: Reduction | None = None
+    rule: str = ""
+
+    @classmethod
+    def of(cls, model: type[Model], given: Collection[str], sum_rows: bool) -> Self:
+        """For the arguments `given`. `sum_rows` adds up rows that come with their sizes."""
+        declared = {f.name: f.metadata["kind"] for f in fields(model) if "kind" in f.metadata}
+        kinds = {name: kind for name, kind in declared.items() if name in given}
+        observed, size = model.observed_name, SIZES.get(model.observed_name)
+        keys = tuple(name for name, kind in kinds.items() if kind in ("labels", "arms"))
+        values, count = set(kinds) - set(keys), pl.col(observed)
+        is_count, rule = (count >= 0) & (count == count.floor()), "be a count"
+        if size and values == {observed} and size != "exposure":
+            return cls(observed, kinds | {observed: "flags"}, Reduction((*keys, observed)))
+        if size and values == {observed} and (keys or sum_rows):
+            return cls(observed, kinds, Reduction(keys, (observed,), rule=is_count), rule)
+        if size and values == {observed, size} and sum_rows:
+            total = pl.col(size)
+            if size == "exposure":
+                fits, rule = (
+                    (total > 0) | ((total == 0) & (count == 0)),
+                    f"{rule}, in {size} above 0",
+                )
+            else:
+                fits, rule = (count <= total) & (total == total.floor()), f"{rule}, at most {size}"
+            return cls(
+                observed, kinds, Reduction(keys, (observed, size), rule=is_count & fits), rule
+            )
+        if sum_rows:
+            raise InputError("sum_rows=True needs a model of counts, with no frequencies.")
+        if issubclass(model, NormalRows) and values == {observed}:
+            finite = count.abs() <= MAX_MAGNITUDE
+            return cls(
+                observed, kinds, Reduction(keys, averaged=observed, rule=finite), "be finite"
+            )
+        return cls(observed, kinds)
+
+    @property
+    def is_optional(self) -> bool:
+        return self.reduction is None or self.reduction.averaged is not None
+
+    def sound(self, cells: pl.DataFrame, place: str = "") -> pl.DataFrame:
+        """The cells of complete rows. Raises if any row broke the rule."""
+        if len(broken := cells.filter(pl.col(FAULT) == BROKEN_RULE)):
+            first = f", first {place} {broken[LINE].min()!r}" if place else ""
+            raise InputError(
+                f"{self.observed} must {self.rule}, but is not in {broken[ROWS].sum():,} of the "
+                f"rows{first}."
+            )
+        return cells.filter(pl.col(FAULT) == NO_FAULT)
+
+    def arguments(self, cells: pl.DataFrame) -> dict[str, Any]:
+        """The model's column arguments, from cells whose labels, arms and outcomes are settled."""
+        assert self.reduction is not None
+        reduction, observed, rows = self.reduction, self.observed, pl.col(ROWS)
+        keys = [key for key in reduction.keys if key != observed]
+        if reduction.averaged:  # models merge the cells that settling has made alike
+            sd = (pl.col(SQUARES) / (rows - 1).clip(1)).sqrt()
+            columns = cells.select(*keys, n=rows, mean=observed, sd=sd)
+        else:
+            size = SIZES[observed]
+            count = pl.col(observed) * (1 if reduction.summed else rows)
+            totals = (
+                count.sum(),
+                pl.col(size if size in reduction.summed else ROWS).sum().alias(size),
+            )
+            columns = (
+                cells.group_by(keys, maintain_order=True).agg(totals)
+                if keys
+                else cells.select(totals)
+            )
+        return {column.name: column.to_numpy() for column in columns}

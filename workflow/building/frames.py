@@ -1,0 +1,92 @@
+"""A model's columns from a pandas, Polars or Dask frame, reduced where the frame lives."""
+
+from typing import Any
+
+import pandas as pd
+import polars as pl
+from pyarrow import ArrowException
+
+from veribayes.errors import InputError
+from veribayes.progress import progress
+from veribayes.workflow.building.aggregation import Aggregation
+from veribayes.workflow.building.cells import FAULT, MISSING, ROWS
+from veribayes.workflow.tables import LINE, Provenance, Request, Settings, labels
+from veribayes.workflow.tables.header import find_name
+
+
+def frame_columns(
+    frame: Any, request: Request, plan: Aggregation, settings: Settings, source: Provenance
+) -> dict[str, Any]:
+    """The column arguments that `request` names, as rows or as the cells of `plan`."""
+    lazy = _is_dask(frame) or isinstance(frame, pl.LazyFrame)
+    try:
+        rows = _selected(frame, request)
+        if plan.reduction is None or (plan.is_optional and not lazy):
+            complete = _complete_rows(rows, settings, source)
+            return request.arrays(_settled(complete, plan, settings), source)
+        with progress("Aggregating the rows"):
+            reduction = plan.reduction
+            cells = reduction.of_dask(rows) if _is_dask(rows) else reduction.of_rows(_polars(rows))
+    except (pl.exceptions.PolarsError, ArrowException) as error:
+        raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
+    _note_missing(int(cells.filter(pl.col(FAULT) == MISSING)[ROWS].sum()), settings, source)
+    return plan.arguments(_settled(plan.sound(cells), plan, settings))
+
+
+def _is_dask(frame: Any) -> bool:
+    return hasattr(frame, "to_delayed")
+
+
+def _polars(frame: Any) -> pl.LazyFrame:
+    local = frame.compute() if _is_dask(frame) else frame
+    return (pl.from_pandas(local) if isinstance(local, pd.DataFrame) else local).lazy()
+
+
+def _complete_rows(frame: Any, settings: Settings, source: Provenance) -> pl.DataFrame:
+    numbered = _polars(frame).with_row_index(LINE, 1)
+    rows = numbered.with_columns(pl.selectors.float().fill_nan(None)).collect()
+    complete = rows if settings.missing == "keep" else rows.drop_nulls()
+    _note_missing(len(rows) - len(complete), settings, source)
+    source.place = "in row"
+    return complete
+
+
+def _selected(frame: Any, request: Request) -> Any:
+    """The requested columns, under their keys."""
+    if not (isinstance(frame, pl.LazyFrame | pl.DataFrame | pd.DataFrame) or _is_dask(frame)):
+        raise InputError(f"table must be a path or a data frame, not a {type(frame).__name__}.")
+    names = frame.collect_schema().names() if isinstance(frame, pl.LazyFrame) else frame.columns
+    texts = list(map(str, names))
+    chosen = {key: names[find_name(column.name, texts)] for key, column in request.columns.items()}
+    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
+        return frame.select(pl.nth(texts.index(name)).alias(key) for key, name in chosen.items())
+    used = frame[list(dict.fromkeys(chosen.values()))]
+    return used.assign(**{key: used[name] for key, name in chosen.items()})[list(chosen)]
+
+
+def _settled(values: pl.DataFrame, plan: Aggregation, settings: Settings) -> pl.DataFrame:
+    """With the arms and the outcomes of a frame as true and false."""
+    if not len(values):
+        raise InputError("The table has no complete rows.")
+    for name, kind in plan.kinds.items():
+        if kind in ("arms", "flags"):
+            words = labels.by_level(labels.as_text(values[name]), labels.tidy)
+            truth = (
+                labels.flags(words)
+                if kind == "flags"
+                else labels.treated(words, name, settings.control)
+            )
+            if truth.has_nulls():
+                word = words.filter(truth.is_null())[0]
+                raise InputError(f"{name} has {word!r}{labels.NOT_A_FLAG}")
+            values = values.with_columns(truth.alias(name))
+    return values
+
+
+def _note_missing(rows: int, settings: Settings, source: Provenance) -> None:
+    if rows and settings.missing != "drop":
+        raise InputError(
+            f"A value is missing in {rows:,} of the rows. Fill them in, or leave them out with "
+            'missing="drop".'
+        )
+    source.dropped = rows

@@ -1,0 +1,50 @@
+"""Simulate a sequential test before running it: its error rates, sample sizes and bias.
+
+With --alpha, the bound is solved for that false-positive rate.
+"""
+
+from argparse import ArgumentParser, Namespace
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from multiprocessing import get_context
+
+from veribayes import inputs
+from veribayes.analytic.sequential.sequential_design import design_proportions, design_ttest
+from veribayes.display.result import Result
+from veribayes.workflow.cli import decision_options as shared
+
+
+def add_options(parser: ArgumentParser) -> None:
+    tests = parser.add_subparsers(title="tests", metavar="TEST", dest="test", required=True)
+    means = tests.add_parser("ttest", help="a test of means", description=__doc__)
+    option = means.add_argument
+    option("--effect", type=float, required=True, metavar="D", help="in standard deviations")
+    option("--groups", type=int, choices=[1, 2], help="1 for one sample or pairs (default 2)")
+    option("--sd", type=float, metavar="X", help="the unit of a loss and of the bias (default 1)")
+    option("--known-sigma", action="store_true", help="a z test")
+    shared.add_effect_prior_options(means)
+
+    arms = tests.add_parser("ab", help="an A/B/n test", description=__doc__)
+    arms.add_argument("--rates", required=True, metavar="P,P", help="true rates, the control first")
+    shared.add_rate_options(arms)
+
+    for test in (means, arms):
+        shared.add_rule_options(test, monitor=False)
+        option = test.add_argument_group("the simulation").add_argument
+        option("--alpha", type=float, metavar="P", help="the false-positive rate to solve for")
+        option("--experiments", type=int, metavar="N", help="for each hypothesis (default 10000)")
+        option("--seed", type=int, default=0, metavar="N", help="(default 0)")
+        option("--workers", type=int, default=1, metavar="N", help="processes (default 1)")
+
+
+def run(args: Namespace) -> Result:
+    rule, workers = shared.rule(args), inputs.whole("workers", args.workers, 1, 256)
+    options = shared.given(args, ["alpha", "experiments", "seed"])
+    pool = ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else nullcontext()
+    with pool as executor:
+        if args.test == "ab":
+            options |= shared.given(args, ["prior", "lower_is_better"])
+            rates = shared.numbers("rates", args.rates, ", such as 0.10,0.11")
+            return design_proportions(rule, rates, executor=executor, **options)
+        options |= shared.given(args, ["groups", "sd", "known_sigma", *shared.EFFECT_PRIOR])
+        return design_ttest(rule, args.effect, executor=executor, **options)

@@ -1,0 +1,35 @@
+"""Pick the discoveries among many tests, from their z-scores or p-values.
+
+The methods are shown side by side, and the theoretical null is checked against the data.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from veribayes import analytic
+from veribayes.analytic.evidence.effect_prior import ALTERNATIVES
+from veribayes.display.result import Result
+from veribayes.workflow.cli.options import add_file_options, read_columns
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_file_options(parser)
+    scores = parser.add_mutually_exclusive_group(required=True)
+    scores.add_argument("--z", metavar="COLUMN", help="the z-scores of all the tests")
+    scores.add_argument("--p", metavar="COLUMN", help="the p-values of all the tests")
+    option = parser.add_argument
+    option("--labels", "--groups", metavar="COLUMN", help="the name of each test")
+    option("--q", type=float, default=0.1, help="the false discovery rate to hold (default: 0.1)")
+    option("--alternative", choices=ALTERNATIVES, default="two-sided", help="for z-scores")
+    option(
+        "--null",
+        choices=["theoretical", "empirical"],
+        default="theoretical",
+        help="take null scores as N(0, 1), or fit them to the central scores",
+    )
+
+
+def run(args: Namespace) -> Result:
+    data = read_columns(args, numbers=["z", "p"], labels=["labels"])
+    return analytic.false_discoveries(
+        **data, q=args.q, alternative=args.alternative, null=args.null
+    )

@@ -1,0 +1,118 @@
+"""Fit a model with NUTS, and check the draws against the exact posterior.
+
+Each column option names a column of FILE. Without a file, it takes the values themselves, parted
+by commas: veribayes fit proportion --successes 7 --trials 20
+
+Without --trials, each row of FILE is one trial with a yes or a no, and rows are counted by group.
+"""
+
+import inspect
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import MISSING, Field, fields
+from typing import Any
+
+from veribayes.display.result import Result
+from veribayes.errors import InputError
+from veribayes.models.base import Model
+from veribayes.models.registry import REGISTRY
+from veribayes.workflow.building.aggregation import SIZES
+from veribayes.workflow.building.from_table import build
+from veribayes.workflow.cli.options import add_file_options, reading_settings
+from veribayes.workflow.fit.exact_fit import ExactFit
+from veribayes.workflow.fit.fitting import fit
+
+SAMPLING = ("seed", "draws", "chains", "tune", "form", "sampler")
+SEVERAL = {"nargs": "+", "action": "extend"}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    models = parser.add_subparsers(title="models", metavar="MODEL", dest="model", required=True)
+    for name, model in REGISTRY.items():
+        about = headline(model)
+        command = models.add_parser(name, help=about, description=about)
+        add_file_options(command, required=False)
+        add_arguments(command, model)
+        command.add_argument("--save", metavar="FILE", help="write the fit as netCDF")
+        option = command.add_argument_group("sampling").add_argument
+        option("--exact", action="store_true", help="skip NUTS and give the exact posterior alone")
+        option("--seed", type=int, metavar="N")
+        option("--draws", type=int, metavar="N", help="in each chain (default 1000)")
+        option("--chains", type=int, metavar="N", help="(default 4)")
+        option("--tune", type=int, metavar="N", help="steps of warm-up (default 400)")
+        option("--form", choices=["reduced", "joint"], help="(default reduced)")
+        option("--sampler", choices=["nutpie", "pymc"], help="(default nutpie)")
+
+
+def run(args: Namespace) -> Result:
+    model = model_from(args)
+    if args.exact and model.without_exact:
+        raise InputError(f"{model.without_exact} Leave out --exact to sample it.")
+    sampling = {name: value for name in SAMPLING if (value := getattr(args, name)) is not None}
+    return ExactFit(model) if args.exact else fit(model, **sampling)
+
+
+def headline(model: type[Model]) -> str:
+    return str(inspect.getdoc(model)).partition("\n")[0]
+
+
+def arguments(model: type[Model]) -> list[Field[Any]]:
+    """The arguments that users give, in the order of the class's signature."""
+    return sorted((f for f in fields(model) if f.metadata), key=lambda f: bool(f.kw_only))
+
+
+def flag(argument: Field[Any]) -> str:
+    return f"--{argument.name.replace('_', '-')}"
+
+
+def add_arguments(parser: ArgumentParser, model: type[Model]) -> None:
+    option = parser.add_argument_group("the model's arguments").add_argument
+    for argument in arguments(model):
+        about, kind = argument.metadata["about"], argument.metadata.get("kind")
+        if kind:
+            several: dict[str, Any] = SEVERAL if argument.metadata["several"] else {}
+            required = argument.default is MISSING and argument.name not in SIZES.values()
+            option(flag(argument), metavar="COLUMN", required=required, help=about, **several)
+        elif isinstance(argument.default, bool):
+            option(flag(argument), action=BooleanOptionalAction, help=about)
+        else:
+            default = "" if argument.default is None else f" (default {argument.default})"
+            option(flag(argument), metavar="VALUE", type=_number_or_text, help=about + default)
+        if kind == "arms":
+            option(
+                "--control", metavar="LEVEL", help=f"which value of {flag(argument)} is the control"
+            )
+    if model.observed_name in SIZES:
+        option("--sum-rows", action="store_true", help="add up the rows that name the same group")
+
+
+def model_from(args: Namespace) -> Model:
+    model = REGISTRY[args.model]
+    given = {f.name: v for f in arguments(model) if (v := getattr(args, f.name)) is not None}
+    if args.file is not None:
+        given |= reading_settings(args)
+        return build(model, args.file, given, args.provenance, getattr(args, "sum_rows", False))
+    for argument in arguments(model):
+        if (kind := argument.metadata.get("kind")) and argument.name in given:
+            given[argument.name] = _typed_in(given[argument.name], kind)
+        elif argument.default is MISSING and argument.name not in given:
+            raise InputError(f"Without a FILE, {flag(argument)} is required.")
+    return model(**given)
+
+
+def _typed_in(text: Any, kind: str) -> list[Any]:
+    values = [value.strip() for value in str(text).split(",")]
+    if kind == "labels":
+        return values
+    try:
+        return [float(value) for value in values]
+    except ValueError:
+        raise InputError(
+            f"Give the FILE that has the column {text!r}, or type in its values."
+        ) from None
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

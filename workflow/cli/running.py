@@ -1,0 +1,94 @@
+"""What happens around every command: its output, its messages and its exit status."""
+
+import json
+import re
+import shlex
+import sys
+import warnings
+from argparse import Namespace
+from itertools import combinations
+from pathlib import Path
+
+from veribayes.display.result import Result, jsonable, printable
+from veribayes.errors import InputError, ValidationWarning
+from veribayes.outputs import writable
+from veribayes.workflow.tables import Provenance
+
+DONE, NOT_PASSED, BAD_INPUT = 0, 1, 2
+OUTPUTS = ("report", "csv", "save")
+KEYWORD = re.compile(r"""\b(\w+)=("[^"]*"|'[^']*'|[\w.+-]*\w|\.\.\.)""")
+
+
+def run(args: Namespace) -> int:
+    """Run the parsed command, show and write its result, and return the exit status."""
+    args.provenance = Provenance()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ValidationWarning)  # the result says the same
+            warnings.showwarning = lambda message, *_, **__: _tell(str(message), args)
+            _check_outputs(args)
+            result = args.run(args)
+            try:
+                _write(result, args)
+            finally:
+                _show(result, args)
+    except InputError as error:
+        _tell(args.provenance.locate(str(error)), args)
+        return BAD_INPUT
+    except MemoryError:
+        _tell("There is not enough memory for this much data.", args)
+        return BAD_INPUT
+    return DONE if getattr(result, "verdict", None) in (None, "pass") else NOT_PASSED
+
+
+def _check_outputs(args: Namespace) -> None:
+    """Refuse, before any long work, an output that cannot be written or would destroy data."""
+    outputs = {name: writable(path) for name in OUTPUTS if (path := getattr(args, name, None))}
+    for (one, path), (other, other_path) in combinations(outputs.items(), 2):
+        if path == other_path:
+            raise InputError(f"--{one} and --{other} name the same file.")
+    for name, path in outputs.items():
+        if any(Path(file).expanduser().resolve() == path for file in _inputs(args)):
+            raise InputError(f"--{name} would overwrite the input file. Choose another name.")
+
+
+def _write(result: Result, args: Namespace) -> None:
+    if getattr(args, "save", None) and hasattr(result, "save"):
+        result.save(args.save)
+    if "csv" in args:
+        result.to_csv(args.csv)
+    if "report" in args:
+        result.to_html(args.report, [*args.provenance.sentences(), _command_line(args)])
+
+
+def _command_line(args: Namespace) -> str:
+    """The command as typed, but without the folders of its files, as a report travels."""
+    line = shlex.join(["veribayes", *args.argv])
+    for path in (*_inputs(args), *(getattr(args, name, None) for name in OUTPUTS)):
+        line = line.replace(path, Path(path).name) if path else line
+    return f"Command: {line}"
+
+
+def _inputs(args: Namespace) -> list[str]:
+    return list(filter(None, getattr(args, "files", None) or [getattr(args, "file", None)]))
+
+
+def _show(result: Result, args: Namespace) -> None:
+    source: Provenance = args.provenance
+    if "json" in args:
+        read = {"input": {"rows": source.rows, "left_out": source.left_out}} if source.rows else {}
+        print(json.dumps(jsonable(result) | read, allow_nan=False))
+    else:
+        print(result, *source.left_out, sep="\n\n")
+
+
+def _tell(message: str, args: Namespace) -> None:
+    """Print a message with Python's keywords as options: missing="drop" as --missing drop."""
+
+    def option(keyword: re.Match[str]) -> str:
+        if keyword[1] not in args:
+            return keyword[0]
+        value = re.sub(r"""^["'](\w[\w-]*)["']$""", r"\1", keyword[2])
+        return f"--{keyword[1].replace('_', '-')}" + ("" if value == "True" else f" {value}")
+
+    print(f"veribayes: {printable(KEYWORD.sub(option, message))}", file=sys.stderr)

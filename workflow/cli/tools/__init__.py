@@ -1,0 +1,1 @@
+"""The commands for samplers, saved fits and look-up."""

@@ -1,0 +1,100 @@
+"""Check anyone's draws against an exact distribution.
+
+DRAWS is a netCDF file, CmdStan's CSV files, or a table with chain and draw columns. --against takes
+a SciPy distribution for a variable, as in "x=gamma(3, scale=2)"; a fit saved by
+`veribayes fit ... --exact --save FILE`; a target of the suite; or FILE.py:NAME for a model, a
+posterior or a dict of CDFs in your own code.
+"""
+
+import ast
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from veribayes.display.result import Result
+from veribayes.errors import InputError
+from veribayes.validation.checking.check import check
+from veribayes.validation.draws import files
+from veribayes.workflow.cli.imports import load_object
+
+
+def add_options(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    option("files", nargs="+", metavar="DRAWS")
+    option("--against", nargs="+", action="extend", required=True, metavar="REFERENCE")
+    option("--variables", nargs="+", action="extend", metavar="NAME", help="check only these")
+    option("--independent", action="store_true", help="the distributions are independent; test it")
+    option("--alpha", type=float, default=0.01, help="the false-alarm rate (default 0.01)")
+    option("--tolerance", type=float, default=0.2, help="the error that a pass rules out (0.2 sd)")
+    option("--max-elements", type=int, default=100, metavar="N", help="groups to check (100)")
+    option("--delimiter", metavar="MARK", help="what parts a table's cells, such as ';' or tab")
+    option("--decimal", metavar="MARK", help="what stands before the decimals: '.' or ','")
+    option("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
+    option("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def run(args: Namespace) -> Result:
+    reference = _reference(args.against)
+    draws = files.join_chains([(file, _read(file, args)) for file in args.files])
+    options = "variables", "independent", "alpha", "tolerance", "max_elements"
+    return check(draws, reference, **{name: getattr(args, name) for name in options})
+
+
+def _read(file: str, args: Namespace) -> Mapping[str, Any]:
+    path = Path(file)
+    if path.is_file() and (files.is_netcdf(path) or files.is_stan(path)):
+        return files.read_file(path)
+    from veribayes.workflow.tables import read_table
+
+    settings = {name: getattr(args, name) for name in ("delimiter", "decimal", "encoding", "sheet")}
+    return files.from_table(read_table(file, infinite="keep", **settings))
+
+
+def _reference(texts: list[str]) -> Any:
+    if all("=" in text and not Path(text).is_file() for text in texts):
+        pairs = [text.split("=", 1) for text in texts]
+        distributions = {name.strip(): _distribution(text.strip()) for name, text in pairs}
+        if len(distributions) < len(pairs):
+            raise InputError("--against gives one variable two distributions.")
+        return distributions
+    text, *more = texts
+    if more:
+        raise InputError("--against takes one posterior, or NAME=DISTRIBUTION for each variable.")
+    if Path(text).is_file():
+        from veribayes import load
+
+        return load(text)
+    if ":" in text:
+        return load_object(text)
+    from veribayes.validation.samplers.catalogue import targets
+
+    if text not in (known := targets()):
+        raise InputError(
+            f"{text!r} is neither a saved fit nor a target of `veribayes suite`. "
+            "A distribution needs its variable's name, as in 'x = gamma(3)'."
+        )
+    return known[text].exact
+
+
+def _distribution(text: str) -> Any:
+    """A SciPy distribution from text such as gamma(3, scale=2), without running any of it."""
+    from scipy import stats
+
+    try:
+        call = ast.parse(text if "(" in text else f"{text}()", mode="eval").body
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
+            raise ValueError("write it as name(numbers)")
+        family = getattr(stats, {"normal": "norm"}.get(call.func.id, call.func.id), None)
+        univariate = isinstance(family, stats.rv_continuous | stats.rv_discrete)
+        if family is None or not (univariate or family is stats.multivariate_normal):
+            raise ValueError(f"scipy.stats has no distribution called {call.func.id}")
+        try:
+            values = [ast.literal_eval(value) for value in call.args]
+            named = {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
+        except ValueError:
+            raise ValueError("its parameters must be plain numbers") from None
+        return family(*values, **named)
+    except (SyntaxError, TypeError, ValueError) as error:
+        reason = str(error).removeprefix("_parse_args() ")
+        raise InputError(f"Cannot use the distribution {text!r}: {reason}.") from None

@@ -1,0 +1,52 @@
+"""List the models and their arguments. `veribayes fit MODEL --help` gives a model's options."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import MISSING, dataclass
+from typing import Any
+
+import pandas as pd
+
+from veribayes.display.result import Block, Result, Table
+from veribayes.models.registry import REGISTRY
+from veribayes.workflow.cli.analyses.fit import arguments, flag, headline
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", choices=REGISTRY, metavar="MODEL", help="just this one")
+
+
+def run(args: Namespace) -> Result:
+    return Catalogue([args.model] if args.model else list(REGISTRY))
+
+
+@dataclass(frozen=True, repr=False)
+class Catalogue(Result):
+    names: list[str]
+
+    @property
+    def title(self) -> str:
+        return "Models, for veribayes fit MODEL FILE --ARGUMENT ..."
+
+    def blocks(self) -> list[Block]:
+        return [Table(f"{name}: {headline(REGISTRY[name])}", _table(name)) for name in self.names]
+
+    def main_table(self) -> pd.DataFrame:
+        return pd.concat([_table(name).assign(model=name) for name in self.names])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: {"about": headline(REGISTRY[name]), "arguments": _table(name)}
+            for name in self.names
+        }
+
+
+def _table(name: str) -> pd.DataFrame:
+    rows = [
+        (
+            flag(argument) + (" COLUMN" if "kind" in argument.metadata else ""),
+            "required" if argument.default is MISSING else argument.default,
+            argument.metadata["about"],
+        )
+        for argument in arguments(REGISTRY[name])
+    ]
+    return pd.DataFrame(rows, columns=["argument", "default", "meaning"], dtype=object)

@@ -1,0 +1,87 @@
+"""ArviZ's convergence diagnostics, for what NUTS sampled."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from veribayes.analytic.posterior import Posterior
+from veribayes.arrays import Array
+from veribayes.display.result import Block, Result, Table
+
+MAX_ELEMENTS = 500  # of each vector
+MAX_R_HAT, MIN_ESS, MIN_BFMI = 1.01, 400, 0.3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diagnostics(Result):
+    """R-hat, effective sample sizes and Monte Carlo errors, with NUTS' own warnings.
+
+    Attributes
+    ----------
+    table
+        A row for each element that NUTS sampled, up to the first 500 of a vector. Where the mean
+        or the variance does not exist, `mcse_mean` is NaN.
+    bfmi
+        The Bayesian fraction of missing information, in each chain.
+    """
+
+    table: pd.DataFrame
+    divergences: int
+    bfmi: tuple[float, ...]
+
+    @classmethod
+    def of(cls, draws: xr.DataTree, exact: Posterior | None) -> Self:
+        from arviz_stats.base import array_stats
+
+        posterior, statistics = draws["posterior"], draws["sample_stats"]
+        table, values = leading_elements(posterior, posterior.attrs["sampled_by_nuts"].split())
+        single = values.shape[1] < 2
+        table["r_hat"] = np.nan if single else array_stats.rhat(values)
+        table["ess_bulk"] = array_stats.ess(values, method="bulk")
+        table["ess_tail"] = array_stats.ess(values, method="tail", prob=(0.05, 0.95))
+        table["mcse_mean"] = array_stats.mcse(values, method="mean")
+        scalars = table.loc[table["label"].isna(), "variable"]
+        heavy = [name for name in scalars if exact and not np.isfinite(exact[name].var())]
+        table.loc[table["variable"].isin(heavy), "mcse_mean"] = np.nan
+        bfmi = array_stats.bfmi(statistics["energy"].to_numpy())
+        return cls(table, int(statistics["diverging"].sum()), tuple(np.ravel(bfmi).tolist()))
+
+    @property
+    def concerns(self) -> list[str]:
+        """What falls short of the usual thresholds."""
+        r_hat, ess = self.table["r_hat"].max(), self.table[["ess_bulk", "ess_tail"]].min(axis=None)
+        found = {
+            f"R-hat reaches {r_hat:.3f}": r_hat > MAX_R_HAT,
+            f"the effective sample size falls to {ess:.0f}": not ess >= MIN_ESS,
+            f"{self.divergences:,} of the draws diverged": self.divergences > 0,
+            f"BFMI falls to {min(self.bfmi):.2f}": min(self.bfmi) < MIN_BFMI,
+        }
+        return [concern for concern, holds in found.items() if holds]
+
+    @property
+    def title(self) -> str:
+        return "Diagnostics"
+
+    def blocks(self) -> list[Block]:
+        table = self.table.dropna(axis="columns", how="all")
+        caption = f"ArviZ diagnostics: {self.divergences:,} divergences, BFMI {min(self.bfmi):.2f}"
+        return [Table(caption, table)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"table": self.table, "divergences": self.divergences, "bfmi": self.bfmi}
+
+
+def leading_elements(posterior: Any, names: list[str]) -> tuple[pd.DataFrame, Array]:
+    """The variable and label of each element, and their draws (element, chain, draw)."""
+    rows, arrays = [], []
+    for name in sorted(names, key=lambda name: posterior[name].ndim):
+        array = posterior[name]
+        if array.ndim > 2:
+            array = array[..., :MAX_ELEMENTS]
+        labels = [None] if array.ndim == 2 else array.indexes[array.dims[2]]
+        rows += [(name, label) for label in labels]
+        arrays.append(np.moveaxis(np.atleast_3d(array.to_numpy()), -1, 0))
+    return pd.DataFrame(rows, columns=["variable", "label"], dtype=object), np.concatenate(arrays)
