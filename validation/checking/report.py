@@ -1,16 +1,19 @@
 """The outcome of a check."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from veribayes.analytic.marginal import element_name
 from veribayes.display.result import Block, Result, Table
+from veribayes.errors import InputError
 from veribayes.validation.checking.features import SQUARE_SD, TAIL, TAIL_SD
 from veribayes.validation.checking.matched import Matched
+from veribayes.validation.draws.arrays import Draws, as_sample, named_arrays
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
@@ -79,6 +82,26 @@ class Report(Result):
     earlier: tuple[tuple[int, Verdict], ...] = ()
     matched: Sequence[Matched] = field(default=(), compare=False)
 
+    @classmethod
+    def without_reference(cls, draws: Draws, reason: str) -> Self:
+        """The inconclusive report on draws that have no reference. `reason` is a sentence."""
+        arrays = named_arrays(draws)
+        chains, length = as_sample(*next(iter(arrays.items()))).values.shape[:2]
+        return cls(
+            verdict=Verdict.INCONCLUSIVE,
+            p_value=math.nan,
+            bound=math.inf,
+            findings=(reason,),
+            table=pd.DataFrame(),
+            elements={},
+            unchecked=tuple(arrays),
+            joint=False,
+            chains=chains,
+            draws=length,
+            alpha=math.nan,
+            tolerance=math.nan,
+        )
+
     @property
     def passed(self) -> bool:
         return self.verdict == Verdict.PASS
@@ -99,6 +122,8 @@ class Report(Result):
     @property
     def conclusion(self) -> str:
         """The verdict in a sentence or two."""
+        if not self.checked:
+            return self.findings[0]
         if self.verdict == Verdict.FAIL:
             chance = "below 1e-12" if self.p_value < 1e-12 else f"{self.p_value:.2g}"
             return f"The draws do not come from the reference distribution (p-value {chance})."
@@ -114,6 +139,9 @@ class Report(Result):
     @property
     def scope(self) -> str:
         """What was checked and what was not, in words."""
+        chains = "1 chain" if self.chains == 1 else f"{self.chains:,} chains"
+        if not self.checked:
+            return f"Nothing was checked in the {chains} of {self.draws:,} draws."
         names = [
             name
             if total == 1
@@ -121,7 +149,6 @@ class Report(Result):
             for name, (count, total) in self.elements.items()
         ]
         shown = ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if names[12:] else "")
-        chains = "1 chain" if self.chains == 1 else f"{self.chains:,} chains"
         parts = [f"Checked {shown}, in {chains} of {self.draws:,} draws."]
         if len(self.table) > 1 and not self.joint:
             parts.append("Each was checked on its own, not how they depend on each other.")
@@ -135,6 +162,8 @@ class Report(Result):
         return self.table.sort_values(["p_value", "bound"], ascending=[True, False]).head(count)
 
     def blocks(self) -> list[Block]:
+        if not self.checked:
+            return [self.conclusion, self.scope]
         whole = len(self.table) <= SHOWN_ROWS
         rows = self.table if whole else self.worst(SHOWN_ROWS)
         shown = pd.DataFrame(
@@ -161,9 +190,13 @@ class Report(Result):
         """
         from veribayes.validation.checking.plots import plot_report
 
+        if not self.checked:
+            raise InputError(self.conclusion)
         return plot_report(self, variables)
 
     def main_table(self) -> pd.DataFrame:
+        if not self.checked:
+            return super().main_table()
         return self.table.assign(given=self.table["given"].map(" ".join))
 
     def to_dict(self) -> dict[str, Any]:

@@ -13,6 +13,8 @@ import xarray as xr
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 
+type Draws = object  # anything that `named_arrays` reads
+
 SCANNED_VALUES = 20_000_000  # a larger vector may be lazy, and is read only where it is checked
 
 
