@@ -1,0 +1,1 @@
+"""Regression with group effects: marginal likelihoods, and the reference posterior."""
