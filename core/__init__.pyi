@@ -4,6 +4,7 @@ from . import models as models
 from . import priors as priors
 from . import validation as validation
 from .errors import InputError as InputError
+from .errors import InputWarning as InputWarning
 from .errors import NumericalError as NumericalError
 from .errors import ValidationWarning as ValidationWarning
 from .workflow.building.from_table import from_table as from_table

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.arrays import Array, Seed
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option, Part, RepeatedLabelError, Row
 
 type Missing = Literal["raise", "drop"]
 
@@ -50,8 +50,12 @@ class Columns:
             gaps = column.isna().to_numpy()
             if missing == "raise" and gaps.any():
                 raise InputError(
-                    f"{name} is missing in row {gaps.argmax() + 1}{_others(gaps)}. "
-                    'Fill it in, or leave such rows out with missing="drop".'
+                    f"{name} is missing ",
+                    Row(int(gaps.argmax()) + 1),
+                    f"{_others(gaps)}. Fill it in, or leave such rows out with ",
+                    Option("missing", "drop"),
+                    ".",
+                    argument=name,
                 )
             absent |= gaps
         self.dropped = int(absent.sum())
@@ -65,15 +69,10 @@ class Columns:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def require(self, name: str, holds: Array, rule: str) -> None:
+    def require(self, name: str, holds: Array, rule: str, *remedy: Part) -> None:
         """Raise, naming the first row of `name` where `holds` is false: "<name> must <rule>"."""
         if not holds.all():
-            at = int(holds.argmin())
-            value = self._columns[name].iloc[at]
-            shown = repr(value) if isinstance(value, str) else str(value)
-            raise InputError(
-                f"{name} must {rule}, but is {shown} in row {self._rows[at] + 1}{_others(~holds)}."
-            )
+            raise InputError(*self._breach(name, holds, rule), *remedy, argument=name)
 
     def numbers(self, name: str) -> Array:
         """Finite numbers, as a read-only copy in double precision."""
@@ -143,9 +142,20 @@ class Columns:
 
     def labels(self, name: str) -> pd.Index:
         """One label for each row, none of them repeated."""
-        if name in self._columns:
-            self.require(name, ~self._columns[name].duplicated().to_numpy(), "name each row once")
+        if name in self._columns and (again := self._columns[name].duplicated().to_numpy()).any():
+            raise RepeatedLabelError(
+                *self._breach(name, ~again, "name each row once"),
+                " If the rows are separate units, give them separate names, or no names.",
+                argument=name,
+            )
         return self.groups(name)[1]
+
+    def _breach(self, name: str, holds: Array, rule: str) -> list[Part]:
+        at = int(holds.argmin())
+        value = self._columns[name].iloc[at]
+        shown = repr(value) if isinstance(value, str) else str(value).removesuffix(".0")
+        row = Row(int(self._rows[at]) + 1)
+        return [f"{name} must {rule}, but is {shown} ", row, f"{_others(~holds)}."]
 
 
 def number(name: str, value: Any) -> float:

@@ -13,7 +13,7 @@ from veribayes.analytic.discoveries import null as nulls
 from veribayes.analytic.discoveries.tails import extremity, null_tail, read_scores
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, Alternative
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, left_out
+from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
@@ -166,7 +166,6 @@ class Discoveries(Result):
         strongest = self.table.nsmallest(min(max(found, 5), 10), "p")
         return [
             answer,
-            *left_out(self.dropped),
             self._on_the_null(),
             Table("The methods side by side. Each assumes that its null is right.", self.methods),
             Table("The strongest results", strongest),

@@ -11,7 +11,7 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, left_out
+from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 from veribayes.progress import progress
 
@@ -121,10 +121,8 @@ class FittedPrior(Result):
     def finding(self) -> str:
         """The fitted prior, in words."""
         shown = ", ".join(f"{name} {value:.6g}" for name, value in self.parameters.items())
-        return (
-            f"The {self.family} prior fitted by {METHODS[self.method]} has {shown}."
-            + (f" {AT_BOUNDARY[self.boundary]}" if self.boundary else "")
-            + "".join(f" {note}" for note in left_out(self.dropped))
+        return f"The {self.family} prior fitted by {METHODS[self.method]} has {shown}." + (
+            f" {AT_BOUNDARY[self.boundary]}" if self.boundary else ""
         )
 
     def blocks(self) -> list[Block]:

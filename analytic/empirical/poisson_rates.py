@@ -10,7 +10,7 @@ from scipy import special
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, left_out
+from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
@@ -94,7 +94,6 @@ class Robbins(Result):
             f"A unit with a count of {table['count'][0]:,} can expect {table.smoothed[0]:.3g} "
             "next time. Prefer the smoothed column: Robbins' raw estimate is erratic where units "
             "are few, and has no value where the next count was never seen.",
-            *left_out(self.dropped),
             Table("Expected rate by count", table),
             Table(
                 "The most likely prior. Its lumps are an artefact; its averages are sound.", prior

@@ -9,7 +9,7 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.analytic.predictors import read_design
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, format_number, left_out
+from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,7 +52,6 @@ class Shrinkage(Result):
             f"Each of the {len(self.raw):,} values keeps "
             f"{least if least == most else f'from {least} to {most}'} of its distance from "
             f"{format_number(self.target, float(self.se.min()))}. {self.guarantee}",
-            *left_out(self.dropped),
             Table("Estimates", self.table, self.se),
         ]
 

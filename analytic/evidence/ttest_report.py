@@ -14,7 +14,7 @@ from veribayes.analytic.evidence.effect_prior import SCALE_LIMITS, EffectPrior
 from veribayes.analytic.evidence.p_calibration import calibrate_p
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.posteriors.normal.ttest import TStatistic
-from veribayes.display.result import Block, Result, Table, format_number, left_out
+from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
@@ -105,7 +105,6 @@ class TTestReport(Result):
             *self._robustness.blocks()[:1],
             f"{classical}.",
             *self._unequal_spreads(),
-            *left_out(self.dropped),
         ]
 
     def main_table(self) -> pd.DataFrame:

@@ -56,7 +56,7 @@ def page(result: Result, notes: Sequence[str] = ()) -> str:
 <h1>{title}</h1>
 <div class="answer">{_html([answer])}</div>
 {badge}
-{_html(rest)}
+{_html([*result.left_out, *rest])}
 {"".join(_picture(figure, result.title) for figure in result.figures())}
 {f"<h2>Details</h2>{_html(details)}" if details else ""}
 <footer>Page made with {_text(listed(versions()))}.</footer>

@@ -4,11 +4,13 @@ import math
 import re
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import wraps
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -91,7 +93,8 @@ type Block = str | Table
 class Result(ABC):
     """An answer that shows itself in a terminal and a notebook.
 
-    A dataclass that derives from this needs `repr=False`.
+    A dataclass that derives from this needs `repr=False`. If a result has `dropped`, the number
+    of rows left out for missing values, every format says so: its `blocks` need not.
     """
 
     @property
@@ -106,6 +109,24 @@ class Result(ABC):
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """The result's content by name; `jsonable` turns it into strict JSON."""
+
+    @property
+    def left_out(self) -> list[str]:
+        """Sentences on the rows that were not used."""
+        return getattr(self, "_left_out", None) or left_out(getattr(self, "dropped", 0))
+
+    def without_rows(self, dropped: int, sentences: Sequence[str] = ()) -> Self:
+        """A copy that tells of `dropped` rows, in these `sentences` if any are given."""
+        told = copy(self)
+        vars(told).update(vars(self), dropped=dropped, _left_out=list(sentences))
+        return told
+
+    def text(self, *, details: bool = False) -> str:
+        """The printout, with the `details` if they are wanted."""
+        answer, *rest = self.blocks()
+        blocks = [answer, *self.left_out, *rest, *(self.details() if details else [])]
+        parts = (b.text() if isinstance(b, Table) else _wrapped(b) for b in blocks)
+        return "\n\n".join([printable(self.title), *parts])
 
     def above_plots(self) -> list[Block]:
         """What a report shows first."""
@@ -142,13 +163,13 @@ class Result(ABC):
         write_csv(self.main_table(), path)
 
     def __repr__(self) -> str:
-        parts = (b.text() if isinstance(b, Table) else _wrapped(b) for b in self.blocks())
-        return "\n\n".join([printable(self.title), *parts])
+        return self.text()
 
     def _repr_html_(self) -> str:
+        answer, *rest = self.blocks()
         parts = (
             b.html() if isinstance(b, Table) else f"<p>{escape(printable(b))}</p>"
-            for b in self.blocks()
+            for b in [answer, *self.left_out, *rest]
         )
         # The classes keep a notebook from reading dollar signs in labels as mathematics.
         return (
@@ -159,7 +180,25 @@ class Result(ABC):
 
 def left_out(rows: int) -> list[str]:
     """The sentence that counts dropped rows, if there are any."""
-    return [f"Rows left out for a missing value: {rows:,}."] if rows else []
+    return [f"Left out {rows:,} row{'s' * (rows > 1)} for missing values."] if rows else []
+
+
+class HasDropped(Protocol):
+    @property
+    def dropped(self) -> int: ...
+
+
+def tells_dropped[M: HasDropped, **P, R: Result](
+    method: Callable[Concatenate[M, P], R],
+) -> Callable[Concatenate[M, P], R]:
+    """Make the result of a model's method tell of the rows that the model left out."""
+
+    @wraps(method)
+    def telling(model: M, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        result = method(model, *args, **kwargs)
+        return result.without_rows(model.dropped) if model.dropped else result
+
+    return telling
 
 
 def printable(value: object) -> str:
@@ -186,7 +225,8 @@ def format_number(value: float, spread: float = math.nan, digits: int = 4) -> st
 def jsonable(value: Any) -> Any:
     """Plain Python values for strict JSON, which has no infinity or NaN: those become null."""
     if isinstance(value, Result):
-        return jsonable(value.to_dict())
+        dropped = getattr(value, "dropped", 0)
+        return jsonable(value.to_dict() | ({"dropped": dropped} if dropped else {}))
     if isinstance(value, pd.DataFrame):
         return jsonable(value.to_dict("records"))
     if isinstance(value, Mapping):

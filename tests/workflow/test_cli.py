@@ -80,7 +80,7 @@ def test_messages_name_options_and_lines_of_the_file(command):
     assert (status, out) == (2, "")
     assert "line 4" in err
     assert "--missing drop." in err
-    assert "is 3.0 on line 5" in command("a,1,\nb,3,2", "--missing", "drop")[2]
+    assert "is 3 on line 5" in command("a,1,\nb,3,2", "--missing", "drop")[2]
 
 
 def test_dropped_rows_are_told_in_every_form(command, tmp_path):
@@ -90,6 +90,7 @@ def test_dropped_rows_are_told_in_every_form(command, tmp_path):
     printed = json.loads(command("a,1,\nb,1,2", "--missing=drop", "--json")[1])
     assert printed == {
         "rates": [{"label": "b", "rate": 0.5}],
+        "dropped": 1,
         "input": {"rows": 1, "left_out": [said]},
     }
 

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 from pyarrow import ArrowException
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, NotYesOrNoError, Option
 from veribayes.progress import progress
 from veribayes.workflow.building.aggregation import Aggregation
 from veribayes.workflow.building.cells import FAULT, MISSING, ROWS
@@ -20,17 +20,19 @@ def frame_columns(
     """The column arguments that `request` names, as rows or as the cells of `plan`."""
     lazy = _is_dask(frame) or isinstance(frame, pl.LazyFrame)
     try:
+        if settings.na:
+            raise InputError(Option("na"), " is for files. In a frame, make such values null.")
         rows = _selected(frame, request)
         if plan.reduction is None or (plan.is_optional and not lazy):
             complete = _complete_rows(rows, settings, source)
-            return request.arrays(_settled(complete, plan, settings), source)
+            return request.arrays(_settled(complete, plan, settings, source), source)
         with progress("Aggregating the rows"):
             reduction = plan.reduction
             cells = reduction.of_dask(rows) if _is_dask(rows) else reduction.of_rows(_polars(rows))
     except (pl.exceptions.PolarsError, ArrowException) as error:
         raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
     _note_missing(int(cells.filter(pl.col(FAULT) == MISSING)[ROWS].sum()), settings, source)
-    return plan.arguments(_settled(plan.sound(cells), plan, settings))
+    return plan.arguments(_settled(plan.sound(cells), plan, settings, source))
 
 
 def _is_dask(frame: Any) -> bool:
@@ -64,21 +66,26 @@ def _selected(frame: Any, request: Request) -> Any:
     return used.assign(**{key: used[name] for key, name in chosen.items()})[list(chosen)]
 
 
-def _settled(values: pl.DataFrame, plan: Aggregation, settings: Settings) -> pl.DataFrame:
+def _settled(
+    values: pl.DataFrame, plan: Aggregation, settings: Settings, source: Provenance
+) -> pl.DataFrame:
     """With the arms and the outcomes of a frame as true and false."""
     if not len(values):
         raise InputError("The table has no complete rows.")
     for name, kind in plan.kinds.items():
         if kind in ("arms", "flags"):
             words = labels.by_level(labels.as_text(values[name]), labels.tidy)
+            if kind == "flags" and settings.event is not None:
+                levels = words.unique(maintain_order=True)
+                source.remarks += labels.other_outcomes(levels, name, settings.event)
             truth = (
-                labels.flags(words)
+                labels.flags(words, settings.event)
                 if kind == "flags"
                 else labels.treated(words, name, settings.control)
             )
             if truth.has_nulls():
                 word = words.filter(truth.is_null())[0]
-                raise InputError(f"{name} has {word!r}{labels.NOT_A_FLAG}")
+                raise NotYesOrNoError(f"{name} has {word!r}", *labels.NOT_A_FLAG, argument=name)
             values = values.with_columns(truth.alias(name))
     return values
 
@@ -86,7 +93,8 @@ def _settled(values: pl.DataFrame, plan: Aggregation, settings: Settings) -> pl.
 def _note_missing(rows: int, settings: Settings, source: Provenance) -> None:
     if rows and settings.missing != "drop":
         raise InputError(
-            f"A value is missing in {rows:,} of the rows. Fill them in, or leave them out with "
-            'missing="drop".'
+            f"A value is missing in {rows:,} of the rows. Fill them in, or leave them out with ",
+            Option("missing", "drop"),
+            ".",
         )
     source.dropped = rows

@@ -1,6 +1,7 @@
 """A model from a table of any size: a file, or a pandas, Polars or Dask frame."""
 
 import itertools
+import warnings
 from collections.abc import Mapping
 from dataclasses import MISSING as REQUIRED
 from dataclasses import fields, replace
@@ -10,7 +11,14 @@ from typing import Any
 import polars as pl
 
 from veribayes import inputs
-from veribayes.errors import InputError
+from veribayes.errors import (
+    InputError,
+    InputWarning,
+    NotYesOrNoError,
+    Option,
+    Part,
+    RepeatedLabelError,
+)
 from veribayes.models.base import Model
 from veribayes.workflow.building.aggregation import SIZES, Aggregation
 from veribayes.workflow.building.frames import frame_columns
@@ -49,7 +57,11 @@ def from_table[M: Model](
     >>> len(trial.n), round(trial.exact()["mu_delta"].mean(), 3)
     (157, 15.513)
     """
-    return build(model, table, arguments, Provenance(), sum_rows)
+    source = Provenance()
+    made = build(model, table, arguments, source, sum_rows)
+    for sentence in replace(source, dropped=0).left_out:  # every result tells of dropped rows
+        warnings.warn(InputWarning(sentence), stacklevel=2)
+    return made
 
 
 def build[M: Model](
@@ -82,11 +94,11 @@ def build[M: Model](
             given["control"] = labels.as_written(given["control"], columns["groups"])
         made = model(**given, **columns)
     except InputError as error:
-        raise InputError(source.locate(str(error)) + _way_out(str(error), plan)) from None
+        error.reword(*map(source.locate, error.parts), *_way_out(error, plan))
+        raise
     finally:
         source.lines = None
     vars(made)["dropped"] = made.dropped + source.dropped
-    source.dropped = 0  # the model tells of them now
     return made
 
 
@@ -107,14 +119,11 @@ def _file_columns(
         return plan.arguments(reader.settle(plan.sound(reduction.merged(parts), source.place)))
 
 
-def _way_out(message: str, plan: Aggregation) -> str:
+def _way_out(error: InputError, plan: Aggregation) -> list[Part]:
     """A hint for rows that were taken for observations but are totals, or the other way round."""
-    if plan.observed not in SIZES:
-        return ""
-    if labels.NOT_A_FLAG in message:
-        return (
-            f" If it holds counts, name the column of their totals with {SIZES[plan.observed]}=..."
-        )
-    if "name each row once" in message:
-        return " To add up the rows of each group, give sum_rows=True."
-    return ""
+    size = SIZES.get(plan.observed)
+    if size and isinstance(error, NotYesOrNoError):
+        return [" If it holds counts, name the column of their totals with ", Option(size), "."]
+    if size and isinstance(error, RepeatedLabelError):
+        return [" To add up the rows of each group, give ", Option("sum_rows", True), "."]
+    return []

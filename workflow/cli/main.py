@@ -25,6 +25,7 @@ class CommandParser(argparse.ArgumentParser):
         # argparse alone would take the values -3,8 and -1e3 for options.
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")
         output = self.add_argument_group("output", argument_default=argparse.SUPPRESS)
+        output.add_argument("--details", action="store_true", help="also print the diagnostics")
         output.add_argument("--json", action="store_true", help="print one JSON object")
         output.add_argument("--report", metavar="FILE", help="write a web page with the plots")
         output.add_argument("--csv", metavar="FILE", help="write the main table, with every row")

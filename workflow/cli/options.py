@@ -15,10 +15,18 @@ def add_file_options(parser: ArgumentParser, *, required: bool = True) -> None:
         "file",
         metavar="FILE",
         nargs=None if required else "?",
-        help="a CSV, TSV, Excel or Parquet file, or - for standard input",
+        help="a CSV, TSV, Excel, OpenDocument or Parquet file, or - for standard input",
     )
     option = parser.add_argument_group("reading the file").add_argument
     option("--missing", choices=["raise", "drop"], default="raise", help="rows that lack a value")
+    option(
+        "--na",
+        nargs="+",
+        action="extend",
+        metavar="TEXT",
+        help="other marks of a missing or hidden value, such as '<5' or -99",
+    )
+    option("--event", metavar="VALUE", help="the outcome that counts as a yes, such as died")
     option("--sheet", metavar="NAME", help="the sheet of a workbook")
     option("--delimiter", metavar="MARK", help="what parts the cells, such as ';' or tab")
     option("--decimal", metavar="MARK", help="what stands before the decimals: '.' or ','")

@@ -1,22 +1,21 @@
 """What happens around every command: its output, its messages and its exit status."""
 
 import json
-import re
 import shlex
 import sys
 import warnings
 from argparse import Namespace
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
 from veribayes.display.result import Result, jsonable, printable
-from veribayes.errors import InputError, ValidationWarning
+from veribayes.errors import InputError, Message, Option, Part, ValidationWarning
 from veribayes.outputs import writable
 from veribayes.workflow.tables import Provenance
 
 DONE, NOT_PASSED, BAD_INPUT = 0, 1, 2
 OUTPUTS = ("report", "csv", "save")
-KEYWORD = re.compile(r"""\b(\w+)=("[^"]*"|'[^']*'|[\w.+-]*\w|\.\.\.)""")
 
 
 def run(args: Namespace) -> int:
@@ -25,20 +24,29 @@ def run(args: Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ValidationWarning)  # the result says the same
-            warnings.showwarning = lambda message, *_, **__: _tell(str(message), args)
+            warnings.showwarning = lambda message, *_, **__: _tell(message, args)
             _check_outputs(args)
-            result = args.run(args)
+            result = _with_provenance(args.run(args), args.provenance)
             try:
                 _write(result, args)
             finally:
                 _show(result, args)
     except InputError as error:
-        _tell(args.provenance.locate(str(error)), args)
+        _tell(error, args)
         return BAD_INPUT
     except MemoryError:
         _tell("There is not enough memory for this much data.", args)
         return BAD_INPUT
     return DONE if getattr(result, "verdict", None) in (None, "pass") else NOT_PASSED
+
+
+def _with_provenance(result: Result, source: Provenance) -> Result:
+    """The result, telling of all the rows that the reader or the analysis left out."""
+    dropped = max(source.dropped, getattr(result, "dropped", 0))
+    if not source.left_out:
+        return result
+    rows = source.rows + source.dropped - dropped
+    return result.without_rows(dropped, replace(source, rows=rows, dropped=dropped).left_out)
 
 
 def _check_outputs(args: Namespace) -> None:
@@ -76,19 +84,19 @@ def _inputs(args: Namespace) -> list[str]:
 def _show(result: Result, args: Namespace) -> None:
     source: Provenance = args.provenance
     if "json" in args:
-        read = {"input": {"rows": source.rows, "left_out": source.left_out}} if source.rows else {}
+        read = {"input": {"rows": source.rows, "left_out": result.left_out}} if source.rows else {}
         print(json.dumps(jsonable(result) | read, allow_nan=False))
     else:
-        print(result, *source.left_out, sep="\n\n")
+        print(result.text(details="details" in args))
 
 
-def _tell(message: str, args: Namespace) -> None:
-    """Print a message with Python's keywords as options: missing="drop" as --missing drop."""
+def _tell(message: object, args: Namespace) -> None:
+    """Print a message, with options as this command spells them and rows as lines of its file."""
 
-    def option(keyword: re.Match[str]) -> str:
-        if keyword[1] not in args:
-            return keyword[0]
-        value = re.sub(r"""^["'](\w[\w-]*)["']$""", r"\1", keyword[2])
-        return f"--{keyword[1].replace('_', '-')}" + ("" if value == "True" else f" {value}")
+    def spelled(part: Part) -> str:
+        if isinstance(part, Option) and part.name in args:
+            return part.flag()
+        return str(args.provenance.locate(part))
 
-    print(f"veribayes: {printable(KEYWORD.sub(option, message))}", file=sys.stderr)
+    parts = message.parts if isinstance(message, Message) else [str(message)]
+    print(f"veribayes: {printable(''.join(map(spelled, parts)))}", file=sys.stderr)

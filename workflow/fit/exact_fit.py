@@ -11,7 +11,7 @@ import pandas as pd
 from veribayes.analytic.marginal import summary_table
 from veribayes.analytic.posterior import Posterior
 from veribayes.display.page import listed
-from veribayes.display.result import Block, Result, left_out
+from veribayes.display.result import Block, Result
 from veribayes.models.base import Model
 from veribayes.progress import progress
 from veribayes.validation.criticism.predictive import PredictiveCheck, can_check, predictive_check
@@ -32,6 +32,10 @@ class ExactFit(Result):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "findings"}
+
+    @property
+    def dropped(self) -> int:
+        return self.model.dropped
 
     @property
     def exact(self) -> Posterior:
@@ -148,5 +152,4 @@ class ExactFit(Result):
                 f"For {', '.join(heavy)}, a tail is so heavy that moments shown as inf or nan do "
                 "not exist. Read the median and the interval."
             )
-        remarks += left_out(self.model.dropped)
         return remarks + [block for found in self.findings.values() for block in found.brief()]

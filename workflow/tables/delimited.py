@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 import polars as pl
 from bs4 import UnicodeDammit
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, InputWarning, Option
 from veribayes.workflow.tables import header
 from veribayes.workflow.tables.settings import Settings
 from veribayes.workflow.tables.source import LINE, Source, text_batch
@@ -51,8 +51,9 @@ class Delimited(Source):
             raise InputError("The file is empty.")
         if "\0" in top[:200].partition("\n")[0]:
             raise InputError(
-                "The file is not CSV, Excel or Parquet. If it is text, name its encoding, "
-                'as in encoding="utf-16-le".'
+                "The file is not CSV, Excel or Parquet. If it is text, name its encoding, as in ",
+                Option("encoding", "utf-16-le"),
+                ".",
             )
         layouts = {each: _layout(top, each, wanted) for each in settings.delimiter or DELIMITERS}
         self._delimiter = max(layouts, key=lambda each: layouts[each][:5])
@@ -61,8 +62,12 @@ class Delimited(Source):
         self.usual_decimal = "," if self._delimiter == ";" else "."
         if not (settings.encoding or self._encoding.startswith("utf")):
             warnings.warn(
-                "The file is not UTF-8 and was read as Western European text. If its labels look "
-                'wrong, name its encoding, as in encoding="cp1251".',
+                InputWarning(
+                    "The file is not UTF-8 and was read as Western European text. If its labels "
+                    "look wrong, name its encoding, as in ",
+                    Option("encoding", "cp1251"),
+                    ".",
+                ),
                 stacklevel=2,
             )
 
@@ -94,7 +99,9 @@ class Delimited(Source):
         except UnicodeError:
             raise InputError(
                 f"The file is not {self._encoding} text throughout. Save it as UTF-8, or name its "
-                'encoding, as in encoding="cp1252".'
+                "encoding, as in ",
+                Option("encoding", "cp1252"),
+                ".",
             ) from None
 
     def _regular(self, block: str, done: int) -> pl.DataFrame | None:

@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 
 import polars as pl
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 from veribayes.workflow.tables import header
 from veribayes.workflow.tables.delimited import Delimited
 from veribayes.workflow.tables.numbers import decimal_evidence
@@ -72,7 +72,9 @@ class Workbook(Source):
         if rivals:
             raise InputError(
                 f"The workbook has the sheets {header.listed([sheet, *rivals])}. "
-                f"Choose one, as in sheet={sheet!r}."
+                "Choose one, as in ",
+                Option("sheet", sheet),
+                ".",
             )
         at = headers[sheet]
         self.names = [name.strip() for name in tops[sheet][at]]

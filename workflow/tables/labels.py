@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 from veribayes.inputs import CONTROLS
 from veribayes.workflow.tables.header import listed
 from veribayes.workflow.tables.settings import Settings
@@ -17,7 +17,16 @@ MISSING = [
 YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "sí", "si")
 NO = ("0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "nein", "faux", "non")
 FLAGS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
-NOT_A_FLAG = ", but must say yes or no, true or false, 1 or 0."
+NOT_A_FLAG = (
+    ", but must say yes or no, true or false, 1 or 0. If it names outcomes, give the one that "
+    "counts with ",
+    Option("event"),
+    ".",
+)
+NOT_AT_RANDOM = (
+    "Values that were hidden or censored are not missing at random. If small counts were hidden, "
+    "the rows that remain overstate the rates."
+)
 TREATMENTS = {"treated", "treatment", "intervention"}
 
 
@@ -50,13 +59,39 @@ def tidy(cells: pl.Series) -> pl.Series:
     return visible.str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
 
 
+def is_declared(cells: pl.Series, texts: Iterable[str]) -> pl.Series:
+    """Which cells hold one of `texts`: in any letter case, or as the same number."""
+    keys = _key(tidy(pl.Series(list(texts), dtype=pl.String)))
+    numbers = keys.cast(pl.Float64, strict=False).drop_nulls()
+
+    def is_among(levels: pl.Series) -> pl.Series:
+        words = _key(tidy(levels))
+        same_number = words.cast(pl.Float64, strict=False).is_in(numbers.implode())
+        return (words.is_in(keys.implode()) | same_number).fill_null(False)
+
+    return by_level(as_text(cells), is_among).fill_null(False)
+
+
 def is_missing(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
-def flags(cells: pl.Series) -> pl.Series:
-    """True or false, and null for any other word."""
+def flags(cells: pl.Series, event: str | None = None) -> pl.Series:
+    """True or false, and null for any other word. Or else, whether each cell is the `event`."""
+    if event is not None:
+        happened = is_declared(cells, [event])
+        return happened.set(is_missing(cells) & ~happened, None)
     return _key(tidy(cells)).replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
+
+
+def other_outcomes(levels: pl.Series, name: str, event: str) -> list[str]:
+    """A remark if several of a column's `levels` count as no event. Raises if none is the event."""
+    happened = flags(levels, event)
+    if not happened.any():
+        seen = listed(list(levels.drop_nulls()))
+        raise InputError(f"Column {name!r} never has {event!r}, only {seen}.", argument="event")
+    others = list(tidy(levels.filter(~happened)).unique(maintain_order=True))
+    return [f"In {name!r}, {listed(others)} count as no event."] if len(others) > 1 else []
 
 
 def by_level(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -84,8 +119,11 @@ def settle_similar(
     at = (first != levels).arg_true()[0]
     one, other = (f"{s!r} {where((labels == s).arg_true()[0])}" for s in (first[at], levels[at]))
     raise InputError(
-        f"Column {name!r} has {one} and {other}. If they are the same, give "
-        'similar_labels="merge"; if not, similar_labels="keep".'
+        f"Column {name!r} has {one} and {other}. If they are the same, give ",
+        Option("similar_labels", "merge"),
+        "; if not, ",
+        Option("similar_labels", "keep"),
+        ".",
     )
 
 
@@ -112,7 +150,9 @@ def treated(labels: pl.Series, name: str, control: str | None) -> pl.Series:
         if len(chosen) != 1:
             raise InputError(
                 f"Column {name!r} has the arms {listed(list(spelled))}. "
-                f"Say which is the control, as in control={levels[0]!r}."
+                "Say which is the control, as in ",
+                Option("control", levels[0]),
+                ".",
             )
     return labels.replace_strict({level: key not in chosen for level, key in spelled.items()})
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from veribayes.errors import Option, Part
+
 UNITS = "%$€£¥₹"
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 ONLY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$"
@@ -31,21 +33,35 @@ class NumberStyle:
         values = pl.select(pl.when(fits).then(digits.cast(pl.Float64, strict=False))).to_series()
         return values / 100 if self.unit == "%" else values
 
-    def objection(self, cell: str) -> str:
+    def objection(self, cell: str) -> list[Part]:
         """Why `cell` cannot be read, and the way out, to follow "is <cell> on line 5"."""
         cells = pl.Series([cell])
         bare = _bare(cells)
         if self.decimal is None and bare.str.contains(EITHER_WAY)[0]:
             whole, part = bare[0][:-4], bare[0][-3:]
-            return (
+            return [
                 f", which can mean {whole}{part} or {float(f'{whole}.{part}')}. Say which mark "
-                'stands before the decimals, with decimal="." or decimal=",".'
-            )
+                "stands before the decimals, with ",
+                Option("decimal", "."),
+                " or ",
+                Option("decimal", ","),
+                ".",
+            ]
         if bare.str.contains(_pattern(self.decimal or "."))[0]:
-            return f", while the column begins with numbers in {self.unit or 'no unit'}."
+            return [f", while the column begins with numbers in {self.unit or 'no unit'}."]
         if mark := next(iter(decimal_evidence(cells)), None):
-            return f'. If {mark!r} marks the decimals throughout the file, give decimal="{mark}".'
-        return ", which is not a number."
+            return [
+                f". If {mark!r} marks the decimals throughout the file, give ",
+                Option("decimal", mark),
+                ".",
+            ]
+        return [
+            ", which is not a number. If it marks a value as missing or hidden, declare it with ",
+            Option("na", [cell.strip()[:60]]),
+            " and leave such rows out with ",
+            Option("missing", "drop"),
+            ".",
+        ]
 
 
 def number_style(

@@ -1,15 +1,27 @@
 """The record of what was read, for messages and reports."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from veribayes.arrays import Array
+from veribayes.errors import Part, Row
 
 
 @dataclass
 class Provenance:
-    """Counts of rows used and `dropped`, the places of `totals`, and of the rows used (`lines`)."""
+    """What was read from `file`, and what was left out.
+
+    Attributes
+    ----------
+    place
+        The words before a row's number: "on line" or "in row".
+    rows, dropped
+        How many rows were used, and how many were left out for a missing value.
+    totals, lines
+        The places of the rows that sum up others, and of the rows used.
+    remarks
+        Sentences on what else a reader of the result should know about the file.
+    """
 
     file: str = ""
     place: str = ""
@@ -17,6 +29,7 @@ class Provenance:
     dropped: int = 0
     totals: list[int] = field(default_factory=list)
     lines: Array | None = None
+    remarks: list[str] = field(default_factory=list)
 
     @property
     def left_out(self) -> list[str]:
@@ -28,18 +41,16 @@ class Provenance:
         if self.totals:
             more = f" and {len(self.totals) - 1:,} more" if self.totals[1:] else ""
             said.append(f"Left out the total {self.place} {self.totals[0]}{more}.")
-        return said
+        return said + self.remarks
 
     def sentences(self) -> list[str]:
+        """What a report says of its data."""
         name = "standard input" if self.file == "-" else Path(self.file).name
-        return [f"Data: {self.rows:,} rows of {name}.", *self.left_out] if self.rows else []
+        rows = f"{self.rows:,} row{'s' * (self.rows > 1)}"
+        return [f"Data: {rows} of {name}."] if self.rows and self.file else []
 
-    def locate(self, message: str) -> str:
-        """A message about the rows that were used, with their places in the file."""
-
-        def place(row: re.Match[str]) -> str:
-            if self.lines is None or not 0 < int(row[1]) <= len(self.lines):
-                return row[0]
-            return f"{self.place} {self.lines[int(row[1]) - 1]}"
-
-        return re.sub(r"\bin row (\d+)", place, message)
+    def locate(self, part: Part) -> Part:
+        """A part of a message about the rows used, with a row named by its place in the file."""
+        if isinstance(part, Row) and self.lines is not None and 0 < part.number <= len(self.lines):
+            return f"{self.place} {self.lines[part.number - 1]}"
+        return part

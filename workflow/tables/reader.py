@@ -1,12 +1,12 @@
 """Named columns of a table, each read as the kind of value that it must hold."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import polars as pl
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, NotYesOrNoError, Option, Part
 from veribayes.inputs import MAX_COUNT, MAX_MAGNITUDE
 from veribayes.progress import progress
 from veribayes.workflow.tables import labels as words
@@ -55,6 +55,11 @@ class TableReader:
         self._totals = Totals(list(self._styles), source.place, settings.totals)
         record.place, record.totals = source.place, self._totals.lines
         record.rows = record.dropped = 0
+        record.remarks = []
+        self._outcomes: dict[str, pl.Series] = {}
+        self._declared = 0
+        if settings.event is not None and all(c.kind != "flags" for c in columns.values()):
+            raise InputError(Option("event"), " needs a column with an outcome for each row.")
 
     def read(self) -> pl.DataFrame:
         """All rows at once."""
@@ -79,6 +84,10 @@ class TableReader:
                 self.record.rows += len(values)
                 advance(len(values))
                 yield values
+        if self._declared and self.record.dropped:
+            self.record.remarks.append(words.NOT_AT_RANDOM)
+        for name, levels in self._outcomes.items():
+            self.record.remarks += words.other_outcomes(levels, name, str(self.settings.event))
         if not self.record.rows:
             after = " once those with missing values are left out" if self.record.dropped else ""
             raise InputError(f"The table has no rows below its header{after}.")
@@ -132,13 +141,18 @@ class TableReader:
             return cells
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
             raise InputError(f"Column {name!r} must hold numbers or text, but holds {cells.dtype}.")
+        if self.settings.na:
+            declared = words.is_declared(cells, self.settings.na)
+            self._declared += int(declared.sum())
+            cells = pl.select(pl.when(~declared).then(cells)).to_series()
 
-        def refuse(offending: pl.Series, objection: str | NumberStyle) -> None:
+        def refuse(offending: pl.Series, objection: Sequence[Part] | NumberStyle) -> None:
             if len(rows := (offending & checked).arg_true()):
                 cell = str(cells[rows[0]])
-                why = objection if isinstance(objection, str) else objection.objection(cell)
+                why = objection.objection(cell) if isinstance(objection, NumberStyle) else objection
                 place = f"{self.source.place} {batch[LINE][rows[0]]}"
-                raise InputError(f"Column {name!r} has {cell[:60]!r} {place}{why}")
+                error = NotYesOrNoError if kind == "flags" else InputError
+                raise error(f"Column {name!r} has {cell[:60]!r} {place}", *why, argument=key)
 
         if kind in NUMERIC and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             values = cells.cast(pl.Float64).fill_nan(None)
@@ -149,7 +163,10 @@ class TableReader:
                 refuse(values.is_null() & ~words.is_missing(cells), self._styles[key])
         elif kind == "flags":
             cells = words.as_text(cells)
-            values = words.by_level(cells, words.flags)
+            values = words.by_level(cells, lambda levels: words.flags(levels, self.settings.event))
+            if self.settings.event is not None:
+                seen = self._outcomes.get(name, cells.clear()).append(cells.filter(checked))
+                self._outcomes[name] = seen.unique(maintain_order=True)
             if values.null_count() > cells.null_count():
                 refuse(
                     values.is_null() & ~words.is_missing(cells),
@@ -161,11 +178,12 @@ class TableReader:
             return words.by_level(words.as_text(cells), _tidy_arm if blank else words.tidy)
         if self.settings.infinite == "raise":
             refuse(
-                values.abs() > MAX_MAGNITUDE, f", but must be finite and within ±{MAX_MAGNITUDE:g}."
+                values.abs() > MAX_MAGNITUDE,
+                [f", but must be finite and within ±{MAX_MAGNITUDE:g}."],
             )
         if kind == "counts":
             wrong = (values < 0) | (values > MAX_COUNT) | (values != values.floor())
-            refuse(wrong, f", but must hold counts (0, 1, 2... up to {MAX_COUNT:g}).")
+            refuse(wrong, [f", but must hold counts (0, 1, 2... up to {MAX_COUNT:g})."])
         return values
 
     def _may_be_called_na(self, key: str) -> bool:
@@ -186,7 +204,10 @@ class TableReader:
             shown = f" ({cell!r})" if cell else f", which begins with {first!r}" if first else ""
             raise InputError(
                 f"Column {self.columns[key].name!r} has no value {self.source.place} {row[LINE]}"
-                f'{shown}. Fill it in, or leave such rows out with missing="drop".'
+                f"{shown}. Fill it in, or leave such rows out with ",
+                Option("missing", "drop"),
+                ".",
+                argument=key,
             )
         self.record.dropped += len(values) - len(complete)
         return complete

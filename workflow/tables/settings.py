@@ -1,5 +1,6 @@
 """The choices that settle what a file leaves open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,8 @@ class Settings:
     decimal: str | None = None
     encoding: str | None = None
     control: str | None = None
+    event: str | None = None
+    na: Sequence[str] = ()
     missing: Literal["raise", "drop", "keep"] = "raise"
     totals: Literal["check", "drop", "keep"] = "check"
     similar_labels: Literal["raise", "merge", "keep"] = "raise"
@@ -29,6 +32,10 @@ class Settings:
         choice("infinite", self.infinite, ("raise", "keep"))
         choice("totals", self.totals, ("check", "drop", "keep"))
         choice("similar_labels", self.similar_labels, ("raise", "merge", "keep"))
+        marks = self.na if isinstance(self.na, list | tuple | set) else [self.na]
+        object.__setattr__(self, "na", tuple(str(mark) for mark in marks if mark is not None))
+        if self.event is not None:
+            object.__setattr__(self, "event", str(self.event))
         if self.delimiter is not None:
             delimiter = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
             if len(delimiter.encode()) != 1 or delimiter in '"\r\n':

@@ -5,14 +5,20 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 from veribayes.workflow.tables.source import LINE
 
 TOTAL = (
     r"(?i)^\s*(?:(?:grand |sub-? ?)?totals?|total général|totaal|totale|sum|summe|gesamt"
     r"|gesamtergebnis|overall|average|mean|合計|合计|总计|итого)[\s:]*$"
 )
-WAY_OUT = 'Leave it out with totals="drop", or keep it as data with totals="keep".'
+WAY_OUT = (
+    "Leave it out with ",
+    Option("totals", "drop"),
+    ", or keep it as data with ",
+    Option("totals", "keep"),
+    ".",
+)
 
 
 class Totals:
@@ -33,7 +39,8 @@ class Totals:
                 if not any(self._repeats_sums(values, at)):
                     raise InputError(
                         f"There seems to be a total or an average {self._place} "
-                        f"{values[LINE][at]}. {WAY_OUT}"
+                        f"{values[LINE][at]}. ",
+                        *WAY_OUT,
                     )
         self.lines += values[LINE].filter(named).to_list()
         kept = values.filter(~named)
@@ -62,7 +69,7 @@ class Totals:
         line = found[LINE][-1]
         said = f"The numbers {self._place} {line} are the sums of all the other rows."
         if self._policy == "check":
-            raise InputError(f"{said} {WAY_OUT}")
+            raise InputError(f"{said} ", *WAY_OUT)
         if line not in last[LINE]:  # it has been passed on already
             raise InputError(f'{said} In a table this long, delete that row or call it "Total".')
         self.lines.append(line)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import polars as pl
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, InputWarning
 from veribayes.inputs import choice
 from veribayes.workflow.tables import labels as words
 from veribayes.workflow.tables.formats import open_source
@@ -37,7 +37,7 @@ def read_table(file: str | Path, *, labels: Collection[str] = (), **settings: An
     labels
         Columns to keep as text although they look like numbers.
     **settings
-        `sheet`, `delimiter`, `decimal`, `encoding`, `totals` and `similar_labels`, as on the
+        `sheet`, `delimiter`, `decimal`, `encoding`, `na`, `totals` and `similar_labels`, as on the
         command line, and `missing`: "keep" (the default here), "drop" or "raise". An infinite
         number is an error unless `infinite` is "keep".
 
@@ -60,20 +60,24 @@ def read_table(file: str | Path, *, labels: Collection[str] = (), **settings: An
             raise InputError(NO_HEADER)
         kept = {find_name(name, source.names) for name in labels}
         columns = {
-            str(at): Column(name, "labels" if at in kept else _likely_kind(source.sample[str(at)]))
+            str(at): Column(
+                name, "labels" if at in kept else _likely_kind(source.sample[str(at)], chosen)
+            )
             for at, name in enumerate(source.names)
             if name != unnamed(at) or not words.is_missing(source.sample[str(at)]).all()
         }
         reader = TableReader(source, columns, chosen, Provenance())
         values = reader.read().drop(LINE)
     for sentence in reader.record.left_out:
-        warnings.warn(sentence, stacklevel=2)
+        warnings.warn(InputWarning(sentence), stacklevel=2)
     return values.rename({key: column.name for key, column in columns.items()}).to_pandas()
 
 
-def _likely_kind(cells: pl.Series) -> Kind:
+def _likely_kind(cells: pl.Series, settings: Settings) -> Kind:
     if cells.dtype != pl.String:
         return "stored"
+    if settings.na:
+        cells = cells.filter(~words.is_declared(cells, settings.na))
     if is_plain(cells) and not cells.str.contains(CODE).any():
         return "numbers"
     text = cells.filter(~words.is_missing(cells))
