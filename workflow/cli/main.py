@@ -8,13 +8,20 @@ import io
 import os
 import re
 import sys
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from veribayes.errors import NumericalError
 from veribayes.workflow.cli.commands import COMMANDS
 
-INTERRUPTED, BROKEN_PIPE = 130, 141
+CANNOT_RUN, OUR_FAULT, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141
+STATUSES = (
+    "Exit status: 0 done; 1 the verdict is not pass; 2 bad input, or a file cannot be read or "
+    "written; 3 a fault of veribayes; 130 interrupted."
+)
 
 
 class CommandParser(argparse.ArgumentParser):
@@ -37,20 +44,44 @@ def main(argv: Sequence[str] | None = None) -> int:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        args = _parse(list(sys.argv[1:] if argv is None else argv))
-        from veribayes.workflow.cli.running import run
-
-        status = run(args)
+        status = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _stop(INTERRUPTED, "interrupted")
+    except BrokenPipeError:
+        return _stop(BROKEN_PIPE)
+    except MemoryError:
+        return _stop(CANNOT_RUN, "There is not enough memory for this much data.")
+    except OSError as error:
+        what = f"use {error.filename!r}" if error.filename else "write the output"
+        return _stop(CANNOT_RUN, f"Cannot {what}: {error.strerror or error}.")
+    except NumericalError as error:
+        return _stop(OUR_FAULT, f"The computation failed, through no fault of the input. {error}")
+    except BaseException:  # Python would end with status 1, which is a verdict's
+        return _stop(OUR_FAULT, f"An unexpected error:\n{traceback.format_exc()}")
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        args = _parse(argv)
     except SystemExit as stop:  # from argparse, which has said why
         return int(stop.code or 0)
-    except KeyboardInterrupt:
-        print("veribayes: interrupted", file=sys.stderr)
-        return INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes standard output once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE
+    from veribayes.workflow.cli.running import run
+
+    return run(args)
+
+
+def _stop(status: int, message: str = "") -> int:
+    """Say why, if that can be done, and keep Python's last flush from changing the status."""
+    with suppress(OSError):
+        if message:
+            print(f"veribayes: {message}", file=sys.stderr)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return status
 
 
@@ -58,7 +89,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="veribayes",
         description="Bayesian models that check their own answers.",
-        epilog="Exit status: 0 done, 1 the verdict is not pass, 2 bad input.",
+        epilog=STATUSES,
         allow_abbrev=False,
     )
     commands = parser.add_subparsers(

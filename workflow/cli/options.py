@@ -1,11 +1,13 @@
 """The options of commands that read a table, and the columns that those options name."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
+from veribayes.inputs import SHARED
 from veribayes.workflow import tables
 
 
@@ -54,6 +56,37 @@ def read_columns(args: Namespace, **options: Sequence[str]) -> dict[str, Any]:
     request, settings = tables.Request(names, kinds), tables.Settings(**reading_settings(args))
     with request.reading(args.file, settings, args.provenance) as reader:
         return dict.fromkeys(kinds) | request.arrays(reader.read(), args.provenance)
+
+
+def typed_in(
+    args: Namespace, numbers: Sequence[str] = (), labels: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The values of the options that were given without a file, parted by commas.
+
+    As in Python, one number of trials, one exposure or one standard error stands for every row.
+    """
+    columns: dict[str, Any] = {}
+    for name in (*numbers, *labels):
+        if (text := getattr(args, name)) is None:
+            continue
+        if name in labels:
+            columns[name] = [label.strip() for label in text.split(",")]
+        else:
+            values = typed_numbers(name, text)
+            columns[name] = values[0] if name in SHARED and len(values) == 1 else values
+    return columns
+
+
+def typed_numbers(name: str, text: str) -> list[float]:
+    """The numbers that were typed after an option."""
+    if re.search(r"\d,0\d\d(,|$)", text):
+        raise InputError(Option(name, text), ": commas part the values, so write 10000 for 10,000.")
+    try:
+        return [float(value) for value in text.split(",")]
+    except ValueError:
+        raise InputError(
+            Option(name, text), ": give numbers parted by commas, or the FILE that has this column."
+        ) from None
 
 
 def reading_settings(args: Namespace) -> dict[str, Any]:

@@ -34,9 +34,6 @@ def run(args: Namespace) -> int:
     except InputError as error:
         _tell(error, args)
         return BAD_INPUT
-    except MemoryError:
-        _tell("There is not enough memory for this much data.", args)
-        return BAD_INPUT
     return DONE if getattr(result, "verdict", None) in (None, "pass") else NOT_PASSED
 
 
