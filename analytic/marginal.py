@@ -41,21 +41,23 @@ class Interval(_Ends):
     def __repr__(self) -> str:
         name = f"{100 * self.level:g}% {self.kind} interval"
         if np.ndim(self.lower):
-            ends = pd.DataFrame({"lower": self.lower.to_pandas(), "upper": self.upper.to_pandas()})
+            ends = pd.DataFrame({"lower": self.lower.to_series(), "upper": self.upper.to_series()})
             return f"{name}s\n{Table('', ends.reset_index()).text()}"
         return f"{name} [{self.lower:.6g}, {self.upper:.6g}]"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Marginal(Result):
-    """The exact distribution of one variable.
+    """The distribution of one variable.
 
-    A scalar variable gives floats. One with `labels` gives DataArrays along `labels.name`.
+    A scalar variable gives floats. One with `labels` gives DataArrays along their dimensions.
+    `is_exact` is false where it comes from importance sampling.
     """
 
     name: str
     distribution: Distribution
     labels: pd.Index | None = None
+    is_exact: bool = True
 
     def mean(self) -> Any:
         """The mean: infinite or NaN where it does not exist."""
@@ -123,7 +125,7 @@ class Marginal(Result):
         return pd.DataFrame(
             {
                 "variable": self.name,
-                "label": pd.Series([None] if self.labels is None else self.labels, dtype=object),
+                "label": pd.Series(element_labels(self.labels), dtype=object),
                 "mean": np.ravel(self.distribution.mean()),
                 "sd": np.ravel(np.sqrt(self.distribution.var())),
                 "lower": lower,
@@ -140,10 +142,10 @@ class Marginal(Result):
 
     @property
     def title(self) -> str:
-        return f"Exact distribution of {self.name}"
+        return f"{'Exact' if self.is_exact else 'Reference'} distribution of {self.name}"
 
     def blocks(self) -> list[Block]:
-        return [summary_table(self.summary())]
+        return [summary_table(self.summary(), is_exact=self.is_exact)]
 
     def to_dict(self) -> dict[str, Any]:
         return {"summary": self.summary()}
@@ -153,8 +155,9 @@ class Marginal(Result):
         return () if self.labels is None else (len(self.labels),)
 
     def _at(self, function: Callable[[Array], Array], x: Any) -> Any:
-        if self.labels is not None and self.labels.name in getattr(x, "dims", ()):
-            x = x.sel({self.labels.name: self.labels}).transpose(..., self.labels.name)
+        axes = axes_of(self.labels)
+        if axes and isinstance(x, xr.DataArray) and set(axes) <= set(x.dims):
+            x = x.sel(axes).transpose(..., *axes)
         elif (
             isinstance(x, pd.Series)
             and self.labels is not None
@@ -164,6 +167,8 @@ class Marginal(Result):
         x = np.asarray(x)
         if x.dtype.kind not in "biuf" or np.isnan(x := x.astype(float)).any():
             raise InputError("x must hold numbers, and no NaN.")
+        if len(axes) > 1 and x.shape[-len(axes) :] == tuple(map(len, axes.values())):
+            x = x.reshape(x.shape[: -len(axes)] + self._shape)
         matched = self.labels is None or x.shape[-1:] == self._shape
         column = x.ndim > 1 and x.shape[-1] == 1
         return self._labelled(function(x if matched or column else x[..., None]))
@@ -175,8 +180,29 @@ class Marginal(Result):
         extra = (
             [leading] if values.ndim == 2 else [f"{leading}_{k}" for k in range(values.ndim - 1)]
         )
-        dim = self.labels.name
-        return xr.DataArray(values, {dim: self.labels}, [*extra, dim], name=self.name)
+        axes = axes_of(self.labels)
+        return xr.DataArray(unflattened(values, self.labels), axes, [*extra, *axes], name=self.name)
+
+
+def axes_of(labels: pd.Index | None) -> dict[str, pd.Index]:
+    """The labels along each dimension. Several dimensions come as `MultiIndex.from_product`."""
+    if isinstance(labels, pd.MultiIndex):
+        return {name: labels.unique(level) for level, name in enumerate(labels.names)}
+    return {} if labels is None else {labels.name: labels}
+
+
+def unflattened(values: Array, labels: pd.Index | None) -> Array:
+    """Values whose last axis holds all the elements, with an axis for each dimension instead."""
+    if not isinstance(labels, pd.MultiIndex):
+        return values
+    return np.reshape(values, (*values.shape[:-1], *map(len, axes_of(labels).values())))
+
+
+def element_labels(labels: pd.Index | None) -> list[object]:
+    """Each element's label: None for a scalar, and text such as "a, b" for several dimensions."""
+    if isinstance(labels, pd.MultiIndex):
+        return [", ".join(map(str, label)) for label in labels]
+    return [None] if labels is None else labels.tolist()
 
 
 def element_name(variable: str, label: object) -> str:
@@ -184,8 +210,13 @@ def element_name(variable: str, label: object) -> str:
     return variable if label is None else f"{variable}[{label}]"
 
 
-def summary_table(summary: pd.DataFrame, level: float = 0.95) -> Table:
+def posterior_heading(is_exact: bool) -> str:
+    """What a posterior is called. "Exact" is for closed forms and quadrature."""
+    return "Exact posterior" if is_exact else "Reference posterior"
+
+
+def summary_table(summary: pd.DataFrame, level: float = 0.95, is_exact: bool = True) -> Table:
     """A summary for display, each row with the digits that its uncertainty calls for."""
     shown = summary if summary["label"].notna().any() else summary.drop(columns="label")
-    caption = f"Exact posterior, with {100 * level:g}% equal-tailed intervals"
+    caption = f"{posterior_heading(is_exact)}, with {100 * level:g}% equal-tailed intervals"
     return Table(caption, shown, ((summary["upper"] - summary["lower"]) / 4).to_numpy())

@@ -1,7 +1,8 @@
-"""An exact posterior, as a chain of conditional distributions."""
+"""A posterior, as a chain of conditional distributions."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,15 @@ import xarray as xr
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.marginal import MAX_VALUES, Marginal, summary_table
+from veribayes.analytic.joint import Joint
+from veribayes.analytic.marginal import (
+    MAX_VALUES,
+    Marginal,
+    axes_of,
+    posterior_heading,
+    summary_table,
+    unflattened,
+)
 from veribayes.arrays import Array, Seed
 from veribayes.display.result import Block, Result
 from veribayes.errors import InputError
@@ -22,6 +31,14 @@ if TYPE_CHECKING:
 
 type Index = slice | Array
 EVERY = slice(None)
+
+
+class Kind(StrEnum):
+    """How a posterior was computed."""
+
+    CLOSED_FORM = "closed form"
+    QUADRATURE = "quadrature"
+    IMPORTANCE_SAMPLING = "importance sampling"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +58,8 @@ class Variable:
     formula
         In place of `conditional`, for a variable that is a function of `given`.
     labels
-        For a vector, its elements' labels. Their name is the dimension's.
+        For a vector, its elements' labels. Their name is the dimension's. For several dimensions,
+        their `MultiIndex.from_product`: distributions and formulas still see one flat axis.
     """
 
     marginal: Callable[[], Distribution]
@@ -57,12 +75,17 @@ class Variable:
 
     @property
     def dims(self) -> tuple[str, ...]:
-        return () if self.labels is None else (self.labels.name,)
+        return () if self.labels is None else tuple(self.labels.names)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return 1 if self.labels is None else len(self.labels)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Posterior(Result):
-    """The exact joint posterior of a model, from closed forms or quadrature.
+    """The joint posterior of a model, from closed forms, quadrature or importance sampling.
 
     `posterior["name"]` is a variable's `Marginal`.
 
@@ -79,6 +102,15 @@ class Posterior(Result):
         takes the posterior itself, so that one batch of data follows on another.
     remake
         Makes this posterior again, which is how it is pickled.
+    joints
+        The groups of variables that depend on each other. Of such a variable, `Variable` gives
+        the marginal and the labels, and its `Joint` the draws.
+    log_density
+        The joint log density up to a constant, where `joints` keep the chain from giving it.
+    is_exact
+        False for importance sampling.
+    method
+        How it was computed, as a sentence, where `kind` does not say enough.
     """
 
     variables: Mapping[str, Variable]
@@ -86,10 +118,15 @@ class Posterior(Result):
     evidence: Callable[[], float] | None = None
     conjugate: Prior | None = None
     remake: Callable[[], "Posterior"] | None = None
+    _: KW_ONLY
+    joints: tuple[Joint, ...] = ()
+    log_density: Callable[[Mapping[str, Array]], Array] | None = None
+    is_exact: bool = True
+    method: str = ""
 
     def __getitem__(self, name: str) -> Marginal:
         variable = self._variable(name)
-        return Marginal(name, variable.distribution, variable.labels)
+        return Marginal(name, variable.distribution, variable.labels, self.is_exact)
 
     def __reduce__(self) -> Any:
         return (self.remake, ()) if self.remake else super().__reduce__()
@@ -112,15 +149,39 @@ class Posterior(Result):
         """The estimated largest error in any marginal CDF. Zero for closed forms."""
         return max(variable.distribution.error for variable in self.variables.values())
 
+    @property
+    def kind(self) -> Kind:
+        if not self.is_exact:
+            return Kind.IMPORTANCE_SAMPLING
+        return Kind.QUADRATURE if self.error else Kind.CLOSED_FORM
+
+    @property
+    def heading(self) -> str:
+        """What titles and captions call this posterior."""
+        return posterior_heading(self.is_exact)
+
+    @property
+    def provenance(self) -> str:
+        """The method and the measured error, in words."""
+        method = self.method or f"Computed by {self.kind}."
+        error = f" The error in any probability is measured as at most {self.error:.2g}."
+        return method + error if self.error else method
+
+    def joint_of(self, name: str) -> Joint | None:
+        """The group of dependent variables that `name` belongs to, if any."""
+        return next((joint for joint in self.joints if name in joint.names), None)
+
     def predictive(self, **design: Any) -> Marginal:
         """The distribution of a new observation or group. Each model documents its options."""
         if self.predict is None:
             raise InputError("This posterior has no predictive distribution.")
-        return self.predict(**design)
+        return replace(self.predict(**design), is_exact=self.is_exact)
 
     def conditional(self, name: str, /, **values: Any) -> Marginal:
         """The distribution of `name` given one value of each variable that it depends on."""
         variable = self._variable(name)
+        if variable.conditional is None and self.joint_of(name):
+            raise InputError(f"{name} is known only jointly with others. Use sample().")
         if variable.formula is not None or set(values) != set(variable.given):
             relation = "a function of" if variable.formula else "conditional on"
             raise InputError(f"{name} is {relation} {' and '.join(variable.given) or 'nothing'}.")
@@ -128,7 +189,7 @@ class Posterior(Result):
             lower, upper = self.variables[other].distribution.support
             if not np.all((lower < np.asarray(value)) & (np.asarray(value) < upper)):
                 raise InputError(f"{other} must lie between {lower:g} and {upper:g}.")
-        return Marginal(name, self.factor(name, values), variable.labels)
+        return Marginal(name, self.factor(name, values), variable.labels, self.is_exact)
 
     def factor(self, name: str, values: Mapping[str, Any], index: Index = EVERY) -> Distribution:
         """The distribution of `name` given arrays of earlier values, such as draws.
@@ -143,11 +204,15 @@ class Posterior(Result):
         return variable.conditional(*leading, *self._arguments(variable, values))
 
     def logpdf(self, values: Mapping[str, Any]) -> Any:
-        """The joint log density of the `free` variables."""
+        """The joint log density of the `free` variables. With `joints`, up to a constant."""
         free = self.free
         if absent := [name for name in free if name not in values]:
             raise InputError(f"The joint density needs a value for {', '.join(absent)}.")
         arrays = {name: np.asarray(values[name], dtype=float) for name in free}
+        if self.log_density is not None:
+            return self.log_density(arrays)
+        if any(v.conditional is None and self.joint_of(name) for name, v in free.items()):
+            raise InputError("This posterior has marginal densities, but no joint one.")
         total = np.zeros(())
         with np.errstate(all="ignore"):
             for name in free:
@@ -164,11 +229,17 @@ class Posterior(Result):
         shape: tuple[int, ...],
         index: Index = EVERY,
     ) -> dict[str, Array]:
-        """`values` with draws of `names` added, each from its distribution given the rest."""
+        """`values` with draws of `names` added, each from its distribution given the rest.
+
+        A `Joint` is drawn whole, whatever the `index`.
+        """
         values = dict(values)
         for name in names:
             variable = self.variables[name]
-            if variable.formula is not None:
+            if joint := self.joint_of(name):
+                if name not in values:
+                    values |= joint.sample(values, rng, shape)
+            elif variable.formula is not None:
                 values[name] = variable.formula(*self._arguments(variable, values))
             else:
                 size = () if variable.labels is None else (len(variable.labels[index]),)
@@ -178,17 +249,21 @@ class Posterior(Result):
     def sample(self, draws: int = 4000, seed: Seed = None, *, chains: int = 1) -> xr.Dataset:
         """Independent joint draws, with the dimensions chain and draw that ArviZ expects."""
         chains = inputs.whole("chains", chains, 1, 1000)
-        widest = max(map(len, self.coords.values()), default=1)
+        widest = max(variable.size for variable in self.variables.values())
         draws = inputs.whole("draws", draws, 1, MAX_VALUES // (chains * widest))
         values = self.complete({}, list(self), inputs.generator(seed), (chains, draws))
         return self.dataset(values)
 
     def dataset(self, values: Mapping[str, Any]) -> xr.Dataset:
-        """Arrays of draws, by chain and draw, with this posterior's dimensions and labels."""
-        arrays = {
-            name: (("chain", "draw", *variable.dims), values[name])
-            for name, variable in self.variables.items()
-        }
+        """Arrays of draws, by chain and draw, with this posterior's dimensions and labels.
+
+        The elements of a variable with several dimensions may lie along one axis, or along each.
+        """
+        arrays = {}
+        for name, variable in self.variables.items():
+            is_flat = len(values[name].shape) == 3
+            shaped = unflattened(values[name], variable.labels) if is_flat else values[name]
+            arrays[name] = ("chain", "draw", *variable.dims), shaped
         chains, draws = values[next(iter(self))].shape[:2]
         coords = {dim: plain_labels(labels) for dim, labels in self.coords.items()}
         return xr.Dataset(arrays, {"chain": range(chains), "draw": range(draws), **coords})
@@ -196,7 +271,8 @@ class Posterior(Result):
     @property
     def coords(self) -> dict[str, pd.Index]:
         """The labels of each dimension."""
-        return {v.labels.name: v.labels for v in self.variables.values() if v.labels is not None}
+        axes = (axes_of(variable.labels) for variable in self.variables.values())
+        return {dim: labels for each in axes for dim, labels in each.items()}
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Rows of variable, label, mean, sd, and the equal-tailed lower, median and upper."""
@@ -211,17 +287,24 @@ class Posterior(Result):
 
     @property
     def title(self) -> str:
-        return f"Exact posterior of {', '.join(self)}"
+        return f"{self.heading} of {', '.join(self)}"
 
     def blocks(self) -> list[Block]:
-        return [summary_table(self.summary())]
+        table = summary_table(self.summary(), is_exact=self.is_exact)
+        return [table, self.provenance] if self.method or not self.is_exact else [table]
 
     def remarks(self) -> list[Block]:
         """What a fit shows of this posterior besides its variables."""
         return []
 
     def to_dict(self) -> dict[str, Any]:
-        return {"summary": self.summary(), "log_evidence": self.log_evidence, "error": self.error}
+        return {
+            "summary": self.summary(),
+            "log_evidence": self.log_evidence,
+            "error": self.error,
+            "kind": self.kind,
+            "method": self.provenance,
+        }
 
     def _variable(self, name: str) -> Variable:
         return self.variables[inputs.choice("variable", name, list(self))]

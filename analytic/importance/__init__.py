@@ -1,0 +1,1 @@
+"""Adaptive importance sampling: a reference where there is no closed form or quadrature."""

@@ -1,0 +1,201 @@
+"""The distributions of weighted points, as tables of their CDFs, with measured errors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from veribayes.analytic.distributions import Distribution
+from veribayes.analytic.numerics.links import IDENTITY, Link
+from veribayes.analytic.numerics.special import LOG_2PI
+from veribayes.arrays import Array
+
+REPLICATES = 8  # independent scrambles, whose spread measures the error
+STANDARD_ERRORS = 3  # in a stated error; taken at the worst point, they cover about 99% of runs
+FARTHEST_SCORE = 4.0
+MANY_ELEMENTS = 200  # above it, tables have fewer knots
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted(Distribution):
+    """Marginals of weighted points: normal scores, interpolated between knots on a link's scale.
+
+    Beyond the last knots the score grows as a logarithm, so that the tails are too heavy rather
+    than too light. Means and variances are those of the points, even where the true ones do not
+    exist.
+
+    Attributes
+    ----------
+    knots, scores
+        Rising, and shaped (element, knot).
+    elements
+        Each element's row in those, in the shape of one value.
+    errors
+        For each row, a bound on the error of its CDF.
+    """
+
+    knots: Array
+    scores: Array
+    means: Array
+    variances: Array
+    errors: Array
+    elements: Array
+    link: Link = IDENTITY
+
+    @classmethod
+    def of(cls, values: Array, weights: Array, link: Link = IDENTITY) -> "Weighted":
+        """From values shaped (point,) or (point, element). Point i is of replicate i % 8."""
+        tally = Tally(values, weights, link)
+        tally.add(values, weights, np.arange(len(weights)) % REPLICATES)
+        return tally.distribution()
+
+    @property
+    def error(self) -> float:  # type: ignore[override]
+        return float(self.errors[self.elements].max())
+
+    def take(self, index: Array | slice) -> Self:
+        """Some elements of a vector."""
+        return replace(self, elements=self.elements[index])
+
+    def with_error(self, extra: float) -> Self:
+        """With an error from another source added."""
+        return replace(self, errors=self.errors + extra)
+
+    def cdf(self, x: ArrayLike) -> Array:
+        return np.asarray(special.ndtr(self._score(x)))
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        rows, y = np.broadcast_arrays(self.elements, self.link.to_line(x))
+        ends = self.knots[rows, 0], self.knots[rows, -1]
+        with np.errstate(all="ignore"):
+            beyond = abs(y - y.clip(*ends)) / self._tail_lengths[rows, (y > ends[1]).astype(int)]
+            slope = _interpolate(self.knots, self._slopes, rows, y) / (1 + beyond)
+            log_density = np.log(slope) - (self._score(x) ** 2 + LOG_2PI) / 2
+            return np.where(np.isfinite(y), log_density - self.link.log_slope(y), -np.inf)
+
+    def ppf(self, q: ArrayLike) -> Array:
+        rows, z = np.broadcast_arrays(self.elements, special.ndtri(q))
+        beyond = z - z.clip(self.scores[rows, 0], self.scores[rows, -1])
+        length = self._tail_lengths[rows, (beyond > 0).astype(int)]
+        y = _interpolate(self.scores, self.knots, rows, z)
+        with np.errstate(over="ignore"):
+            return np.asarray(
+                self.link.inverse(y + np.sign(beyond) * length * np.expm1(abs(beyond)))
+            )
+
+    def mean(self) -> Array:
+        return np.asarray(self.means[self.elements])
+
+    def var(self) -> Array:
+        return np.asarray(self.variances[self.elements])
+
+    def _score(self, x: ArrayLike) -> Array:
+        rows, y = np.broadcast_arrays(self.elements, self.link.to_line(x))
+        beyond = y - y.clip(self.knots[rows, 0], self.knots[rows, -1])
+        length = self._tail_lengths[rows, (beyond > 0).astype(int)]
+        with np.errstate(over="ignore"):
+            further = np.sign(beyond) * np.log1p(abs(beyond) / length)
+        return np.asarray(_interpolate(self.knots, self.scores, rows, y) + further)
+
+    @cached_property
+    def _tail_lengths(self) -> Array:
+        """How far each row's last unit of score reaches, below and above."""
+        rows = np.arange(len(self.knots))[:, None].repeat(2, axis=1)
+        within = _interpolate(self.scores, self.knots, rows, self.scores[:, [0, -1]] + [1, -1])
+        return np.asarray(np.maximum(abs(self.knots[:, [0, -1]] - within), 1e-300))
+
+    @cached_property
+    def _slopes(self) -> Array:
+        """The score's slope at each knot, over a window that smooths the points' noise."""
+        count = self.knots.shape[1]
+        low, high = (
+            np.clip(np.arange(count) + side * (count // 30), 0, count - 1) for side in (-1, 1)
+        )
+        run = np.maximum(self.knots[:, high] - self.knots[:, low], 1e-300)
+        return np.asarray((self.scores[:, high] - self.scores[:, low]) / run)
+
+
+class Tally:
+    """Weights summed between knots, batch by batch, so that the points need not be kept.
+
+    A first batch of values and weights places the knots. It counts only if it is also added.
+    """
+
+    def __init__(self, values: Array, weights: Array, link: Link = IDENTITY) -> None:
+        self.link, self.shape = link, values.shape[1:]
+        columns, weights = self._columns(values, weights)
+        self.centres = np.array([_quantiles(column, weights, np.array(0.5)) for column in columns])
+        cells = 96 if len(columns) > MANY_ELEMENTS else 384
+        self.knots = np.stack([_knots(self._line(column), weights, cells) for column in columns])
+        self.masses = np.zeros((len(columns), REPLICATES, self.knots.shape[1] + 1))
+        self.sums = np.zeros((2, len(columns)))
+
+    def add(self, values: Array, weights: Array, replicates: Array) -> None:
+        """Count points, each with its weight and the number of its replicate."""
+        offsets = replicates[weights > 0] * self.masses.shape[-1]
+        columns, weights = self._columns(values, weights)
+        for masses, knots, column in zip(self.masses, self.knots, self._line(columns), strict=True):
+            cells = offsets + knots.searchsorted(column)
+            masses += np.bincount(cells, weights, masses.size).reshape(masses.shape)
+        deviations = columns - self.centres[:, None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.sums += [deviations @ weights, deviations**2 @ weights]
+
+    def distribution(self) -> Weighted:
+        below = self.masses.cumsum(axis=-1)
+        totals, below = below[..., -1:], below[..., :-1]
+        total = totals.sum(axis=1)
+        cdf = below.sum(axis=1) / total
+        residuals = (below - cdf[:, None] * totals) / total[:, None]
+        standard_errors = np.sqrt((residuals**2).sum(axis=1) * REPLICATES / (REPLICATES - 1))
+        floor = special.ndtr(-FARTHEST_SCORE) / 2
+        scores = special.ndtri(cdf.clip(floor, 1 - floor))
+        with np.errstate(over="ignore", invalid="ignore"):
+            shift, square = self.sums / total[:, 0]
+            variances = np.where(np.isfinite(square), np.maximum(square - shift**2, 0), np.inf)
+        errors = STANDARD_ERRORS * standard_errors.max(axis=1)
+        elements = np.arange(len(scores)).reshape(self.shape)
+        return Weighted(
+            self.knots, scores, self.centres + shift, variances, errors, elements, self.link
+        )
+
+    def _columns(self, values: Array, weights: Array) -> tuple[Array, Array]:
+        kept = weights > 0
+        columns = values.reshape(len(values), -1)[kept].T
+        return np.ascontiguousarray(columns, dtype=float), weights[kept]
+
+    def _line(self, x: Array) -> Array:
+        """On the link's scale, where values that were rounded to a bound stay finite."""
+        lower, upper = self.link.support
+        return np.asarray(
+            self.link.to_line(x.clip(np.nextafter(lower, upper), np.nextafter(upper, lower)))
+        )
+
+
+def _quantiles(values: Array, weights: Array, levels: Array) -> Array:
+    return np.asarray(np.quantile(values, levels, weights=weights, method="inverted_cdf"))
+
+
+def _knots(values: Array, weights: Array, cells: int) -> Array:
+    """Quantiles, and evenly spaced points between them that trace any gap between modes."""
+    levels = special.ndtr(np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, cells + 1))
+    quantiles = _quantiles(values, weights, levels)
+    even = np.linspace(quantiles[cells // 6], quantiles[-1 - cells // 6], cells // 3)
+    return np.sort(np.concatenate([quantiles, even]))
+
+
+def _interpolate(xs: Array, ys: Array, rows: Array, x: Array) -> Array:
+    """Linear interpolation of each `x` in its own row of the tables, constant beyond their ends."""
+    low, high = np.zeros(x.shape, int), np.full(x.shape, xs.shape[1] - 1)
+    for _ in range(xs.shape[1].bit_length()):
+        middle = (low + high) // 2
+        above = xs[rows, middle] <= x
+        low, high = np.where(above, middle, low), np.where(above, high, middle)
+    high = low + 1
+    with np.errstate(all="ignore"):
+        share = (x - xs[rows, low]) / (xs[rows, high] - xs[rows, low])
+    share = np.where(x >= xs[rows, high], 1, share.clip(0, 1))
+    return np.asarray(ys[rows, low] + share * (ys[rows, high] - ys[rows, low]))
