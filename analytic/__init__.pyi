@@ -12,6 +12,7 @@ from .evidence.bayes_factor import BayesFactor as BayesFactor
 from .evidence.bayes_factor import jeffreys_label as jeffreys_label
 from .evidence.p_calibration import calibrate_p as calibrate_p
 from .evidence.p_calibration import shrinking_level as shrinking_level
+from .evidence.points import point_bayes_factor as point_bayes_factor
 from .evidence.proportion_evidence import proportion_bayes_factor as proportion_bayes_factor
 from .evidence.ttest_evidence import ttest_log_bf10 as ttest_log_bf10
 from .marginal import Interval as Interval

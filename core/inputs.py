@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from veribayes.arms import find_control
 from veribayes.arrays import Array, Seed
 from veribayes.errors import InputError, Option, Part, RepeatedLabelError, Row
 
@@ -16,7 +17,6 @@ type Missing = Literal["raise", "drop"]
 MAX_COUNT = 1e12
 MAX_MAGNITUDE = 1e100  # squares and their sums must stay finite
 SHARED = ("trials", "tested", "exposure", "se", "sigma")  # one number stands for every row
-CONTROLS = ("control", "ctrl", "placebo", "untreated", "baseline", "holdout")
 
 
 class Columns:
@@ -123,12 +123,13 @@ class Columns:
         column = self._columns.get(name)
         if column is None or column.isin([0, 1, False, True]).all():
             return self.numbers(name).astype(bool)
-        words = column.astype(str).str.strip().str.lower()
-        control = words.isin(CONTROLS).to_numpy()
-        if words.nunique() != 2 or control.all() or not control.any():
+        arm, labels = pd.factorize(column.astype(str).str.strip().str.lower())
+        named = len(labels) == 2 and column.dtype.kind not in "iuf"
+        control = find_control(labels) if named else None
+        if control is None:
             rule = f"be 0/1 or true/false (compare it with the treated arm's name: {name} == ...)"
             self.require(name, column.isin([0, 1, False, True]).to_numpy(), rule)
-        return np.asarray(~control)
+        return np.asarray(arm != control)
 
     def groups(self, name: str) -> tuple[Array, pd.Index]:
         """Each row's group number, and the labels in order of first appearance.

@@ -10,7 +10,7 @@ from scipy import special
 from veribayes import inputs
 from veribayes.analytic.numerics.unimodal import NEGLIGIBLE, legendre, log_sum
 from veribayes.arrays import Array
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 
 type Family = Literal["cauchy", "normal", "uniform", "moment"]
 type Alternative = Literal["two-sided", "greater", "less"]
@@ -31,7 +31,7 @@ BARTLETT = (
 class EffectPrior:
     """The prior on δ = (mean - null value) / σ under the alternative.
 
-    - "cauchy": Cauchy(0, scale)
+    - "cauchy": Cauchy(location, scale)
     - "normal": N(location, scale²)
     - "uniform": from location - scale to location + scale
     - "moment": δ²/scale² · N(δ; 0, scale²), which is zero at the null and peaks at ±√2·scale
@@ -46,7 +46,11 @@ class EffectPrior:
 
     def __post_init__(self) -> None:
         if str(self.family) in ("flat", "improper", "jeffreys") or str(self.scale) == "inf":
-            raise InputError(f'{BARTLETT} Use prior="cauchy" with a scale near the likely effect.')
+            raise InputError(
+                f"{BARTLETT} Use ",
+                Option("prior", "cauchy"),
+                " with a scale near the likely effect.",
+            )
         inputs.choice("prior", self.family, FAMILIES)
         inputs.choice("alternative", self.alternative, ALTERNATIVES)
         object.__setattr__(self, "scale", inputs.positive("scale", self.scale))
@@ -62,20 +66,20 @@ class EffectPrior:
             self._check_location()
 
     def _check_location(self) -> None:
-        if self.family in ("cauchy", "moment"):
-            raise InputError(
-                f'The {self.family} prior is centred on zero. Use prior="normal" with a location.'
-            )
+        if self.family == "moment":
+            raise InputError("The moment prior is centred on zero, and takes no location.")
         if self.side * self.location <= -self.scale * (1 if self.family == "uniform" else 5):
             raise InputError(
                 f"A {self.family} prior at {self.location:g} with scale {self.scale:g} lies on "
-                f'the wrong side of zero for alternative="{self.alternative}".'
+                "the wrong side of zero for ",
+                Option("alternative", self.alternative),
+                ".",
             )
 
     def __str__(self) -> str:
         centre, scale = self.location, self.scale
         name = {
-            "cauchy": f"Cauchy(0, {scale:.4g})",
+            "cauchy": f"Cauchy({centre:.4g}, {scale:.4g})",
             "normal": f"Normal({centre:.4g}, {scale:.4g})",
             "uniform": f"Uniform({centre - scale:.4g}, {centre + scale:.4g})",
             "moment": f"Moment({scale:.4g})",
@@ -108,9 +112,16 @@ class EffectPrior:
         if not side:
             return 1.0
         lean = side * self.location / self.scale
-        return float(
-            np.clip((1 + lean) / 2, 0, 1) if self.family == "uniform" else special.ndtr(lean)
-        )
+        if self.family == "uniform":
+            return float(np.clip((1 + lean) / 2, 0, 1))
+        if self.family == "cauchy":
+            return 0.5 + math.atan(lean) / math.pi
+        return float(special.ndtr(lean))
+
+    @property
+    def is_centred_cauchy(self) -> bool:
+        """Whether δ is a mixture of centred normals, each of which has a closed form."""
+        return self.family == "cauchy" and not self.location
 
     def log_density(self, effect: Array) -> Array:
         """The log density of δ within `support`."""

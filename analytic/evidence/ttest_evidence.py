@@ -16,7 +16,7 @@ from veribayes.analytic.evidence.effect_prior import (
     Family,
     log_likelihood_ratio,
 )
-from veribayes.analytic.numerics.unimodal import log_integral, log_sum
+from veribayes.analytic.numerics.unimodal import bracket, log_integral, log_sum, panels
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 
@@ -50,7 +50,7 @@ def ttest_log_bf10(
     alternative : {"two-sided", "greater", "less"}
     prior : {"cauchy", "normal", "uniform", "moment"}
     location : float
-        The centre of a normal or uniform prior.
+        The centre of a Cauchy, normal or uniform prior.
     known_sigma : bool
         Whether σ is known, so that `t` is a z statistic.
 
@@ -64,6 +64,8 @@ def ttest_log_bf10(
     973.326907
     >>> np.exp(ttest_log_bf10([0.8, 2.5], 30, alternative="greater")).round(4)
     array([0.4049, 5.3...])
+    >>> round(ttest_log_bf10(2.4, 40, 40, scale=0.1, location=0.35), 6)
+    2.238123
     """
     t = _numbers("t", t, "be a finite number", lambda x: abs(x) <= inputs.MAX_MAGNITUDE)
     n1 = _sizes("n1", n1, least=1)
@@ -98,7 +100,7 @@ def size_and_df(n1: Any, n2: Any, known_sigma: bool) -> tuple[Array, Array]:
 
 def log_bf10(t: Array, size: Array, df: Array, prior: EffectPrior) -> Array:
     """Log Bayes factors for checked arrays of one shape."""
-    if prior.family == "cauchy":
+    if prior.is_centred_cauchy:
         method, batch = _cauchy, 512
     elif prior.family == "normal" and not prior.location:
         method, batch = _normal, 65536
@@ -138,18 +140,33 @@ def over_variances(log_given: LogFunction, t: Array, size: Array, prior: EffectP
 
 
 def over_effects(log_given: LogFunction, t: Array, size: Array, prior: EffectPrior) -> Array:
-    """Average a likelihood of δ√n over a prior that is log-concave on each side of zero."""
+    """Average a likelihood of δ√n over the prior."""
     root = np.sqrt(size)
 
     def log_joint(effect: Array) -> Array:
         return np.asarray(prior.log_density(effect) + log_given(effect * root))
 
     reach = abs(prior.location) + ((12 * abs(t) + 12) / root)[..., 0]
-    logs = [
+    if prior.family == "cauchy":
+        return _over_two_peaks(log_joint, log_given, root, reach, prior)
+    logs = [  # the other priors are log-concave on each side of zero, so there is one peak
         log_integral(log_joint, np.maximum(lower, -reach), np.minimum(upper, reach))
         for lower, upper in prior.sides
     ]
     return np.asarray(np.logaddexp.reduce(logs))
+
+
+def _over_two_peaks(
+    log_joint: LogFunction, log_given: LogFunction, root: Array, reach: Array, prior: EffectPrior
+) -> Array:
+    """Over a Cauchy prior: where the likelihood counts, on panels that also resolve the prior."""
+    least, most = np.maximum(prior.support[0], -reach), np.minimum(prior.support[1], reach)
+    lower, _, upper = bracket(lambda effect: log_given(effect * root), least, most)
+    ends = np.arcsinh((np.array([lower, upper]) - prior.location) / prior.scale)
+    for_prior = prior.location + prior.scale * np.sinh(np.linspace(*ends, 25, axis=-1))
+    for_likelihood = np.linspace(lower, upper, 13, axis=-1)
+    effects, weights = panels(np.sort(np.concatenate([for_prior, for_likelihood], axis=-1)), 10)
+    return log_sum(log_joint(effects), weights)
 
 
 def _given_variance(t: Array, df: Array, variance: Array, side: int) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from veribayes import InputError, analytic, priors
 from veribayes.analytic.evidence.proportion_evidence import arms_bayes_factor
@@ -120,3 +121,17 @@ def test_a_shrinking_level_escapes_lindleys_paradox():
     logs = analytic.ttest_log_bf10(z, sizes, known_sigma=True)
     assert (logs > 0).all()
     assert (np.diff(logs) > 0).all()
+
+
+def test_one_point_against_another_is_the_likelihood_ratio():
+    x = np.array([0.3, 1.9, 1.1])
+    found = analytic.point_bayes_factor(x, stats.norm(0, 2), stats.norm(1, scale=2))
+    assert found.log_bf10 == pytest.approx((x.sum() - 1.5) / 4)
+    assert "norm(1, scale=2)" in repr(found)
+    for null, message in [
+        (0.5, "with its param"),
+        (stats.norm(), "both be"),
+        (stats.binom(1, 0.5), "impossible"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            analytic.point_bayes_factor(3, null, stats.poisson(2))

@@ -13,6 +13,7 @@ from veribayes.analytic import ttest_log_bf10
 
 PRIORS = [
     ({"prior": "cauchy", "scale": 0.5}, stats.cauchy(0, 0.5).pdf, (-8, 8)),
+    ({"prior": "cauchy", "scale": 0.5, "location": 0.35}, stats.cauchy(0.35, 0.5).pdf, (-8, 8)),
     ({"prior": "normal", "scale": 0.8}, stats.norm(0, 0.8).pdf, (-8, 8)),
     ({"prior": "normal", "scale": 0.2, "location": 0.35}, stats.norm(0.35, 0.2).pdf, (-3, 3)),
     ({"prior": "uniform", "scale": 0.6, "location": 0.2}, lambda d: 1 / 1.2, (-0.4, 0.8)),
@@ -63,7 +64,8 @@ def test_every_prior_against_the_noncentral_t(options, density, ends, known):
         return abs(end) / 2 * w @ (likelihood(effect * root) * density(effect)) / likelihood(0.0)
 
     below, above = map(marginal, ends)
-    negative = 0.5 if "location" not in options else integrate.quad(density, ends[0], 0)[0]
+    least = -np.inf if options["prior"] == "cauchy" else ends[0]
+    negative = 0.5 if "location" not in options else integrate.quad(density, least, 0)[0]
     expected = {
         "two-sided": below + above,
         "less": below / negative,
@@ -90,6 +92,16 @@ def test_quadrature_agrees_with_closed_forms_at_any_size(t, n, log_scale, known)
         options = {"prior": "normal", "alternative": side, "known_sigma": known}
         shifted = ttest_log_bf10(t, n, scale=scale, location=1e-300, **options)
         assert shifted == pytest.approx(ttest_log_bf10(t, n, scale=scale, **options), 1e-8, 1e-8)
+
+
+@given(st.floats(-300, 300), st.integers(3, 10**7), st.floats(-3, 1))
+def test_a_cauchy_prior_is_continuous_in_its_location(t, n, log_scale):
+    for side in ("two-sided", "greater"):
+        centred, moved = (
+            ttest_log_bf10(t, n, scale=10**log_scale, alternative=side, location=location)
+            for location in (0, 1e-300)
+        )
+        assert moved == pytest.approx(centred, rel=1e-7, abs=1e-7)
 
 
 def test_arrays_broadcast_and_match_single_calls():
@@ -144,7 +156,7 @@ def test_a_normal_prior_caps_the_evidence_and_a_cauchy_does_not():
         (([1, 2], [5, 6, 7]), {}, "must match in shape"),
         ((1, 10), {"scale": 0}, "scale must be above zero"),
         ((1, 10), {"alternative": "both"}, "alternative must be one of"),
-        ((1, 10), {"location": 1}, "centred on zero"),
+        ((1, 10), {"prior": "moment", "location": 1}, "centred on zero"),
         ((1, 10), {"prior": "uniform", "location": 1, "alternative": "less"}, "wrong side"),
     ],
 )

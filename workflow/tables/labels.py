@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
+from veribayes.arms import require_control
 from veribayes.errors import InputError, Option
-from veribayes.inputs import CONTROLS
 from veribayes.workflow.tables.header import listed
 from veribayes.workflow.tables.settings import Settings
 
@@ -27,7 +27,6 @@ NOT_AT_RANDOM = (
     "Values that were hidden or censored are not missing at random. If small counts were hidden, "
     "the rows that remain overstate the rates."
 )
-TREATMENTS = {"treated", "treatment", "intervention"}
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -139,22 +138,9 @@ def treated(labels: pl.Series, name: str, control: str | None) -> pl.Series:
         raise InputError(
             f"Column {name!r} must name two arms, but has {len(arms):,}: {listed(list(spelled))}."
         )
-    if control is not None:
-        chosen = {_key(tidy(pl.Series([as_written(str(control), levels)])))[0]} & set(arms)
-        if not chosen:
-            raise InputError(
-                f"Column {name!r} has no arm {control!r}, only {listed(list(spelled))}."
-            )
-    else:
-        chosen = set(arms) & set(CONTROLS) or set(arms) - TREATMENTS
-        if len(chosen) != 1:
-            raise InputError(
-                f"Column {name!r} has the arms {listed(list(spelled))}. "
-                "Say which is the control, as in ",
-                Option("control", levels[0]),
-                ".",
-            )
-    return labels.replace_strict({level: key not in chosen for level, key in spelled.items()})
+    named = None if control is None else _key(tidy(pl.Series([str(control)])))[0]
+    chosen = arms[require_control(arms, named)]
+    return labels.replace_strict({level: key != chosen for level, key in spelled.items()})
 
 
 def _key(labels: pl.Series) -> pl.Series:

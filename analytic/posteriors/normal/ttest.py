@@ -169,7 +169,7 @@ class _Marginals:
     def _log_marginal(self, z: Array) -> Array:
         """The density of a z statistic under the prior, as the log of √(2π) times it."""
         z, size, prior = np.clip(z[..., None], -1e110, 1e110), np.array(self.data.size), self.prior
-        if prior.family != "cauchy":
+        if not prior.is_centred_cauchy:
             return over_effects(lambda shift: -((shift - z) ** 2) / 2, z, size, prior)
 
         def given(variance: Array) -> Array:
