@@ -18,13 +18,12 @@ from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.arms import MAX_ARMS, ArmCounts, arms_posterior
 from veribayes.analytic.sequential.monitoring import Monitoring, monitor_arms
 from veribayes.analytic.sequential.stopping import StoppingRule, checked_rule
+from veribayes.arms import reference_arm
 from veribayes.arrays import Array
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model, column, option
 from veribayes.models.forms import Form
-
-CONTROLS = (*inputs.CONTROLS, "a", "0", "0.0", "false")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +74,7 @@ class Proportions(Model):
             trials=trials,
             groups=pd.Categorical.from_codes(arm, labels.rename("group"), validate=False),
             prior=evidence_prior(self.prior),
-            control=_control(labels, self.control),
+            control=labels[reference_arm(labels, self.control)],
         )
 
     @cached_property
@@ -182,19 +181,6 @@ class Proportions(Model):
         }
         coords = {"group": totals.labels, "arm": totals.rivals, "row": pd.RangeIndex(len(arm))}
         return Form(build, arguments, coords)
-
-
-def _control(labels: pd.Index, control: Any) -> Any:
-    """The control's label. A command line cannot tell the number 1 from the text "1"."""
-    names = list(labels)
-    if control is None:
-        plain = {str(name).strip().lower(): name for name in reversed(names)}
-        return next((plain[word] for word in CONTROLS if word in plain), names[0])
-    if control in names:
-        return names[names.index(control)]
-    typed = f"{control:.15g}" if isinstance(control, float) else str(control)
-    texts = list(map(str, names))
-    return names[texts.index(inputs.choice("control", typed, texts))]
 
 
 def build(
