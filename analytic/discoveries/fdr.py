@@ -2,25 +2,30 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
 from veribayes.analytic.discoveries import null as nulls
-from veribayes.analytic.discoveries.tails import extremity, null_tail, read_scores
+from veribayes.analytic.discoveries import procedures, wording
+from veribayes.analytic.discoveries.tails import extremity, null_proportion, null_tail, read_scores, tail_fdr
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, Alternative
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
-from veribayes.errors import InputError
+from veribayes.display.words import counted
+from veribayes.errors import InputError, Option
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
 LOCAL_LIMIT = 0.2  # Efron's convention: odds of 4 to 1 on a real effect
 SMALLEST_P = 1e-320
+YES_OR_NO = {True: "yes", False: "no"}
+QUANTILES = 50_000  # so many stand in for more scores, when a null is fitted
 
 type NullChoice = Literal["theoretical", "empirical"]
 
@@ -37,20 +42,47 @@ class Discoveries(Result):
     labels: pd.Index
     q: float
     alternative: Alternative
-    null: NullChoice
+    asked_null: NullChoice | None = None
+    stated_tests: int | None = None
     dropped: int = 0
+
+    @property
+    def tests(self) -> int:
+        """How many tests were made, listed or not."""
+        return self.stated_tests or len(self.values)
 
     @cached_property
     def z(self) -> Array:
         """The z-scores. From p-values, the sizes of the scores with those two-sided p-values."""
-        if self.kind == "z":
-            return self.values
-        return np.asarray(-special.ndtri(np.maximum(self.values / 2, SMALLEST_P)))
+        return self._as_scores(self.values)
+
+    @cached_property
+    def filtered(self) -> bool:
+        """Whether only the promising tests seem to be listed. Then none is a discovery."""
+        if self.stated_tests is not None:
+            return False
+        if self.kind == "p":
+            return procedures.looks_filtered(self.values)
+        sizes = abs(self.values)
+        return sizes.min() > 1 and procedures.looks_filtered(null_tail(sizes, "two-sided"))
 
     @cached_property
     def empirical_null(self) -> nulls.EmpiricalNull | None:
         """The normal that fits the central scores, or None if there is none to be had."""
-        return nulls.empirical_null(self.z, self.kind == "z")
+        if not self._complete:
+            return None
+        step = -(-self.tests // QUANTILES)
+        scores = self._as_scores(np.sort(self.values)[step // 2 :: step])
+        return nulls.empirical_null(scores, self.kind == "z", self.tests)
+
+    @property
+    def null(self) -> NullChoice:
+        """The null in use: by default the theoretical one, unless it is plainly too narrow."""
+        if self.asked_null is not None and not self.filtered:
+            return self.asked_null
+        fitted = self.empirical_null
+        too_narrow = fitted and fitted.theory == "does not fit" and fitted.wider
+        return "empirical" if too_narrow else "theoretical"
 
     @property
     def null_fit(self) -> nulls.NullFit | None:
@@ -61,11 +93,14 @@ class Discoveries(Result):
     def chosen_null(self) -> nulls.Null:
         """The null in use."""
         if self.null == "theoretical":
-            return nulls.Null(0.0, 1.0, min(float(nulls.central_share(self.z)), 1.0))
+            tested = self.z[~nulls.untestable(self.z)]
+            share = nulls.central_share(tested) if self._complete and len(tested) else 1.0
+            return nulls.Null(0.0, 1.0, min(float(share), 1.0))
         if self.empirical_null is None:
             raise InputError(
-                f"An empirical null cannot be fitted: {self._why_no_null()}. "
-                'Use null="theoretical".'
+                f"An empirical null cannot be fitted: {self._why_no_null}. Use ",
+                Option("null", "theoretical"),
+                ".",
             )
         return self.empirical_null
 
@@ -85,16 +120,14 @@ class Discoveries(Result):
     @cached_property
     def rejected(self) -> Array:
         """True for the discoveries of Benjamini and Hochberg's procedure at level `q`."""
-        return _step_up(self.p, self.q)
+        return self._step_up(self.q)
 
     @cached_property
     def adjusted(self) -> Array:
         """The least `q` at which each test is rejected: the tail Fdr, if all tests were null."""
-        order = np.argsort(self.p)
-        scaled = self.p[order] * (len(order) / np.arange(1, len(order) + 1))
-        adjusted = np.empty(len(order))
-        adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
-        return adjusted
+        if self.filtered:
+            return np.full(len(self.p), np.nan)
+        return procedures.adjust(self.p, self.tests)
 
     @cached_property
     def q_values(self) -> Array:
@@ -102,13 +135,14 @@ class Discoveries(Result):
 
         That share counts the p-values above one half, plus one, which holds the rate for few tests.
         """
-        share = min(2 * (1 + int(np.count_nonzero(self.p > 0.5))) / len(self.p), 1.0)
+        unlisted = self.tests - len(self.p)
+        share = min(2 * (1 + unlisted + int(np.count_nonzero(self.p > 0.5))) / self.tests, 1.0)
         return np.where(self.p > 0.5, self.adjusted, share * self.adjusted)
 
     @cached_property
     def local_fdr(self) -> Array:
         """Each test's own probability of being null. NaN if the tests are too few to tell."""
-        if len(self.z) < nulls.LEAST_TESTS:
+        if len(self.z) < nulls.LEAST_TESTS or not self._complete:
             return np.full(len(self.z), np.nan)
         fdr = nulls.local_fdr(self.z, self.chosen_null, self.kind == "z")
         wrong_side = extremity(self.z - self.chosen_null.mean, self.alternative) < 0
@@ -117,15 +151,15 @@ class Discoveries(Result):
     @cached_property
     def methods(self) -> pd.DataFrame:
         """The number of discoveries by each method and null, and what each assumes."""
-        tests = len(self.values)
-        theory = self._under("theoretical")
-        harmonic = special.digamma(tests + 1) + np.euler_gamma
+        theory = self._by_null[0]
+        harmonic = special.digamma(self.tests + 1) + np.euler_gamma
+        bonferroni = (theory.p <= self.q / self.tests) & (not self.filtered)
         rate, local = f"FDR ≤ {self.q:g}", f"each fdr ≤ {LOCAL_LIMIT:g}"
         rows = [
-            ("Bonferroni", theory, theory.p <= self.q / tests, f"P(any false) ≤ {self.q:g}", ""),
-            ("Benjamini-Yekutieli", theory, _step_up(theory.p, self.q / harmonic), rate, ""),
+            ("Bonferroni", theory, bonferroni, f"P(any false) ≤ {self.q:g}", ""),
+            ("Benjamini-Yekutieli", theory, theory._step_up(self.q / harmonic), rate, ""),
         ]
-        for fit in [theory] + ([self._under("empirical")] if self.empirical_null else []):
+        for fit in self._by_null:
             rows += [
                 ("Benjamini-Hochberg", fit, fit.rejected, rate, "no negative dependence"),
                 ("Storey's q-values", fit, fit.q_values <= self.q, rate, "independence"),
@@ -149,40 +183,36 @@ class Discoveries(Result):
 
     @property
     def title(self) -> str:
-        return f"False discoveries among {len(self.values):,} tests"
+        return f"False discoveries among {counted(self.tests, 'test')}"
 
     def blocks(self) -> list[Block]:
+        if self.filtered:
+            return [wording.filtered(len(self.values), float(self.p.max()))]
         found = int(self.rejected.sum())
+        counts = {fit.null: int(fit.rejected.sum()) for fit in self._by_null}
         side = "" if self.kind == "p" else f", {self.alternative}"
-        answer = (
-            f"{found:,} {'discovery' if found == 1 else 'discoveries'} at a false discovery rate "
-            f"of {100 * self.q:g}% (Benjamini-Hochberg, {self.null} null{side})."
-        )
-        if found:
-            answer += (
-                f" If that null is right, one of them picked at random is false with a chance of "
-                f"at most about {100 * self.adjusted[self.rejected].max():.2g}%."
-            )
         strongest = self.table.nsmallest(min(max(found, 5), 10), "p")
+        strongest = strongest.rename(columns={"rejected": "discovery"}).dropna(axis=1, how="all")
         return [
-            answer,
-            self._on_the_null(),
-            Table("The methods side by side. Each assumes that its null is right.", self.methods),
-            Table("The strongest results", strongest),
+            wording.answer(self.adjusted[self.rejected], self.q, f"{self.null} null{side}"),
+            wording.on_the_null(self.empirical_null, self.null, counts, self.kind, self._why_no_null),
+            *wording.untestable(int(nulls.untestable(self.z).sum())),
+            Table("The strongest results", strongest.replace({"discovery": YES_OR_NO})),
         ]
 
     def details(self) -> list[Block]:
         found = self.table[self.rejected].sort_values("p", kind="stable").drop(columns="rejected")
-        return [Table("Every discovery", found)] if len(found) else []
+        methods = Table("The methods side by side. Each takes its null as right.", self.methods)
+        return [methods, Table("Every discovery", found)] if len(found) else [methods]
 
     def main_table(self) -> pd.DataFrame:
         return self.table
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         fitted = self.empirical_null
-        names = ["q", "alternative", "null", "null_fit", "pi0", "dropped", "methods"]
+        names = ["q", "alternative", "null", "null_fit", "pi0", "filtered", "dropped", "methods"]
         return {
-            "tests": len(self.values),
+            "tests": self.tests,
             "discoveries": int(self.rejected.sum()),
             "empirical_null": fitted and vars(fitted),
             **{name: getattr(self, name) for name in names},
@@ -191,56 +221,63 @@ class Discoveries(Result):
 
     def plot(self) -> "Figure":
         """The scores against both nulls, the local and tail rates, and the stability of π₀."""
-        from veribayes.analytic.plots.discoveries import plot_discoveries
+        from veribayes.analytic.plots import discoveries as plots
 
-        other = [self._under("empirical")] if self.empirical_null else []
-        return plot_discoveries(self, [self._under("theoretical"), *other])
+        standard = self.chosen_null.standardise(self.z[~nulls.untestable(self.z)])
+        if self.kind == "p":  # only their sizes count, and small ones would pass for p-values
+            standard = -standard
+        curves = {
+            fit.null: plots.NullCurves(fit.chosen_null.density, fit.chosen_null.sd, fit.local_fdr)
+            for fit in self._by_null
+        }
+        scores = plots.Scores(self.z, self.kind == "z", self.rejected)
+        if np.isnan(self.local_fdr).any():
+            return plots.plot_ordered_p(self.title, self.p, self.rejected, self.q / self.tests)
+        cuts = np.linspace(1, np.clip(abs(standard).max(), 2, 6), 30)
+        tails = tail_fdr(standard, cuts, alternative=self.alternative).table
+        stability = null_proportion(standard).stability
+        return plots.plot_discoveries(self.title, scores, curves, tails, stability, self.q)
 
-    def _under(self, null: NullChoice) -> "Discoveries":
-        return self if null == self.null else self._other
+    @property
+    def _complete(self) -> bool:
+        """Whether every test is listed."""
+        return self.tests == len(self.values) and not self.filtered
+
+    def _as_scores(self, values: Array) -> Array:
+        if self.kind == "z":
+            return values
+        return np.asarray(-special.ndtri(np.maximum(values / 2, SMALLEST_P)))
+
+    def _step_up(self, q: float) -> Array:
+        return procedures.step_up(self.p, q, self.tests) & (not self.filtered)
 
     @cached_property
-    def _other(self) -> "Discoveries":
-        other = replace(self, null="empirical" if self.null == "theoretical" else "theoretical")
-        vars(other).update(z=self.z, empirical_null=self.empirical_null)  # no need to redo these
-        return other
+    def _by_null(self) -> list["Discoveries"]:
+        """Under the theoretical null and, if there is one, under the empirical null."""
+        names: list[NullChoice] = ["theoretical", "empirical"]
+        return [
+            self if name == self.null else replace(self, asked_null=name)
+            for name in (names if self.empirical_null else names[:1])
+        ]
 
+    @property
     def _why_no_null(self) -> str:
+        if not self._complete:
+            return "that takes all the tests"
         if len(self.values) < nulls.LEAST_TESTS:
             return f"that takes at least {nulls.LEAST_TESTS} tests"
         return "the central scores are not bell-shaped, as with many ties or few null cases"
 
-    def _on_the_null(self) -> str:
-        theory = "N(0, 1)" if self.kind == "z" else "of uniform p-values"
-        if (fitted := self.empirical_null) is None:
-            return f"The theoretical null {theory} was not checked: {self._why_no_null()}."
-        text = (
-            f"The theoretical null {theory} {fitted.theory}: the central z-scores have mean "
-            f"{fitted.mean:.2f} and standard deviation {fitted.sd:.2f}."
-        )
-        if fitted.theory == "fits":
-            return f"{text} About {self.pi0:.0%} of the tests are null."
-        if fitted.sd < 0.95:
-            text += " So it is too wide, and misses real effects."
-        else:
-            text += (
-                " Correlation or confounding does this, and then the theoretical null lets in more"
-                " false discoveries than it claims. Many small real effects do it too."
-            )
-        if self.null == "theoretical":
-            found = int(self._under("empirical").rejected.sum())
-            text += f" The empirical null gives {found:,} discoveries."
-        return text
-
 
 def false_discoveries(
-    z: Any = None,
+    z: ArrayLike | None = None,
     *,
-    p: Any = None,
+    p: ArrayLike | None = None,
     q: float = 0.1,
     alternative: Alternative = "two-sided",
-    null: NullChoice = "theoretical",
-    labels: Any = None,
+    null: NullChoice | None = None,
+    labels: ArrayLike | None = None,
+    tests: int | None = None,
     missing: inputs.Missing = "raise",
 ) -> Discoveries:
     """Pick the discoveries among many tests, holding the expected share of false ones to `q`.
@@ -255,9 +292,12 @@ def false_discoveries(
         For z-scores, the direction in which an effect counts: "two-sided", "greater" or "less".
     null
         "theoretical" takes null scores as N(0, 1). "empirical" fits their mean and spread to the
-        central scores, which needs at least 200 tests, about 90% of them null.
+        central scores, which needs at least 200 tests, about 90% of them null. By default the
+        former, unless the central scores show it to be too narrow.
     labels
-        A name for each test.
+        A name for each test. A test without one is called by its row.
+    tests
+        How many tests were made, if only the most promising are given.
     missing
         "drop" leaves out rows with a missing value.
 
@@ -272,10 +312,10 @@ def false_discoveries(
     if (z is None) == (p is None):
         raise InputError("Give either z (the z-scores) or p (the p-values).")
     inputs.choice("alternative", alternative, ALTERNATIVES)
-    inputs.choice("null", null, ("theoretical", "empirical"))
+    inputs.choice("null", null, (None, "theoretical", "empirical"))
     if p is not None and alternative != "two-sided":
         raise InputError("alternative applies to z-scores only: p-values already have their side.")
-    data = inputs.Columns(missing, z=z, p=p, labels=labels)
+    data = inputs.Columns(missing, z=z, p=p, labels=_named(labels))
     values = read_scores(data) if p is None else data.probabilities("p")
     codes, names = data.groups("labels")  # several probes may share one gene's name
     found = Discoveries(
@@ -285,6 +325,7 @@ def false_discoveries(
         inputs.fraction("q", q),
         alternative,
         null,
+        None if tests is None else inputs.whole("tests", tests, len(values)),
         data.dropped,
     )
     if null == "empirical":
@@ -292,10 +333,9 @@ def false_discoveries(
     return found
 
 
-def _step_up(p: Array, q: float) -> Array:
-    """Reject the k smallest p-values, for the largest k at which the k-th is at most kq/n."""
-    q *= 1 + 1e-15  # a p-value on the line is rejected, however the product rounds
-    candidates = p[p <= q]
-    candidates = np.sort(candidates[candidates <= q * len(candidates) / len(p)])
-    passing = np.flatnonzero(candidates <= q * np.arange(1, len(candidates) + 1) / len(p))
-    return np.asarray(p <= (candidates[passing[-1]] if len(passing) else -1))
+def _named(labels: ArrayLike | None) -> ArrayLike | None:
+    if labels is None or not (blank := np.asarray(pd.isna(np.asarray(labels)))).any():
+        return labels
+    names = np.array(labels, dtype=object)
+    names[blank] = [f"(row {row + 1})" for row in np.flatnonzero(blank)]
+    return pd.Series(names, labels.index) if isinstance(labels, pd.Series) else names

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from veribayes.arrays import Array
 
@@ -49,6 +49,23 @@ class EmpiricalNull(Null):
             return "fits"
         return "is doubtful" if departure < 0.1 else "does not fit"
 
+    @property
+    def wider(self) -> bool:
+        """Whether it reaches further than N(0, 1), under which null cases then pass for real."""
+        return abs(self.mean) + 3 * self.sd > 3
+
+
+def untestable(z: Array) -> Array:
+    """True for scores of exactly zero, if there are far more than rounding would make.
+
+    They come from tests that had nothing to work on, such as of a gene that was never expressed.
+    """
+    zero = z == 0
+    if np.count_nonzero(zero) < 10:
+        return np.zeros(len(z), dtype=bool)
+    _, ties = np.unique(z[~zero], return_counts=True)
+    return np.asarray(zero & (np.count_nonzero(zero) > 2 * ties.max(initial=0)))
+
 
 def central_share(z: Array, within: Array | float = QUARTILE) -> Array:
     """The share of scores inside ±`within`, over the share that a standard normal puts there."""
@@ -57,13 +74,15 @@ def central_share(z: Array, within: Array | float = QUARTILE) -> Array:
     return np.asarray(inside / (len(z) * special.erf(np.divide(within, np.sqrt(2)))))
 
 
-def empirical_null(z: Array, signed: bool) -> EmpiricalNull | None:
+def empirical_null(z: Array, signed: bool, tests: int | None = None) -> EmpiricalNull | None:
     """Efron's maximum-likelihood null: a truncated normal fitted to the central scores.
 
     Scores without a sign are taken as symmetric about zero. Returns None if the scores are too few,
-    or if their centre is not bell-shaped.
+    or if their centre is not bell-shaped. `z` may be evenly spaced quantiles of more `tests`.
     """
-    if len(z) < LEAST_TESTS:
+    copies = (tests or len(z)) / len(z)
+    z = z[~untestable(z)]
+    if len(z) < LEAST_TESTS or np.unique(z, return_counts=True)[1].max() > len(z) / 5:
         return None
     if signed:
         low, mean, high = np.quantile(z, [0.25, 0.5, 0.75])
@@ -71,7 +90,7 @@ def empirical_null(z: Array, signed: bool) -> EmpiricalNull | None:
     else:
         mean, sd = 0.0, np.median(z) / QUARTILE
     # Efron's window narrows as the tests multiply, trading variance for bias.
-    widths = max(4.3 * np.exp(-0.26 * np.log10(len(z))), 1.0)
+    widths = max(4.3 * np.exp(-0.26 * np.log10(copies * len(z))), 1.0)
     for _ in range(2):
         centre, radius = mean, widths * sd
         if not radius > 1e-6:
@@ -88,7 +107,7 @@ def empirical_null(z: Array, signed: bool) -> EmpiricalNull | None:
     inside = np.diff(special.ndtr((centre + np.array([-radius, radius]) - mean) / sd))[0]
     theory = np.array([-centre * radius, -(radius**2) / 2])
     gain = (natural - theory) @ moments - _log_mass(natural) + _log_mass(theory)
-    p_value = special.chdtrc(1 + signed, max(2 * len(u) * gain, 0))
+    p_value = special.chdtrc(1 + signed, max(2 * copies * len(u) * gain, 0))
     pi0 = min(len(u) / (len(z) * inside), 1.0)
     return EmpiricalNull(float(mean), float(sd), float(pi0), float(p_value))
 
@@ -103,14 +122,12 @@ def _log_mass(natural: Array) -> float:
 
 def _match_moments(moments: Array) -> Array:
     """The (a, b) at which the density exp(a·u + b·u²) on [-1, 1] has these two moments, or NaN."""
-    natural = np.zeros(2)
-    for _ in range(30):
-        weights = special.softmax(natural @ _POWERS + np.log(_WEIGHTS))
-        gap = moments - _POWERS @ weights
-        if abs(gap).max() < 1e-11:
-            return natural
-        natural = natural + np.linalg.lstsq(np.cov(_POWERS, aweights=weights, ddof=0), gap)[0]
-    return np.full(2, np.nan)
+
+    def gap(natural: Array) -> Array:
+        return np.asarray(_POWERS @ special.softmax(natural @ _POWERS + np.log(_WEIGHTS)) - moments)
+
+    found = optimize.root(gap, [0.0, -1.0], tol=1e-12)
+    return np.asarray(found.x) if abs(found.fun).max() < 1e-9 else np.full(2, np.nan)
 
 
 def local_fdr(z: Array, null: Null, signed: bool) -> Array:
@@ -119,8 +136,8 @@ def local_fdr(z: Array, null: Null, signed: bool) -> Array:
     The latter is a Poisson regression of a histogram on a natural spline (Lindsey's method). Scores
     beyond the null's reach stay out of it, so that a few huge ones cannot bend the fit.
     """
-    u = null.standardise(z)
-    near = u[abs(u) < REACH]
+    u, blank = null.standardise(z), untestable(z)
+    near = u[(abs(u) < REACH) & ~blank]
     if len(near) < LEAST_TESTS / 2 or np.ptp(near) < 1:
         return np.full(len(z), np.nan)
     both = near if signed else np.concatenate([near, -near])
@@ -128,7 +145,7 @@ def local_fdr(z: Array, null: Null, signed: bool) -> Array:
     ends = max(both.min() - 0.25, -REACH), min(both.max() + 0.25, REACH)
     counts, edges = np.histogram(both, BINS, ends)
     centres, width = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
-    expected = len(z) * width * Null(0, 1, 1).density(centres)
+    expected = np.count_nonzero(~blank) * width * Null(0, 1, 1).density(centres)
     observed = counts * len(near) / len(both)
     fits = [_poisson_fit(_spline(centres, knots), observed, np.log(expected)) for knots in KNOTS]
     _, log_fitted = min(fits, key=lambda fit: fit[0])
@@ -141,7 +158,7 @@ def local_fdr(z: Array, null: Null, signed: bool) -> Array:
     position = np.clip((u - centres[0]) / width, 0, BINS - 1)
     left = np.minimum(position.astype(np.intp), BINS - 2)
     log_fdr = log_ratio[left] + (position - left) * np.diff(log_ratio)[left]
-    return np.where(abs(u) < REACH, np.exp(np.minimum(log_fdr, 0)), 0.0)
+    return np.select([blank, abs(u) < REACH], [1.0, np.exp(np.minimum(log_fdr, 0))], 0.0)
 
 
 def _spline(x: Array, knots: int) -> Array:
@@ -154,22 +171,21 @@ def _spline(x: Array, knots: int) -> Array:
 
 def _poisson_fit(basis: Array, counts: Array, offset: Array) -> tuple[float, Array]:
     """Akaike's criterion and the fitted log counts. A faint ridge keeps empty stretches finite."""
-    ridge = 1e-5 * np.eye(basis.shape[1])
+    ridge = 1e-5
+
+    def means(coefficients: Array) -> Array:
+        return np.asarray(np.exp(np.minimum(offset + basis @ coefficients, 100)))
 
     def cost(coefficients: Array) -> float:
-        log_mean = offset + basis @ coefficients
-        fit = np.sum(np.exp(np.minimum(log_mean, 100)) - counts * log_mean)
-        return float(fit + coefficients @ ridge @ coefficients / 2)
+        misfit = np.sum(means(coefficients) - counts * (offset + basis @ coefficients))
+        return float(misfit + ridge * coefficients @ coefficients / 2)
 
-    coefficients = basis.T @ (np.log(counts + 0.5) - offset)
-    for _ in range(100):
-        mean = np.exp(offset + basis @ coefficients)
-        slope = basis.T @ (counts - mean) - ridge @ coefficients
-        step = np.linalg.solve((basis.T * mean) @ basis + ridge, slope)
-        if slope @ step < 1e-6:
-            break
-        before = cost(coefficients)
-        while cost(coefficients + step) > before:
-            step /= 2
-        coefficients = coefficients + step
-    return cost(coefficients) + basis.shape[1], offset + basis @ coefficients
+    found = optimize.minimize(
+        cost,
+        basis.T @ (np.log(counts + 0.5) - offset),
+        method="trust-exact",
+        jac=lambda at: basis.T @ (means(at) - counts) + ridge * at,
+        hess=lambda at: (basis.T * means(at)) @ basis + ridge * np.eye(len(at)),
+        options={"initial_trust_radius": 100.0},
+    )
+    return float(found.fun) + basis.shape[1], offset + basis @ found.x

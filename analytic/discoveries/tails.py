@@ -1,10 +1,11 @@
 """The false discovery rate of a tail of z-scores, and the share of null cases."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
@@ -81,29 +82,20 @@ class TailFdr(Result):
             Table("Tail Fdr", self.table),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         names = ["pi0", "level", "alternative"]
         return {name: getattr(self, name) for name in names} | {"tails": self.table}
 
     def plot(self) -> "Figure":
         """The rate and its interval against the threshold."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.discoveries import plot_tails
 
-        figure, axes = figures.subplots(title=self.title)
-        self.draw(axes)
-        return figure
-
-    def draw(self, axes: Any) -> None:
-        """Draw the plot on matplotlib axes."""
-        rows = self.table.sort_values("threshold")
-        axes.plot(rows.threshold, rows.fdr, ".-")
-        axes.fill_between(rows.threshold, rows.lower, rows.upper, alpha=0.2, linewidth=0)
-        axes.set(xlabel="threshold", ylabel=f"tail Fdr, {100 * self.level:g}% band", ylim=(0, 1.02))
+        return plot_tails(self.title, self.table, self.level)
 
 
 def tail_fdr(
-    z: Any,
-    threshold: Any = (2, 2.5, 3, 3.5, 4),
+    z: ArrayLike,
+    threshold: ArrayLike = (2, 2.5, 3, 3.5, 4),
     *,
     alternative: Alternative = "two-sided",
     pi0: float = 1.0,
@@ -167,37 +159,28 @@ class NullProportion(Result):
         return "Share of null cases"
 
     def blocks(self) -> list[Block]:
-        crowded = any(self.stability.pi0 - 4 * self.stability.se > 1)
-        return [
+        answer = (
             f"About {self.pi0:.1%} of the tests are null (standard error {self.se:.1%}), going by "
             f"the scores within ±{self.within:.3g}. Real effects there make this too high."
-            + crowded
-            * " The centre holds more scores than N(0, 1) allows: that null is too wide.",
+        )
+        if any(self.stability.pi0 - 4 * self.stability.se > 1):
+            answer += " The centre holds more scores than N(0, 1) allows: that null is too wide."
+        return [
+            answer,
             Table("The estimate from other intervals", self.stability.iloc[1::4], self.se),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return dict(vars(self))
 
     def plot(self) -> "Figure":
         """The estimate against the interval's half-width: trust it where the curve is flat."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.discoveries import plot_stability
 
-        figure, axes = figures.subplots(title="Stability of the share of null cases")
-        self.draw(axes)
-        return figure
-
-    def draw(self, axes: Any) -> None:
-        """Draw the plot on matplotlib axes."""
-        within, pi0, se = self.stability.to_numpy().T
-        axes.plot(within, pi0)
-        axes.fill_between(within, pi0 - 1.96 * se, pi0 + 1.96 * se, alpha=0.2, linewidth=0)
-        axes.axhline(1, color="grey", linewidth=0.8)
-        axes.plot(self.within, self.pi0, "o")
-        axes.set(xlabel="half-width of the central interval", ylabel="π₀, 95% band")
+        return plot_stability(self.stability, self.within, self.pi0)
 
 
-def null_proportion(z: Any, within: float = QUARTILE) -> NullProportion:
+def null_proportion(z: ArrayLike, within: float = QUARTILE) -> NullProportion:
     """Estimate π₀, the share of null cases, by taking all z-scores near zero to be null.
 
     Parameters

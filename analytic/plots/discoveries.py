@@ -1,50 +1,111 @@
-"""The picture of many tests."""
+"""The pictures of many tests."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
-from veribayes.analytic.discoveries.null import REACH
-from veribayes.analytic.discoveries.tails import null_proportion, tail_fdr
+from veribayes.arrays import Array
 from veribayes.display import figures
 
-if TYPE_CHECKING:
-    from veribayes.analytic.discoveries.fdr import Discoveries
+REACH = 8.0  # null standard deviations to either side
+MOST_POINTS = 2000
 
 
-def plot_discoveries(found: "Discoveries", by_null: "list[Discoveries]") -> figures.Figure:
-    """Four panels. The upper two show each of `by_null`, the lower two the null in use."""
-    figure, ((scores, local), (tails, share)) = figures.subplots(2, 2, title=found.title, width=9)
-    z, signed = found.z, found.kind == "z"
+class Scores(NamedTuple):
+    z: Array
+    signed: bool
+    rejected: Array
+
+
+class NullCurves(NamedTuple):
+    """A null's part of the density, its width, and each test's local fdr under it."""
+
+    density: Callable[[Array], Array]
+    sd: float
+    local_fdr: Array
+
+
+def plot_discoveries(
+    title: str,
+    scores: Scores,
+    nulls: Mapping[str, NullCurves],
+    tails: pd.DataFrame,
+    stability: pd.DataFrame,
+    q: float,
+) -> figures.Figure:
+    """Four panels. The upper two show each null, the lower two the null in use."""
+    figure, ((histogram, local), (tail, share)) = figures.subplots(2, 2, title=title, width=9)
+    z, signed, rejected = scores
     name = "z" if signed else "|z| that has the p-value"
-    reach = REACH * max(fit.chosen_null.sd for fit in by_null)
+    reach = REACH * max(null.sd for null in nulls.values())
     low, high = np.clip([z.min(), z.max()], np.median(z) - reach, np.median(z) + reach)
     edges = np.linspace(low - 0.01 * signed, high + 0.01, int(np.clip(len(z) ** 0.5, 10, 90)))
     clipped = np.clip(z, low, high)
-    bars = [(clipped, "#ccd0d5", ""), (clipped[found.rejected], figures.INK, "discoveries")]
+    bars = [(clipped, "#ccd0d5", ""), (clipped[rejected], figures.INK, "discoveries")]
     for values, colour, label in bars:
         counts = np.histogram(values, edges)[0]
-        scores.stairs(counts, edges, fill=True, color=colour, label=label)
+        histogram.stairs(counts, edges, fill=True, color=colour, label=label)
     grid = np.linspace(edges[0], edges[-1], 300)
     order = np.argsort(z)
     order = order[np.unique(np.searchsorted(z[order], grid).clip(max=len(z) - 1))]
-    for fit in by_null:
-        height = len(z) * (edges[1] - edges[0]) * (2 - signed) * fit.chosen_null.density(grid)
-        scores.plot(grid, height, label=f"{fit.null} null")
-        local.plot(clipped[order], fit.local_fdr[order])
-    scores.set_yscale("function", functions=(lambda y: np.sqrt(abs(y)), np.square))
+    area = np.count_nonzero(z) * (edges[1] - edges[0]) * (1 if signed else 2)
+    for label, null in nulls.items():
+        histogram.plot(grid, area * null.density(grid), label=f"{label} null")
+        local.plot(clipped[order], null.local_fdr[order])
+    histogram.set_yscale("function", functions=(lambda y: np.sqrt(abs(y)), np.square))
     ends = ", extremes in the end bins" if (clipped != z).any() else ""
-    scores.set(xlabel=name + ends, ylabel="tests (square-root scale)", ylim=(0, None))
+    histogram.set(xlabel=name + ends, ylabel="tests (square-root scale)", ylim=(0, None))
     local.set(xlabel=name, ylabel="local fdr", ylim=(0, 1.02))
-    if np.isnan(found.local_fdr).any():
-        local.text(0.5, 0.5, "too few null tests", ha="center", transform=local.transAxes)
-    standard = found.chosen_null.standardise(z)
-    if not signed:  # only their sizes count, and without signs small ones would pass for p-values
-        standard = -standard
-    cuts = np.linspace(1, np.clip(abs(standard).max(), 2, 6), 30)
-    tail_fdr(standard, cuts, alternative=found.alternative).draw(tails)
-    tails.axhline(found.q, color=figures.GREY, linewidth=0.8)
-    tails.set_xlabel(f"threshold, in units of the {found.null} null")
-    null_proportion(standard).draw(share)
+    _draw_tails(tail, tails, 0.95)
+    tail.axhline(q, color=figures.GREY, linewidth=0.8)
+    tail.set_xlabel("threshold, in units of the null in use")
+    _draw_stability(share, stability)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
+
+
+def plot_ordered_p(title: str, p: Array, rejected: Array, slope: float) -> figures.Figure:
+    """The p-values in order, against Benjamini and Hochberg's line: for a few tests."""
+    figure, axes = figures.subplots(title=title, height=4.2)
+    ranks = np.unique(np.geomspace(1, len(p), min(len(p) ** 2, MOST_POINTS)).round().astype(int))
+    shown = np.argsort(p, kind="stable")[ranks - 1]
+    heights, found = np.maximum(p[shown], slope / 1e4), rejected[shown]
+    axes.plot(ranks, slope * ranks, color=figures.GREY, label="Benjamini and Hochberg's line")
+    axes.plot(ranks[~found], heights[~found], "o", markersize=4, label="other tests")
+    axes.plot(ranks[found], heights[found], "o", color=figures.RED, label="discoveries")
+    floor = ", the smallest drawn at the foot" if (heights > p[shown]).any() else ""
+    axes.set(xlabel="rank of the p-value", ylabel=f"p-value{floor}", yscale="log")
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def plot_tails(title: str, tails: pd.DataFrame, level: float) -> figures.Figure:
+    figure, axes = figures.subplots(title=title)
+    _draw_tails(axes, tails, level)
+    return figure
+
+
+def plot_stability(stability: pd.DataFrame, within: float, pi0: float) -> figures.Figure:
+    figure, axes = figures.subplots(title="Stability of the share of null cases")
+    _draw_stability(axes, stability)
+    axes.plot(within, pi0, "o")
+    return figure
+
+
+def _draw_tails(axes: Axes, tails: pd.DataFrame, level: float) -> None:
+    rows = tails.sort_values("threshold")
+    axes.plot(rows.threshold, rows.fdr, ".-")
+    axes.fill_between(rows.threshold, rows.lower, rows.upper, alpha=0.2, linewidth=0)
+    axes.set(xlabel="threshold", ylabel=f"tail Fdr, {100 * level:g}% band", ylim=(0, 1.02))
+
+
+def _draw_stability(axes: Axes, stability: pd.DataFrame) -> None:
+    within, pi0, se = stability.to_numpy().T
+    axes.plot(within, pi0)
+    axes.fill_between(within, pi0 - 1.96 * se, pi0 + 1.96 * se, alpha=0.2, linewidth=0)
+    axes.axhline(1, color="grey", linewidth=0.8)
+    axes.set(xlabel="half-width of the central interval", ylabel="π₀, 95% band")
