@@ -1,23 +1,28 @@
 """Differences between groups after partial pooling, beside the classical corrections."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.rankings.ranking import Effects
+from veribayes.analytic.evidence.bayes_factor import format_percent
+from veribayes.analytic.rankings.effects import Effects
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result, Table
-from veribayes.errors import InputError
+from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.words import counted
+from veribayes.errors import InputError, Option
 from veribayes.progress import progress
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
 MAX_PAIRS = 50_000
+PRINTED = 15
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,6 +37,7 @@ class Pairwise(Result):
     table: pd.DataFrame
     level: float
     draws: int
+    remarks: tuple[str, ...] = ()
 
     @property
     def critical_z(self) -> tuple[float, float]:
@@ -54,47 +60,58 @@ class Pairwise(Result):
         return "Pairwise differences"
 
     def blocks(self) -> list[Block]:
+        table = self.table
+        shown = table[["first", "second", "difference", "lower", "upper"]].assign(
+            **{"P(first is higher)": table["p_greater"].map(format_percent)},
+            z=table["z"].map("{:.2f}".format),
+            **{"z unpooled": table["z_unpooled"].map("{:.2f}".format)},
+        )
+        caption = f"First minus second, with {100 * self.level:g}% intervals, the clearest first"
+        return [self._answer(), *self.remarks, Table(caption, shown, limit=PRINTED)]
+
+    def details(self) -> list[Block]:
         found, (alone, corrected) = self.found, self.critical_z
-        shown = self.table.drop(columns=["sd", "p_unpooled", "unpooled"])
-        for name, form in {"p_greater": "{:.1%}", "z": "{:.2f}", "z_unpooled": "{:.2f}"}.items():
-            shown[name] = shown[name].map(form.format)
         return [
-            f"Of {len(self.table):,} pairs, {found['pooled']:,} have a {100 * self.level:g}% "
-            f"interval that excludes zero. Without pooling, {found['unpooled']:,} pass |z| > "
-            f"{alone:.2f}, and {found['bonferroni']:,} pass Bonferroni's {corrected:.2f}.",
-            Table(
-                f"First minus second; equal-tailed intervals from {self.draws:,} exact draws", shown
-            ),
+            f"Without pooling, |z| > {alone:.2f} holds for {counted(found['unpooled'], 'pair')}, "
+            f"and Bonferroni's {corrected:.2f} for {found['bonferroni']:,}. The intervals are "
+            f"equal-tailed, from {self.draws:,} exact draws."
         ]
+
+    def _answer(self) -> str:
+        pairs, clear = len(self.table), self.found["pooled"]
+        row = self.table.head(1).astype(object).iloc[0]
+        size, lower, upper = (
+            format_number(row[name], row["sd"], 3) for name in ("difference", "lower", "upper")
+        )
+        gap = (
+            f"{row['first']} minus {row['second']} is about {size}, and lies between {lower} and "
+            f"{upper} with {100 * self.level:g}% probability."
+        )
+        if pairs == 1:
+            return f"The two groups {'differ' if clear else 'cannot be told apart'}: {gap}"
+        if not clear:
+            return f"None of the {pairs:,} pairs can be told apart. The nearest to it: {gap}"
+        verb = "differs" if clear == 1 else "differ"
+        return f"Of {pairs:,} pairs, {clear:,} clearly {verb}. The clearest: {gap}"
 
     def main_table(self) -> pd.DataFrame:
         return self.table
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return vars(self) | {"found": self.found, "critical_z": self.critical_z}
 
     def plot(self) -> "Figure":
         """Each pair's z-score after pooling against that before it."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.rankings import plot_pairs
 
-        figure, axes = figures.subplots(title="Pooling shrinks the z-scores", height=4.2)
-        before, (alone, corrected) = self.table["z_unpooled"], self.critical_z
-        sign = np.where(before < 0, -1, 1)
-        axes.plot(sign * before, sign * self.table["z"], ".", alpha=0.6, rasterized=True)
-        axes.axline((0, 0), slope=1, color=figures.GREY, linewidth=0.8, label="no shrinkage")
-        axes.axhline(alone, color=figures.GREEN, ls="--", linewidth=1, label=f"z = {alone:.2f}")
-        axes.axvline(alone, color=figures.GREEN, ls="--", linewidth=1)
-        axes.axvline(corrected, color=figures.RED, ls=":", label=f"Bonferroni: {corrected:.2f}")
-        axes.set(xlabel="z without pooling", ylabel="z with partial pooling")
-        figure.legend(frameon=False, loc="outside lower center", ncols=3)
-        return figure
+        return plot_pairs(self.table, *self.critical_z)
 
 
 def pairwise(
     effects: Effects,
     unpooled: tuple[Array, Array],
-    among: Any,
-    against: Any,
+    among: ArrayLike | None,
+    against: Hashable,
     level: float,
     seed: Seed,
 ) -> Pairwise:
@@ -150,7 +167,7 @@ def pairwise(
     return Pairwise(table, level, draws)
 
 
-def _pairs(labels: pd.Index, centres: Array, among: Any, against: Any) -> tuple[Array, Array]:
+def _pairs(labels: pd.Index, centres: Array, among: ArrayLike | None, against: Hashable) -> tuple[Array, Array]:
     """Positions: every group and `against`, or else all pairs with the higher group first."""
     chosen = np.arange(len(labels)) if among is None else _positions("among", labels, among)
     if against is not None:
@@ -159,8 +176,10 @@ def _pairs(labels: pd.Index, centres: Array, among: Any, against: Any) -> tuple[
     count = len(chosen) if against is not None else len(chosen) * (len(chosen) - 1) // 2
     if not 0 < count <= MAX_PAIRS:
         raise InputError(
-            f"There must be 1 to {MAX_PAIRS:,} pairs, not {count:,}. List the groups to compare "
-            "with among=..., or name one to compare the others with as against=..."
+            f"There must be 1 to {MAX_PAIRS:,} pairs, not {count:,}. Name one group to compare "
+            "the others with as ",
+            Option("against"),
+            ", or in Python list the groups to compare as among.",
         )
     if against is not None:
         return chosen, np.repeat(reference, count)
@@ -169,11 +188,11 @@ def _pairs(labels: pd.Index, centres: Array, among: Any, against: Any) -> tuple[
     return ordered[first], ordered[second]
 
 
-def _positions(name: str, labels: pd.Index, wanted: Any) -> Array:
-    wanted = inputs.Columns(**{name: wanted}).groups(name)[1]
-    positions = np.asarray(labels.get_indexer(wanted))
+def _positions(name: str, labels: pd.Index, wanted: object) -> Array:
+    names = inputs.Columns("raise", **{name: wanted}).groups(name)[1]
+    positions = np.asarray(labels.get_indexer(names))
     if (positions < 0).any():
         examples = ", ".join(map(repr, labels[:3].tolist()))
-        unknown = wanted.tolist()[positions.argmin()]
+        unknown = names.tolist()[positions.argmin()]
         raise InputError(f"{name} must name groups, such as {examples}; {unknown!r} is not one.")
     return positions

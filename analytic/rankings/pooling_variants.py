@@ -1,21 +1,22 @@
 """One hierarchical model in several versions: under other priors, or split into subgroups."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from veribayes.analytic.rankings.ranking import Effects, Ranking, rank
+from veribayes.analytic.rankings.effects import Effects
+from veribayes.analytic.rankings.league import Ranking
+from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
 from veribayes.display.result import Block, Result, Table
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
-PLOTTED = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,25 +70,14 @@ class Sensitivity(Result):
             Table(_CAPTION, table),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"priors": self.table, "estimates": self.estimates.reset_index()}
 
     def plot(self) -> "Figure":
         """The spread under each prior, beside the groups' estimates."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.rankings import plot_sensitivity
 
-        figure, (spreads, groups) = figures.subplots(1, 2, title=self.title, width=8, sharey=True)
-        table, rows = self.table, np.arange(len(self.table))
-        spreads.hlines(rows, table["spread_lower"], table["spread_upper"], color=figures.SKY)
-        spreads.plot(table["spread"], rows, "o")
-        spreads.set_yticks(rows, table["prior"])
-        spreads.set(xlabel="spread: median and 95% interval", xlim=(0, None))
-        spreads.invert_yaxis()
-        ordered = self.estimates.sort_values(self.estimates.columns[0]).to_numpy()
-        shown = ordered[np.unique(np.linspace(0, len(ordered) - 1, PLOTTED).round().astype(int))]
-        groups.plot(shown.T, rows, ".-", color=figures.BLUE, alpha=0.5, linewidth=0.7)
-        groups.set_xlabel(f"each group's estimate of {self._own.name}")
-        return figure
+        return plot_sensitivity(self.title, self.table, self.estimates, self._own.name)
 
     @property
     def _own(self) -> Population:
@@ -105,11 +95,11 @@ class Sensitivity(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Subgroups(Result):
+class Subgroups[M](Result):
     """Groups pooled only within their subgroup. `models` has each subgroup's own model."""
 
-    models: Mapping[Any, Any]
-    versions: Mapping[Any, Population]
+    models: Mapping[Hashable, M]
+    versions: Mapping[Hashable, Population]
     together: Effects
 
     @cached_property
@@ -136,7 +126,7 @@ class Subgroups(Result):
         top: int | None = None,
         *,
         level: float = 0.95,
-        lower_is_better: bool = False,
+        lower_is_better: bool | None = None,
         draws: int | None = None,
         seed: Seed = 0,
     ) -> Ranking:
@@ -158,20 +148,11 @@ class Subgroups(Result):
             Table("Groups, with 95% equal-tailed intervals", table, table["sd"].to_numpy()),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"subgroups": self.populations, "groups": self.table}
 
     def plot(self) -> "Figure":
         """Each group's estimate within its subgroup, against that in one population."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.rankings import plot_subgroups
 
-        figure, axes = figures.subplots(title=self.title, height=4.2)
-        for name, rows in self.table.groupby("subgroup", sort=False):
-            axes.plot(
-                rows["all_together"], rows["mean"], "o", markersize=4, label=figures.text(name)
-            )
-        axes.axline((self.table["all_together"].mean(),) * 2, slope=1, color=figures.GREY, lw=0.8)
-        axes.set(xlabel="estimate with all groups pooled", ylabel="estimate within its subgroup")
-        if len(self.versions) <= len(figures.COLOURS):
-            axes.legend(frameon=False)
-        return figure
+        return plot_subgroups(self.title, self.table)
