@@ -103,7 +103,9 @@ def _count_limit(rate: float, dispersion: float, expected: Array, q: float) -> A
     else:
         counts = stats.poisson(mean)
     whole = counts.ppf(q)
-    return np.asarray(np.maximum(whole + 0.5 - (counts.cdf(whole) - q) / counts.pmf(whole), 0) / mean)
+    return np.asarray(
+        np.maximum(whole + 0.5 - (counts.cdf(whole) - q) / counts.pmf(whole), 0) / mean
+    )
 
 
 def _legend_of_sides(figure: figures.Figure, axes: Axes, sides: "pd.Series[str]") -> None:

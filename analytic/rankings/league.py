@@ -10,7 +10,7 @@ import pandas as pd
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.rankings.effects import Records
 from veribayes.display.result import Block, Result, Table, format_number
-from veribayes.display.words import counted, in_a_row
+from veribayes.display.words import counted, in_a_row, labelled
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
@@ -140,16 +140,16 @@ class Ranking(Result):
             return f"There is only one {self.unit}, so there is nothing to rank."
         if not self.told_apart:
             return (
-                f"The {self._units(count)} cannot be told apart{allowing}: in "
-                f"none is the {self.subject or self.name} clearly above or below the average, so the order may "
-                f"be chance. {self._leader()}"
+                f"The {self._units(count)} cannot be told apart{allowing}: none is clearly above "
+                f"or below the average, so their order may be chance. {self._leader()}"
             )
         found = []
         for side, ascending in [("above", False), ("below", True)]:
-            names = self.table[sides == side].sort_values("estimate", ascending=ascending)["group"]
+            rows = self.table[sides == side].sort_values("estimate", ascending=ascending)
+            names = [labelled(label, self.unit) for label in rows["group"]]
             verb = "is" if len(names) == 1 else "are"
             found.append(
-                f"{len(names):,} {verb} clearly {side} the average ({in_a_row(names.tolist())})"
+                f"{len(names):,} {verb} clearly {side} the average ({in_a_row(names)})"
                 if len(names)
                 else f"none is clearly {side} the average"
             )
@@ -158,9 +158,10 @@ class Ranking(Result):
     def _leader(self) -> str:
         first = self.table.head(1).astype(object).iloc[0]  # so that whole numbers stay whole
         end = "lowest" if self.lower_is_better else "highest"
+        chance = format_percent(first["p_best"])
         text = (
-            f"The {end} estimate is that of {self.unit} {first['group']}, which is truly the "
-            f"{'best' if self.better else end} with probability {format_percent(first['p_best'])}"
+            f"The {end} estimate is that of {labelled(first['group'], self.unit)}, which is truly "
+            f"the {'best' if self.better else end} with probability {chance}"
         )
         if first["rank_upper"] == 1:
             return f"{text}."
@@ -193,7 +194,7 @@ class Ranking(Result):
         shown["ranks"] = list(map(_between, table["rank_lower"], table["rank_upper"]))
         if self.told_apart:
             shown["average"] = table["side"]
-        return Table(caption, pd.DataFrame(shown), limit=rows)
+        return Table(caption, pd.DataFrame(shown))
 
 
 def _size(value: float) -> str:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_PAIRS = 50_000
 PRINTED = 15
+IN_A_REPORT = 500
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,22 +61,26 @@ class Pairwise(Result):
         return "Pairwise differences"
 
     def blocks(self) -> list[Block]:
-        table = self.table
-        shown = table[["first", "second", "difference", "lower", "upper"]].assign(
-            **{"P(first is higher)": table["p_greater"].map(format_percent)},
-            z=table["z"].map("{:.2f}".format),
-            **{"z unpooled": table["z_unpooled"].map("{:.2f}".format)},
-        )
-        caption = f"First minus second, with {100 * self.level:g}% intervals, the clearest first"
-        return [self._answer(), *self.remarks, Table(caption, shown, limit=PRINTED)]
+        return [self._answer(), *self.remarks, self._shown(PRINTED)]
 
     def details(self) -> list[Block]:
         found, (alone, corrected) = self.found, self.critical_z
         return [
             f"Without pooling, |z| > {alone:.2f} holds for {counted(found['unpooled'], 'pair')}, "
             f"and Bonferroni's {corrected:.2f} for {found['bonferroni']:,}. The intervals are "
-            f"equal-tailed, from {self.draws:,} exact draws."
+            f"equal-tailed, from {self.draws:,} exact draws.",
+            *([self._shown(IN_A_REPORT)] if len(self.table) > PRINTED else []),
         ]
+
+    def _shown(self, rows: int) -> Table:
+        table = self.table.head(rows)
+        shown = table[["first", "second", "difference", "lower", "upper"]].copy()
+        shown["P(first is higher)"] = table["p_greater"].map(format_percent)
+        shown[["z", "z unpooled"]] = table[["z", "z_unpooled"]].map("{:.2f}".format)
+        caption = f"First minus second, with {100 * self.level:g}% intervals"
+        if len(table) < len(self.table):
+            caption += f": the clearest {rows} of {len(self.table):,}"
+        return Table(caption, shown)
 
     def _answer(self) -> str:
         pairs, clear = len(self.table), self.found["pooled"]
@@ -167,7 +172,9 @@ def pairwise(
     return Pairwise(table, level, draws)
 
 
-def _pairs(labels: pd.Index, centres: Array, among: ArrayLike | None, against: Hashable) -> tuple[Array, Array]:
+def _pairs(
+    labels: pd.Index, centres: Array, among: ArrayLike | None, against: Hashable
+) -> tuple[Array, Array]:
     """Positions: every group and `against`, or else all pairs with the higher group first."""
     chosen = np.arange(len(labels)) if among is None else _positions("among", labels, among)
     if against is not None:

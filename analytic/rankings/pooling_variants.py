@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
 
-
 @dataclass(frozen=True, eq=False)
 class Population(Effects):
     """Effects with their population's `centre` and its `spread` as (median, lower, upper)."""

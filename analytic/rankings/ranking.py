@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from veribayes import inputs
+from veribayes.analytic.rankings.effects import Effects as Effects
 from veribayes.analytic.rankings.effects import Rankable, Records
-from veribayes.analytic.rankings.league import Ranking
+from veribayes.analytic.rankings.league import Ranking as Ranking
 from veribayes.arrays import Array, Seed
 from veribayes.errors import InputError
 from veribayes.progress import progress
@@ -25,13 +26,15 @@ def rank(
     seed: Seed,
     records: Records | None = None,
 ) -> Ranking:
-    """Rank together the groups of independent posteriors, from the highest unless lower is better."""
+    """Rank the groups of independent posteriors, from the highest unless lower is better."""
     labels = parts[0].labels.append([part.labels for part in parts[1:]])
     count, level = len(labels), inputs.fraction("level", level)
     top = min(3, max(count // 2, 1)) if top is None else inputs.whole("top", top, 1, count)
     draws, rng = number_of_draws(draws, count), inputs.generator(seed)
     sizes = np.ones(count) if records is None or records.size is None else records.size
-    batches = zip(*(part.batches(draws, max(1, BATCH // count), rng) for part in parts), strict=True)
+    batches = zip(
+        *(part.batches(draws, max(1, BATCH // count), rng) for part in parts), strict=True
+    )
     ranks, above = _ranks(map(np.hstack, batches), sizes if sizes.any() else sizes + 1, draws, rng)
     extremes = {"p_highest": (ranks == 1).mean(axis=1), "p_lowest": (ranks == count).mean(axis=1)}
     if lower_is_better:
@@ -84,7 +87,9 @@ def _ranks(
     places = np.arange(1, count + 1, dtype=np.int32)
     with progress("Ranking the groups", draws) as advance:
         for values in batches:
-            np.put_along_axis(ranks[done : done + len(values)], _order(-values, rng), places, axis=1)
+            np.put_along_axis(
+                ranks[done : done + len(values)], _order(-values, rng), places, axis=1
+            )
             average = np.average(values, axis=1, weights=sizes, keepdims=True)
             above += (1 + np.sign(values - average)).sum(axis=0) / 2
             done += len(values)

@@ -1,5 +1,6 @@
 """Small pieces of English."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -22,3 +23,12 @@ def in_a_row(names: Sequence[object], most: int = 4) -> str:
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def labelled(label: object, unit: str) -> str:
+    """A label, after the word for what it labels if it is only a number or a letter.
+
+    >>> labelled(7, "ward"), labelled("Elm", "ward")
+    ('ward 7', 'Elm')
+    """
+    return str(label) if re.search(r"[^\W\d]{2}", str(label)) else f"{unit} {label}"

@@ -53,7 +53,7 @@ def test_tail_fdr_and_pi0_on_the_prostate_scores(prostate):
 
 @given(st.lists(st.floats(0, 1) | st.sampled_from([0.0, 0.01, 1.0]), min_size=1, max_size=40))
 def test_adjusted_p_values_equal_those_of_scipy(p):
-    found = analytic.false_discoveries(p=p, q=0.1234567)
+    found = analytic.false_discoveries(p=p, q=0.1234567, tests=len(p))
     adjusted = np.atleast_1d(stats.false_discovery_control(p))
     assert found.adjusted == pytest.approx(adjusted)
     assert (found.rejected == (adjusted <= found.q)).all()
@@ -116,12 +116,56 @@ def test_local_fdr_finds_the_true_curve_despite_huge_scores(as_p):
 
 def test_a_wrong_null_is_reported_and_the_empirical_one_mends_it():
     z = np.random.default_rng(5).normal(0.3, 1.5, 20_000)
-    found = analytic.false_discoveries(z)
+    found = analytic.false_discoveries(z, null="theoretical")
     assert found.rejected.sum() > 500
     assert "does not fit" in repr(found)
-    mended = analytic.false_discoveries(z, null="empirical")
+    mended = analytic.false_discoveries(z)
+    assert "empirical null" in mended.blocks()[0]
     assert (mended.chosen_null.mean, mended.chosen_null.sd) == pytest.approx((0.3, 1.5), abs=0.06)
     assert mended.rejected.sum() <= 3
+
+
+def test_many_scores_give_the_null_of_their_quantiles_in_any_order():
+    z = np.random.default_rng(6).normal(0.1, 1.3, 160_000)
+    null = analytic.false_discoveries(z).empirical_null
+    assert (null.mean, null.sd) == pytest.approx((0.1, 1.3), abs=0.05)
+    assert analytic.false_discoveries(z[::-1]).empirical_null == null
+
+
+@pytest.mark.parametrize("null", [None, "theoretical", "empirical"])
+def test_a_filtered_list_has_no_discoveries(null):
+    p = (np.arange(300) + 0.5) / 6000
+    for scores in [{"p": p}, {"z": stats.norm.isf(p / 2) * np.tile([1, -1], 150)}]:
+        found = analytic.false_discoveries(**scores, null=null)
+        assert not found.rejected.any()
+        assert not found.methods.discoveries.any()
+        assert "looks filtered" in found.blocks()[0]
+        assert found.plot().axes[0].lines
+
+
+def test_the_best_tests_and_their_number_give_the_discoveries_of_all():
+    p = 2 * stats.norm.sf(abs(two_groups(np.random.default_rng(7), 3000)[0]))
+    whole = analytic.false_discoveries(p=p)
+    best = analytic.false_discoveries(p=p[p < 0.05], tests=3000)
+    assert 0 < whole.rejected.sum() == best.rejected.sum()
+    assert best.adjusted[best.rejected] == pytest.approx(whole.adjusted[whole.rejected])
+
+
+def test_exact_zeros_do_not_pass_for_a_narrow_null():
+    z = np.append(np.random.default_rng(8).normal(size=3000), np.zeros(1500))
+    for scores in [{"z": z}, {"p": 2 * stats.norm.sf(abs(z))}]:
+        found = analytic.false_discoveries(**scores)
+        assert found.null_fit == "fits"
+        assert found.methods.discoveries.max() <= 1
+        assert "1,500 scores are exactly zero" in found.blocks()[2]
+    assert "exactly zero" not in repr(analytic.false_discoveries(z[:3000].round(1)))
+
+
+def test_a_test_with_no_name_is_still_a_test():
+    p = [0.001, 0.06, 0.04, 0.6, 0.7, 0.9, 0.8, 0.045, None, 0.5]
+    names = ["A", None, "B", None, None, "C", None, "D", "E", None]
+    found = analytic.false_discoveries(p=p, labels=names, missing="drop")
+    assert (found.rejected.sum(), found.tests, found.labels[1]) == (1, 9, "(row 2)")
 
 
 def test_the_hiv_null_is_too_wide():
@@ -147,7 +191,7 @@ def test_awkward_scores_are_shown_and_drawn(given):
     found = analytic.false_discoveries(**given)
     assert "Benjamini-Hochberg" in repr(found)
     assert json.loads(json.dumps(jsonable(found), allow_nan=False))["tests"] == len(found.p)
-    assert len(found.plot().axes) == 4
+    assert found.plot().axes[0].lines
 
 
 @pytest.mark.parametrize(

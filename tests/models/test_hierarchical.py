@@ -68,8 +68,7 @@ def test_the_shrunken_z_score_of_a_balanced_design():
 
 def test_numbered_groups_are_named_as_whole_numbers():
     model = models.NormalMeans([1, 9, 3, 4], 1.0, spread_prior=5)
-    assert "Group 1 has" in model.rank().blocks()[0]
-    assert "its rank is 1 to 1 of 4" in model.rank().blocks()[0]
+    assert "that of group 1, which" in model.rank().blocks()[0]
     assert "group 1, at" in model.within([0, 1, 0, 0]).blocks()[0]
 
 
@@ -118,7 +117,7 @@ def test_results_show_themselves(model):
     for result in (model.rank(draws=100), model.pairwise(), moved, model.within(halves)):
         assert result.title in repr(result)
         json.dumps(jsonable(result), allow_nan=False)
-        assert result.plot().axes[0].lines
+        assert result.plot().axes[0].has_data()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Pick the discoveries among many tests, from their z-scores or p-values.
 
-The methods are shown side by side, and the theoretical null is checked against the data.
+The theoretical null is checked against the data. --details sets other methods side by side.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -23,13 +23,14 @@ def add_options(parser: ArgumentParser) -> None:
     option(
         "--null",
         choices=["theoretical", "empirical"],
-        default="theoretical",
-        help="take null scores as N(0, 1), or fit them to the central scores",
+        help="take null scores as N(0, 1), or fit them to the central scores (default: the former, "
+        "unless it is plainly too narrow)",
     )
+    option("--tests", type=int, metavar="N", help="how many were made, if FILE has only the best")
 
 
 def run(args: Namespace) -> Result:
     data = read_columns(args, numbers=["z", "p"], labels=["labels"])
     return analytic.false_discoveries(
-        **data, q=args.q, alternative=args.alternative, null=args.null
+        **data, q=args.q, alternative=args.alternative, null=args.null, tests=args.tests
     )
