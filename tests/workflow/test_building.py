@@ -10,7 +10,7 @@ from veribayes import InputError, datasets, from_table, models
 from veribayes.workflow.building import cells
 from veribayes.workflow.building import from_table as building
 from veribayes.workflow.cli.main import main
-from veribayes.workflow.tables import delimited
+from veribayes.workflow.tables.formats import delimited
 
 STAR = datasets.load("star_kindergarten")
 TRIAL = {"outcome": "score", "treated": "class_type", "groups": "school", "control": "regular"}

@@ -15,10 +15,10 @@ from veribayes.workflow.tables import (
     Provenance,
     Settings,
     TableReader,
-    delimited,
     open_source,
     reader,
 )
+from veribayes.workflow.tables.formats import delimited
 
 CLEAN = "site,score,n\n007,1234.5,1200\nNA,-0.25,35\nZürich,3,7\n"
 EXPECTED = {"site": ["007", "NA", "Zürich"], "score": [1234.5, -0.25, 3], "n": [1200, 35, 7]}
@@ -143,7 +143,7 @@ def test_standard_input(monkeypatch):
         (CLEAN.replace("35", "3.5"), "line 3, but must hold counts"),
         (CLEAN + "zürich.,1,1\n", "'Zürich' on line 4 and 'zürich.' on line 5"),
         (CLEAN + "Average,412,414\n", "total or an average on line 5"),
-        (CLEAN + "a,1,1\nAll sites,1238.25,1243\n", "on line 6 are the sums"),
+        (CLEAN + "a,1,1\nEurope,1238.25,1243\n", "sum of all the other rows on line 6"),
         (workbook(a=ROWS, b=ROWS), "sheets 'a', 'b'"),
         (workbook(a=[[], *ROWS, ["x", "y", 1]]), "'y' in row 6"),
     ],

@@ -4,11 +4,12 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, cast
 
 from veribayes.errors import InputError, Option
 from veribayes.inputs import SHARED
 from veribayes.workflow import tables
+from veribayes.workflow.tables.header import unnamed
 
 
 def add_file_options(parser: ArgumentParser, *, required: bool = True) -> None:
@@ -45,17 +46,26 @@ def add_file_options(parser: ArgumentParser, *, required: bool = True) -> None:
 def read_columns(args: Namespace, **options: Sequence[str]) -> dict[str, Any]:
     """The columns that options point at, by option; None for an option that was not given.
 
-    Each keyword is a kind of column (numbers, counts, flags, arms or labels) and lists options.
-    An option that names several columns gives a DataFrame.
+    Each keyword is a `tables.Kind` (with _ for -) and lists options. An option that names several
+    columns gives a DataFrame. The option `labels` defaults to row names as R writes them.
     """
-    kinds: dict[str, Any] = {name: kind for kind, names in options.items() for name in names}
+    kinds = {
+        name: cast(tables.Kind, kind.replace("_", "-"))
+        for kind, names in options.items()
+        for name in names
+    }
     names = {name: named for name in kinds if (named := getattr(args, name)) is not None}
     if args.file is None or not names:
-        flags = " and ".join(f"--{name.replace('_', '-')}" for name in kinds)
+        flags = " and ".join(Option(name).flag() for name in kinds)
         raise InputError(f"Give a file, and name its columns with {flags}.")
-    request, settings = tables.Request(names, kinds), tables.Settings(**reading_settings(args))
-    with request.reading(args.file, settings, args.provenance) as reader:
-        return dict.fromkeys(kinds) | request.arrays(reader.read(), args.provenance)
+    settings, record = tables.Settings(**reading_settings(args)), args.provenance
+    wanted = [column.name for column in tables.Request(names, kinds).columns.values()]
+    with tables.open_source(args.file, wanted, settings) as source:
+        if "labels" in kinds and source.names[0] == unnamed(0):
+            names.setdefault("labels", source.names[0])
+        request, record.file = tables.Request(names, kinds), args.file
+        values = tables.TableReader(source, request.columns, settings, record).read()
+    return dict.fromkeys(kinds) | request.arrays(values, record)
 
 
 def typed_in(

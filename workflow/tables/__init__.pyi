@@ -1,9 +1,11 @@
 from . import labels as labels
-from .formats import open_source as open_source
+from .columns import Column as Column
+from .columns import Kind as Kind
+from .formats.opening import open_source as open_source
+from .formats.source import LINE as LINE
+from .formats.source import Source as Source
 from .provenance import Provenance as Provenance
-from .reader import Column as Column
 from .reader import TableReader as TableReader
 from .request import Request as Request
 from .settings import Settings as Settings
-from .source import LINE as LINE
 from .whole import read_table as read_table

@@ -23,10 +23,6 @@ NOT_A_FLAG = (
     Option("event"),
     ".",
 )
-NOT_AT_RANDOM = (
-    "Values that were hidden or censored are not missing at random. If small counts were hidden, "
-    "the rows that remain overstate the rates."
-)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

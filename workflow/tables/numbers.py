@@ -6,9 +6,16 @@ from dataclasses import dataclass
 import polars as pl
 
 from veribayes.errors import Option, Part
+from veribayes.workflow.tables.labels import is_missing
 
 UNITS = "%$€£¥₹"
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+NUMBER = r"^[\s+−$€£¥₹-]*[0-9.,][0-9\s.,'’]*(?:[eE][+-]?[0-9]+)?[\s%$€£¥₹]*$"
+CODE = r"^ *0[0-9]|^[0-9]{16,}$|^[0-9]+\.[0-9]{1,2}\.[0-9]"  # 007, a serial number, 1.2.2024
+NOT_AT_RANDOM = (
+    "Hidden values are not missing at random: if the small ones were hidden, the rows that remain "
+    "give too high an answer."
+)
 ONLY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$"
 
 
@@ -17,7 +24,8 @@ class NumberStyle:
     """How one column writes its numbers. `decimal` is None where the file leaves it open."""
 
     decimal: str | None
-    unit: str
+    unit: str = ""
+    counts: bool = False
 
     def parse(self, cells: pl.Series) -> pl.Series:
         """The numbers in `cells`: null where one is not written in this style."""
@@ -33,10 +41,9 @@ class NumberStyle:
         values = pl.select(pl.when(fits).then(digits.cast(pl.Float64, strict=False))).to_series()
         return values / 100 if self.unit == "%" else values
 
-    def objection(self, cell: str) -> list[Part]:
-        """Why `cell` cannot be read, and the way out, to follow "is <cell> on line 5"."""
-        cells = pl.Series([cell])
-        bare = _bare(cells)
+    def objection(self, unread: pl.Series) -> list[Part]:
+        """Why the first of some cells cannot be read, to follow "has <cell> on line 5"."""
+        cell, bare = unread.head(1), _bare(unread.head(1))
         if self.decimal is None and bare.str.contains(EITHER_WAY)[0]:
             whole, part = bare[0][:-4], bare[0][-3:]
             return [
@@ -48,19 +55,19 @@ class NumberStyle:
                 ".",
             ]
         if bare.str.contains(_pattern(self.decimal or "."))[0]:
+            if self.counts:
+                return [", but must hold counts (0, 1, 2...), which have no unit."]
             return [f", while the column begins with numbers in {self.unit or 'no unit'}."]
-        if mark := next(iter(decimal_evidence(cells)), None):
-            return [
-                f". If {mark!r} marks the decimals throughout the file, give ",
-                Option("decimal", mark),
-                ".",
-            ]
+        if mark := next(iter(decimal_evidence(cell)), None):
+            advice = f". If {mark!r} marks the decimals throughout the file, give "
+            return [advice, Option("decimal", mark), "."]
+        marks = unread.str.strip_chars().str.head(60).unique(maintain_order=True).head(6)
         return [
-            ", which is not a number. If it marks a value as missing or hidden, declare it with ",
-            Option("na", [cell.strip()[:60]]),
-            " and leave such rows out with ",
+            ", which is not a number. To leave out rows whose value is missing or hidden, give ",
+            Option("na", marks.to_list()),
+            " with ",
             Option("missing", "drop"),
-            ".",
+            f". {NOT_AT_RANDOM}",
         ]
 
 
@@ -78,21 +85,33 @@ def number_style(
     with the file's delimiter.
     """
     if given is None and is_plain(column) and column.str.contains(ONLY_A_POINT).any():
-        return NumberStyle(".", "")
+        return NumberStyle(".", "", counts)
     numeric = column.filter(column.str.contains(r"[0-9]"))
-    unit = _units(numeric.head(1))[0] if len(numeric) else ""
+    unit = _units(numeric.head(1))[0] if len(numeric) and not counts else ""
     if decimal := given or next(iter(decimal_evidence(column)), None):
-        return NumberStyle(decimal, unit)
+        return NumberStyle(decimal, unit, counts)
     bare = _bare(column)
     doubtful = set(bare.filter(bare.str.contains(EITHER_WAY)).str.slice(-4, 1))
     if not doubtful:
-        return NumberStyle("." if usual == "." else None, unit)
+        return NumberStyle("." if usual == "." else None, unit, counts)
     elsewhere = of_table()
     if len(elsewhere) == 1 and elsewhere in (doubtful, {usual}):
-        return NumberStyle(next(iter(elsewhere)), unit)
+        return NumberStyle(next(iter(elsewhere)), unit, counts)
     # Where decimal points are usual, 1.234 is a plain number and 1,234 a plain count.
-    plain = not elsewhere and usual == "." and doubtful == {"," if counts else "."}
-    return NumberStyle("." if plain else None, unit)
+    plain = doubtful == {","} if counts else doubtful == {"."} and not _looks_grouped(bare)
+    return NumberStyle("." if plain and not elsewhere and usual == "." else None, unit, counts)
+
+
+def holds_numbers(cells: pl.Series) -> bool:
+    """Whether a column holds quantities: most of its cells are numbers, and none is a code."""
+    if cells.dtype != pl.String:
+        return cells.dtype.is_numeric()
+    if cells.str.contains(CODE).any():
+        return False
+    if is_plain(cells):
+        return True
+    text = cells.filter(~is_missing(cells))
+    return 2 * text.str.contains(NUMBER).sum() > len(text)
 
 
 def is_plain(cells: pl.Series) -> bool:
@@ -106,6 +125,17 @@ def decimal_evidence(cells: pl.Series) -> list[str]:
     point, comma = (bare.str.contains(_pattern(mark)) for mark in ".,")
     votes = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
     return sorted((mark for mark in votes if votes[mark]), key=lambda mark: -votes[mark])
+
+
+def _looks_grouped(bare: pl.Series) -> bool:
+    """Whether numbers like 1.200 stand beside whole ones like 950, as if they were thousands."""
+    whole = bare.filter(bare.str.contains(r"^[+-]?[1-9][0-9]*$")).cast(pl.Float64).abs()
+    dotted = bare.filter(bare.str.contains(EITHER_WAY))
+    if not len(whole) or (whole >= 1000).any():
+        return False
+    # Whatever writes 950 for 950.000 would write 1.2 for 1.200.
+    much_larger = (whole >= 10 * dotted.cast(pl.Float64).abs().sort()[0]).any()
+    return much_larger or dotted.str.ends_with("0").any()
 
 
 def _pattern(decimal: str) -> str:

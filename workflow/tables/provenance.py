@@ -6,6 +6,8 @@ from pathlib import Path
 from veribayes.arrays import Array
 from veribayes.errors import Part, Row
 
+NAMED_ROWS = 10
+
 
 @dataclass
 class Provenance:
@@ -17,8 +19,10 @@ class Provenance:
         The words before a row's number: "on line" or "in row".
     rows, dropped
         How many rows were used, and how many were left out for a missing value.
-    totals, lines
-        The places of the rows that sum up others, and of the rows used.
+    totals
+        The names of the rows that sum up others, by their places.
+    lines
+        The places of the rows used.
     remarks
         Sentences on what else a reader of the result should know about the file.
     """
@@ -27,7 +31,7 @@ class Provenance:
     place: str = ""
     rows: int = 0
     dropped: int = 0
-    totals: list[int] = field(default_factory=list)
+    totals: dict[int, str] = field(default_factory=dict)
     lines: Array | None = None
     remarks: list[str] = field(default_factory=list)
 
@@ -38,9 +42,15 @@ class Provenance:
         if self.dropped:
             total = self.rows + self.dropped
             said.append(f"Left out {self.dropped:,} of {total:,} rows for missing values.")
-        if self.totals:
-            more = f" and {len(self.totals) - 1:,} more" if self.totals[1:] else ""
-            said.append(f"Left out the total {self.place} {self.totals[0]}{more}.")
+        places = [
+            f"{name!r} {self.place} {line}" if name else f"the row {self.place} {line}"
+            for line, name in sorted(self.totals.items())[:NAMED_ROWS]
+        ]
+        if more := len(self.totals) - len(places):
+            places.append(f"and {more:,} more")
+        if places:
+            what = "totals" if places[1:] else "a total"
+            said.append(f"Left out as {what} of other rows: {', '.join(places)}.")
         return said + self.remarks
 
     def sentences(self) -> list[str]:

@@ -5,17 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import polars as pl
 
+from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.workflow.tables.formats import open_source
+from veribayes.workflow.tables.columns import Column, Kind
+from veribayes.workflow.tables.formats.opening import open_source
+from veribayes.workflow.tables.formats.source import LINE
 from veribayes.workflow.tables.provenance import Provenance
-from veribayes.workflow.tables.reader import Column, Kind, TableReader
+from veribayes.workflow.tables.reader import TableReader
 from veribayes.workflow.tables.settings import Settings
-from veribayes.workflow.tables.source import LINE
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Request:
             record.file = str(file)
             yield TableReader(source, self.columns, settings, record)
 
-    def arrays(self, values: pl.DataFrame, record: Provenance) -> dict[str, Any]:
+    def arrays(self, values: pl.DataFrame, record: Provenance) -> dict[str, Array | pd.DataFrame]:
         """An array for each argument, or a DataFrame for one with several columns."""
         record.lines = values[LINE].to_numpy()
         return {

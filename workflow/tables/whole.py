@@ -12,16 +12,14 @@ import polars as pl
 from veribayes.errors import InputError, InputWarning
 from veribayes.inputs import choice
 from veribayes.workflow.tables import labels as words
-from veribayes.workflow.tables.formats import open_source
+from veribayes.workflow.tables.columns import Column, Kind
+from veribayes.workflow.tables.formats.opening import open_source
+from veribayes.workflow.tables.formats.source import LINE
 from veribayes.workflow.tables.header import NO_HEADER, find_name, is_numeric, unnamed
-from veribayes.workflow.tables.numbers import is_plain
+from veribayes.workflow.tables.numbers import holds_numbers
 from veribayes.workflow.tables.provenance import Provenance
-from veribayes.workflow.tables.reader import Column, Kind, TableReader
+from veribayes.workflow.tables.reader import TableReader
 from veribayes.workflow.tables.settings import Settings
-from veribayes.workflow.tables.source import LINE
-
-# Digits that are no quantity: 007, a long serial number, or 1.2.2024.
-CODE = r"^ *0[0-9]|^[0-9]{16,}$|^[0-9]+\.[0-9]{1,2}\.[0-9]"
 
 
 def read_table(file: str | Path, *, labels: Collection[str] = (), **settings: Any) -> pd.DataFrame:
@@ -61,10 +59,10 @@ def read_table(file: str | Path, *, labels: Collection[str] = (), **settings: An
         kept = {find_name(name, source.names) for name in labels}
         columns = {
             str(at): Column(
-                name, "labels" if at in kept else _likely_kind(source.sample[str(at)], chosen)
+                name, "labels" if at in kept else _likely_kind(source.sample(at), chosen)
             )
             for at, name in enumerate(source.names)
-            if name != unnamed(at) or not words.is_missing(source.sample[str(at)]).all()
+            if name != unnamed(at) or not words.is_missing(source.sample(at)).all()
         }
         reader = TableReader(source, columns, chosen, Provenance())
         values = reader.read().drop(LINE)
@@ -78,13 +76,8 @@ def _likely_kind(cells: pl.Series, settings: Settings) -> Kind:
         return "stored"
     if settings.na:
         cells = cells.filter(~words.is_declared(cells, settings.na))
-    if is_plain(cells) and not cells.str.contains(CODE).any():
-        return "numbers"
+    if holds_numbers(cells):
+        return "values"
     text = cells.filter(~words.is_missing(cells))
-    numeric = text.str.contains(
-        r"^[\s+−$€£¥₹-]*[0-9.,][0-9\s.,'’]*(?:[eE][+-]?[0-9]+)?[\s%$€£¥₹]*$"
-    )
-    if 2 * numeric.sum() > len(text) and not text.str.contains(CODE).any():
-        return "numbers"
     spelled_out = len(text) and (text.str.len_chars() > 1).all()
     return "flags" if spelled_out and not words.flags(text).has_nulls() else "labels"

@@ -1,0 +1,1 @@
+"""Text, workbooks and Parquet, each as batches of cells."""

@@ -1,0 +1,66 @@
+"""A table's cells in batches, whatever the format of its file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+
+import polars as pl
+
+from veribayes.workflow.tables.numbers import decimal_evidence
+
+LINE = "line"
+SAMPLE_ROWS = 20_000
+UNDECODED = "\ufdd0"  # no character, so it can stand for bytes that the encoding lacks
+
+
+class Source(ABC):
+    """Batches have a column "0", "1"... for each of `names`, and each row's place in `LINE`."""
+
+    names: list[str]
+    place = "in row"
+    decimal: str | None = None  # the decimal mark, where the source is sure of it
+    usual_decimal = "."
+    remarks: Sequence[str] = ()  # what was assumed about the file
+
+    @abstractmethod
+    def batches(
+        self, needed: Collection[int], measured: Collection[int] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """The rows below the header, with at least the `needed` columns.
+
+        A cell that is merged over several rows stands in each, unless its column is `measured`.
+        """
+
+    @property
+    def text_columns(self) -> Sequence[int]:
+        return range(len(self.names))
+
+    def sample(self, at: int) -> pl.Series:
+        """The first cells of a column, which show how the file writes its values."""
+        return self._top[str(at)]
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """Those that some cell of the samples cannot be read without."""
+        return set(decimal_evidence(pl.concat(map(self.sample, self.text_columns))))
+
+    @cached_property
+    def _top(self) -> pl.DataFrame:
+        filled = (batch for batch in self.batches(self.text_columns) if len(batch))
+        return next(filled, text_batch([], [], len(self.names))).head(SAMPLE_ROWS)
+
+
+def text_batch(lines: Sequence[int], rows: Sequence[Sequence[str]], width: int) -> pl.DataFrame:
+    """Rows of text as a batch. Short rows end in empty cells."""
+    cells = {
+        str(at): pl.Series([row[at] if at < len(row) else None for row in rows], dtype=pl.String)
+        for at in range(width)
+    }
+    return pl.DataFrame({**cells, LINE: pl.Series(lines, dtype=pl.Int64)})
+
+
+def without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
+    first = batch.to_series()
+    if first.is_between(pl.lit("!"), pl.lit("~")).sum() == len(first):  # all begin visibly
+        return batch
+    return batch.filter(pl.any_horizontal(pl.exclude(LINE).str.strip_chars().fill_null("") != ""))

@@ -1,0 +1,1 @@
+"""Rows that sum up other rows, and would count every observation twice."""
