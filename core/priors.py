@@ -1,16 +1,22 @@
-"""Priors, as objects or as text: `HalfCauchy(5)` and `"half-cauchy(5)"` are the same prior."""
+"""Priors, as objects or as text: `HalfCauchy(5)` and `"half-cauchy(5)"` are the same prior.
+
+Each knows its density and its form in PyMC, which is imported only when that form is asked for.
+"""
 
 import ast
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
 
 from veribayes import inputs
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 from veribayes.errors import InputError
 
 
@@ -24,6 +30,7 @@ class Prior:
     """A family and its parameters, which are above zero unless listed as `signed`."""
 
     signed: ClassVar[tuple[str, ...]] = ()
+    in_pymc: ClassVar[str]  # the distribution there that takes the same parameters
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -35,13 +42,66 @@ class Prior:
         values = ", ".join(re.sub(r"\.0\b", "", repr(value)) for value in astuple(self))
         return kebab_case(type(self).__name__) + (f"({values})" if values else "")
 
+    @property
+    def proper(self) -> bool:
+        return True
+
+    def describe(self, name: str) -> str:
+        """This prior on the variable `name`, with its numbers rounded for a reader."""
+        rounded = re.sub(r"\d+\.\d{4,}(e[-+]\d+)?", lambda n: f"{float(n[0]):.3g}", str(self))
+        return f"{name} ~ {rounded}"
+
+    def logpdf(self, x: Array) -> Array:
+        """The log density, up to a constant if the prior is improper."""
+        raise NotImplementedError
+
+    def ppf(self, q: Array) -> Array:
+        """The quantiles of a proper prior."""
+        raise NotImplementedError
+
+    def variable(self, name: str, dims: str | None = None) -> Tensor:
+        """Add a variable with this prior to the current PyMC model."""
+        import pymc as pm
+
+        return getattr(pm, self.in_pymc)(name, *self._parameters(), dims=dims)
+
+    def positive_variable(self, name: str) -> Tensor:
+        """`variable`, for a spread: a flat prior is then flat above zero."""
+        return self.variable(name)
+
+    def dist(self, size: Tensor = None) -> Tensor:
+        """This prior as a PyMC distribution outside any model."""
+        import pymc as pm
+
+        return getattr(pm, self.in_pymc).dist(*self._parameters(), size=size)
+
+    def logp(self, x: Tensor) -> Tensor:
+        """`logpdf` for a tensor."""
+        import pymc as pm
+
+        return pm.logp(self.dist(), x)
+
+    def _parameters(self) -> list[Tensor]:
+        return [getattr(self, field.name) for field in fields(self)]
+
 
 @dataclass(frozen=True)
 class Flat(Prior):
     """The improper uniform prior."""
 
+    in_pymc = "Flat"
+
+    @property
+    def proper(self) -> bool:
+        return False
+
     def logpdf(self, x: Array) -> Array:
         return np.zeros_like(x)
+
+    def positive_variable(self, name: str) -> Tensor:
+        import pymc as pm
+
+        return pm.HalfFlat(name)
 
 
 @dataclass(frozen=True)
@@ -51,68 +111,147 @@ class Fixed(Prior):
     value: float
     signed = ("value",)
 
+    def describe(self, name: str) -> str:
+        return f"{name} = {self.value:g}"
+
+    def variable(self, name: str, dims: str | None = None) -> Tensor:
+        return self.value
+
 
 @dataclass(frozen=True)
 class Normal(Prior):
     mean: float
     sd: float
     signed = ("mean",)
+    in_pymc = "Normal"
+
+    def logpdf(self, x: Array) -> Array:
+        return -(((x - self.mean) / self.sd) ** 2) / 2 - math.log(self.sd * math.tau**0.5)
+
+    def ppf(self, q: Array) -> Array:
+        return np.asarray(self.mean + self.sd * special.ndtri(q))
 
 
 @dataclass(frozen=True)
 class HalfNormal(Prior):
     scale: float
+    in_pymc = "HalfNormal"
 
     def logpdf(self, x: Array) -> Array:
         return np.asarray(np.log(np.sqrt(2 / np.pi) / self.scale) - (x / self.scale) ** 2 / 2)
+
+    def ppf(self, q: Array) -> Array:
+        return np.asarray(self.scale * special.ndtri((1 + q) / 2))
 
 
 @dataclass(frozen=True)
 class HalfCauchy(Prior):
     scale: float
+    in_pymc = "HalfCauchy"
 
     def logpdf(self, x: Array) -> Array:
         return np.asarray(np.log(2 / np.pi / self.scale) - np.log1p((x / self.scale) ** 2))
+
+    def ppf(self, q: Array) -> Array:
+        return self.scale * np.tan(np.pi / 2 * q)
 
 
 @dataclass(frozen=True)
 class Beta(Prior):
     a: float
     b: float
+    in_pymc = "Beta"
+
+    def logpdf(self, x: Array) -> Array:
+        kernel = special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, -x)
+        return np.asarray(kernel - special.betaln(self.a, self.b))
+
+    def ppf(self, q: Array) -> Array:
+        return np.asarray(special.betaincinv(self.a, self.b, q))
 
 
 @dataclass(frozen=True)
 class Gamma(Prior):
     shape: float
     rate: float
+    in_pymc = "Gamma"
+
+    def logpdf(self, x: Array) -> Array:
+        kernel = special.xlogy(self.shape - 1, self.rate * x) - self.rate * x
+        return np.asarray(kernel + math.log(self.rate) - math.lgamma(self.shape))
+
+    def ppf(self, q: Array) -> Array:
+        return np.asarray(special.gammaincinv(self.shape, q) / self.rate)
 
 
 @dataclass(frozen=True)
 class Power(Prior):
-    """An improper prior on a normal model: flat in its means, and σ^-exponent in σ²."""
+    """An improper prior on a normal model: flat in its means, and σ^-exponent in σ².
+
+    Its density and its variable are those of σ².
+    """
 
     exponent: float
     signed = ("exponent",)
 
+    @property
+    def proper(self) -> bool:
+        return False
+
+    def describe(self, name: str) -> str:
+        return f"p({name}) ∝ 1/{name}" + ("" if self.exponent == 2 else f"^{self.exponent / 2:g}")
+
+    def logpdf(self, x: Array) -> Array:
+        return -self.exponent / 2 * np.log(x)
+
+    def logp(self, x: Tensor) -> Tensor:
+        return -self.exponent / 2 * x.log()
+
+    def variable(self, name: str, dims: str | None = None) -> Tensor:
+        return _improper_variable(self, name)
+
+
+class _OnVariance(Prior):
+    """The scaled inverse-χ² density of σ²."""
+
+    df: float
+    scale: float
+    in_pymc = "InverseGamma"
+
+    def describe(self, name: str) -> str:
+        return f"{name} ~ inverse-chi2({self.df:.3g}, {self.scale:.3g})"
+
+    def logpdf(self, x: Array) -> Array:
+        return Gamma(*self._parameters()).logpdf(1 / x) - 2 * np.log(x)
+
+    def ppf(self, q: Array) -> Array:
+        return 1 / Gamma(*self._parameters()).ppf(1 - q)
+
+    def _parameters(self) -> list[Tensor]:
+        return [self.df / 2, self.df * self.scale**2 / 2]
+
 
 @dataclass(frozen=True)
-class InverseChi2(Prior):
-    """A prior on σ² that is worth `df` observations with a standard deviation of `scale`."""
+class InverseChi2(_OnVariance):
+    """A prior on σ² that counts as `df` observations with a standard deviation of `scale`."""
 
     df: float
     scale: float
 
 
+type Nested = float | tuple["Nested", ...]
+
+
 @dataclass(frozen=True)
-class NormalInverseChi2(Prior):
-    """σ² ~ InverseChi2(df, scale), and given σ² a normal prior worth `n` observations at `mean`.
+class NormalInverseChi2(_OnVariance):
+    """σ² ~ InverseChi2(df, scale), and given σ² a normal prior like `n` observations at `mean`.
 
     For several coefficients, `mean` has a value for each and `n` is a list (they are independent)
-    or a matrix (their precision, times σ²).
+    or a matrix (their precision, times σ²). Its density and its variable are those of σ².
     """
 
-    mean: Any
-    n: Any
+    mean: Tensor  # a number, or nested tuples of numbers
+    n: Tensor
     df: float
     scale: float
 
@@ -137,17 +276,137 @@ class NormalInverseChi2(Prior):
         n = np.atleast_1d(self.n)
         return np.diag(n) if n.ndim == 1 else n
 
+    def of_mean(self, which: int = 0) -> "StudentT":
+        """The prior of one coefficient, whatever σ² is."""
+        width = self.scale * np.linalg.inv(self.precision)[which, which] ** 0.5
+        return StudentT(self.df, np.atleast_1d(self.mean)[which], width)
 
+
+@dataclass(frozen=True)
+class StudentT(Prior):
+    df: float
+    mean: float
+    scale: float
+    signed = ("mean",)
+
+    def logpdf(self, x: Array) -> Array:
+        squares = ((x - self.mean) / self.scale) ** 2 / self.df
+        constant = special.betaln(0.5, self.df / 2) + math.log(self.scale * self.df**0.5)
+        return np.asarray(-(self.df + 1) / 2 * np.log1p(squares) - constant)
+
+    def ppf(self, q: Array) -> Array:
+        return np.asarray(self.mean + self.scale * special.stdtrit(self.df, q))
+
+
+@dataclass(frozen=True)
+class PowerOf(Prior):
+    """The prior of x to the `power`, where x is above zero and has the prior `base`.
+
+    A concentration is `PowerOf(prior of the spread, -2)`, and σ is `PowerOf(prior of σ², 0.5)`.
+    """
+
+    base: Prior
+    power: float
+
+    def __post_init__(self) -> None:
+        """Its parts are checked already."""
+
+    @property
+    def proper(self) -> bool:
+        return self.base.proper
+
+    def describe(self, name: str) -> str:
+        return self.base.describe({-2: f"1/√{name}", 0.5: f"{name}²"}[self.power])
+
+    def logpdf(self, x: Array) -> Array:
+        root = 1 / self.power
+        log_jacobian = math.log(abs(root)) + (root - 1) * np.log(x)
+        return np.asarray(self.base.logpdf(x**root) + log_jacobian)
+
+    def ppf(self, q: Array) -> Array:
+        return self.base.ppf(q if self.power > 0 else 1 - q) ** self.power
+
+    def logp(self, x: Tensor) -> Tensor:
+        root = 1 / self.power
+        log_jacobian = np.log(abs(root)) + (root - 1) * x.log()
+        return self.base.logp(x**root) + log_jacobian
+
+    def variable(self, name: str, dims: str | None = None) -> Tensor:
+        import pymc as pm
+
+        if not self.proper:
+            return _improper_variable(self, name)
+        family, root = getattr(pm, self.base.in_pymc), 1 / self.power
+        return pm.CustomDist(
+            name,
+            *self.base._parameters(),
+            dist=lambda *given: family.dist(*given[:-1], size=given[-1]) ** self.power,
+            logp=lambda x, *given: (
+                pm.logp(family.dist(*given), x**root) + np.log(abs(root)) + (root - 1) * x.log()
+            ),
+            class_name=f"{self.base.in_pymc}^{self.power:g}",
+            default_transform=pm.distributions.transforms.log,
+        )
+
+
+@dataclass(frozen=True)
+class Above(Prior):
+    """A flat or a normal prior, cut off below `lower`."""
+
+    base: Flat | Normal
+    lower: float
+
+    def __post_init__(self) -> None:
+        """Its parts are checked already."""
+
+    @property
+    def proper(self) -> bool:
+        return self.base.proper
+
+    def describe(self, name: str) -> str:
+        return f"{self.base.describe(name)} above {self.lower:g}"
+
+    def logpdf(self, x: Array) -> Array:
+        return self.base.logpdf(x) - self._log_share
+
+    def ppf(self, q: Array) -> Array:
+        mirrored = self.base.ppf((1 - q) * math.exp(self._log_share))
+        return 2 * self.base.ppf(np.array(0.5)) - mirrored
+
+    @property
+    def _log_share(self) -> float:
+        if isinstance(self.base, Flat):
+            return 0.0
+        return float(special.log_ndtr((self.base.mean - self.lower) / self.base.sd))
+
+
+def _improper_variable(prior: Prior, name: str) -> Tensor:
+    import pymc as pm
+
+    variable = pm.HalfFlat(name)
+    pm.Potential(f"{name}_prior", prior.logp(variable))
+    return variable
+
+
+class Conjugate(Protocol):
+    """An earlier posterior, which serves as the next batch's prior."""
+
+    @property
+    def conjugate(self) -> Prior | None: ...
+
+
+type PriorLike = Prior | str | float | Sequence[ArrayLike] | Conjugate
 type Spread = Flat | HalfNormal | HalfCauchy
-SPREADS = (Flat, HalfNormal, HalfCauchy)
+PROPER_SPREADS = (HalfNormal, HalfCauchy)
+SPREADS = (Flat, *PROPER_SPREADS)
 
 
-def resolve(
+def resolve[P: Prior](
     name: str,
-    value: Any,
-    families: tuple[type[Prior], ...],
+    value: PriorLike,
+    families: tuple[type[P], ...],
     named: Mapping[str, Prior] | None = None,
-) -> Any:
+) -> P:
     """The prior that a user's argument stands for, which must be of one of `families`.
 
     `value` is a prior, its text, a key of `named`, a number (for `Fixed`), a tuple of the first
@@ -157,7 +416,8 @@ def resolve(
     HalfCauchy(scale=5.0)
     """
     named = named or {}
-    prior = value.conjugate if isinstance(getattr(value, "conjugate", None), Prior) else value
+    earlier = getattr(value, "conjugate", None)
+    prior: object = earlier if isinstance(earlier, Prior) else value
     try:
         if isinstance(prior, str):
             prior = named.get(prior.strip().lower()) or _parse(prior, families)
@@ -175,7 +435,7 @@ def resolve(
     raise InputError(f"{name} must be one of {forms}; {shown} is none of them.")
 
 
-def _parse(text: str, families: tuple[type[Prior], ...]) -> Any:
+def _parse(text: str, families: tuple[type[Prior], ...]) -> object:
     word, bracket, rest = text.strip().partition("(")
     by_name = {family.__name__.lower(): family for family in families}
     family = by_name.get(re.sub(r"[-_ ]", "", word.lower()))
@@ -189,5 +449,5 @@ def _signature(family: type[Prior]) -> str:
     return kebab_case(family.__name__) + (f"({parameters})" if parameters else "")
 
 
-def _nested(values: Array) -> Any:
+def _nested(values: Array) -> Nested:
     return tuple(map(_nested, values)) if values.ndim else float(values)

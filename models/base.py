@@ -1,15 +1,16 @@
 """What every model is: immutable data and priors, an exact posterior, and PyMC forms."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, MISSING, dataclass, field, fields, replace
+from collections.abc import Callable, Mapping, Sized
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
 import xarray as xr
 
-from veribayes import inputs
+from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.marginal import MAX_VALUES
 from veribayes.analytic.posterior import Posterior, plain_labels
@@ -17,46 +18,69 @@ from veribayes.arrays import Array, Seed
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.inputs import Missing
+from veribayes.models import wording
+from veribayes.models.arguments import column as column
+from veribayes.models.arguments import option as option
 from veribayes.models.forms import Form
-from veribayes.priors import Prior
 
 if TYPE_CHECKING:
     import pymc as pm
+    from matplotlib.figure import Figure
 
 type FormName = Literal["reduced", "joint"]
-type Kind = Literal["numbers", "counts", "flags", "arms", "labels"]
+type Clean = dict[str, object]  # clean values, by argument
+type Reduction = Literal["trials", "exposure", "summaries"]
 
 MAX_GROUPS = 5_000_000
-
-
-def column(kind: Kind, about: str, default: Any = MISSING, *, several: bool = False) -> Any:
-    """An argument that holds data: on the command line, the name of a column (or of `several`)."""
-    return field(default=default, metadata={"kind": kind, "about": about, "several": several})
-
-
-def option(default: Any, about: str, *, kw_only: bool = True) -> Any:
-    """An argument that holds a prior, a number or a choice."""
-    return field(default=default, kw_only=kw_only, metadata={"about": about})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(ABC):
     """Data and priors, checked when the model is made.
 
-    A subclass's fields are its arguments, declared with `column` and `option`. Its `__post_init__`
-    puts their clean values in their place, so `dataclasses.replace` makes a variant of a model.
+    A subclass's fields are its arguments, declared as in `models.arguments`. They are made clean
+    once, so `dataclasses.replace` makes a variant of a model. The subclass also declares all that
+    fits, reports, readers of tables and commands need of it; nothing else asks what class it is.
 
     Attributes
     ----------
     dropped
         How many rows `missing="drop"` left out.
+    column_names
+        By argument, the name that its data had in the user's table, if they had one.
     """
 
     _: KW_ONLY
     missing: Missing = "raise"
     dropped: int = field(default=0, init=False)
+    column_names: Mapping[str, str] = field(default_factory=dict, init=False)
 
+    about: ClassVar[str] = ""  # what it is for, in a line
+    equations: ClassVar[tuple[str, ...]] = ()  # the model, without what `variable_priors` says
     observed_name: ClassVar[str]  # the argument that the likelihood is of
+    # What many rows reduce to: sums out of "trials" or over an "exposure", whose argument is
+    # `size_name`, or the "summaries" n, mean and sd.
+    reduction: ClassVar[Reduction | None] = None
+    size_name: ClassVar[str | None] = None
+
+    def __post_init__(self) -> None:
+        for argument in fields(self):
+            name, given = argument.name, getattr(self, argument.name)
+            left_to_the_data = given is None and argument.default is None
+            if "families" in argument.metadata and not left_to_the_data:
+                families, named = argument.metadata["families"], argument.metadata["named"]
+                self._set(**{name: priors.resolve(name, given, families, named)})
+        self._set(**self._clean())
+        self._check()
+
+    # The mathematics
+
+    def _clean(self) -> Clean:
+        """The clean values of the arguments. Those declared with `prior_option` are so already."""
+        return {}
+
+    def _check(self) -> None:  # noqa: B027
+        """Raise if the clean arguments, taken together, have no posterior."""
 
     @abstractmethod
     def _posterior(self) -> Posterior: ...
@@ -72,6 +96,47 @@ class Model(ABC):
     @abstractmethod
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         """The distribution of `observed`, on a last axis, given arrays of the variables."""
+
+    # What others show of it
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        """The prior of each variable that has one of its own."""
+        return {}
+
+    def subjects(self) -> dict[str, str]:
+        """The scalars that answer the model's question, each with what a reader would call it."""
+        first = next(iter(self.exact()))
+        return {} if self.exact().variables[first].dims else {first: f"The parameter {first}"}
+
+    def vectors(self) -> list[str]:
+        """The vectors that belong to the answer, the main one first."""
+        return []
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        """A fit's first sentences, from the summary of its posterior."""
+        present = set(summary["variable"])
+        subjects = {name: subject for name, subject in self.subjects().items() if name in present}
+        return " ".join(wording.estimate(subjects[name], summary, name) for name in subjects)
+
+    def findings(self) -> dict[str, Result]:
+        """What a fit shows beside the posterior, by name: a ranking, a test or a comparison."""
+        return {}
+
+    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], "Figure"]]:
+        """Plots of its own, by kind, given the summary of its posterior."""
+        return {}
+
+    def named(self, argument: str, template: str, otherwise: str = "") -> str:
+        """Words with the user's name for a column in them: `named("x", " of {}")`."""
+        name = self.column_names.get(argument)
+        return otherwise if name is None else template.format(name)
+
+    @classmethod
+    def ragged(cls, arguments: Mapping[str, object]) -> bool:
+        """Whether, with these arguments, the columns are separate samples that share no rows."""
+        return False
+
+    # What every model offers
 
     @property
     def observed(self) -> xr.DataArray:
@@ -95,9 +160,14 @@ class Model(ABC):
         """Why these data have no exact posterior, if they have none."""
         return None
 
-    def to_pymc(self) -> "pm.Model":
-        """A fresh PyMC model of the joint form, to read, extend and sample."""
-        return self._joint().to_pymc()
+    def to_pymc(self, *, standardised: bool = False) -> "pm.Model":
+        """A fresh PyMC model of the joint form, to read, extend and give other data.
+
+        It is the model as a textbook writes it. `standardised=True` gives the same posterior in
+        the coordinates that `sample(form="joint")` uses, which suit NUTS for these data; the
+        model's variables are then deterministics.
+        """
+        return (self._joint() if standardised else self._joint().as_stated).to_pymc()
 
     def form(self, name: FormName = "reduced") -> Form:
         """The recipe of one of the two PyMC models."""
@@ -169,23 +239,20 @@ class Model(ABC):
         draws = inputs.whole("draws", draws, 1, MAX_VALUES // self.observed.size)
         return from_prior(self.to_pymc(), draws, inputs.generator(seed))
 
-    @classmethod
-    def ragged(cls, arguments: Mapping[str, Any]) -> bool:
-        """Whether, with these arguments, the columns are separate samples that share no rows."""
-        return False
-
-    def findings(self) -> dict[str, Result]:
-        """What a fit shows beside the posterior, by name: a ranking, a test or a comparison."""
-        return {}
-
     def arguments(self) -> dict[str, Any]:
         """The clean arguments, from which the class makes this model again."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.init}
 
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, object]:
         """The arguments that are not data: priors, known values and choices."""
-        chosen = (f for f in fields(self) if f.metadata.keys() == {"about"})
+        chosen = (f for f in fields(self) if f.metadata and "kind" not in f.metadata)
         return {f.name: getattr(self, f.name) for f in chosen}
+
+    def with_source(self, column_names: Mapping[str, str], dropped: int) -> Self:
+        """This model, knowing what a reader of its table knows of the columns and the rows."""
+        twin = copy.copy(self)
+        twin._set(column_names=dict(column_names), dropped=dropped)
+        return twin
 
     def __repr__(self) -> str:
         shown = (
@@ -195,7 +262,7 @@ class Model(ABC):
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_exact"}
 
     @cached_property
@@ -204,11 +271,15 @@ class Model(ABC):
 
     def _columns(self, *names: str) -> inputs.Columns:
         """The data arguments called `names`, without the rows that are to be dropped."""
-        data = inputs.Columns(self.missing, **{name: getattr(self, name) for name in names})
-        self._set(dropped=data.dropped)
+        given = {name: getattr(self, name) for name in names}
+        data = inputs.Columns(self.missing, **given)
+        titles = {name: getattr(values, "name", None) for name, values in given.items()}
+        titles = {name: title for name, title in titles.items() if title and isinstance(title, str)}
+        self._set(dropped=data.dropped, column_names=titles)
         return data
 
-    def _set(self, **values: Any) -> None:
+    def _set(self, **values: object) -> None:
+        """For use while the model is being made: it is frozen to all else."""
         vars(self).update(values)
 
 
@@ -218,7 +289,13 @@ def group_labels(labels: pd.Index) -> pd.Index:
     return labels.rename("group")
 
 
-def _brief(value: Any) -> str:
-    if isinstance(value, Prior):
+def rows_of(values: Sized) -> dict[str, pd.Index]:
+    """The dimension "row", for a form."""
+    return {"row": pd.RangeIndex(len(values))}
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, priors.Prior):
         return repr(str(value))
-    return f"<{len(value):,} rows>" if getattr(value, "ndim", 0) else repr(value)
+    shape = getattr(value, "shape", ())
+    return f"<{shape[0]:,} rows>" if shape else repr(value)

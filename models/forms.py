@@ -2,16 +2,17 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -21,75 +22,118 @@ if TYPE_CHECKING:
 class Form:
     """A function that adds variables to the current PyMC model, and its keyword arguments.
 
-    Numbers and arrays, also within tuples and dataclasses such as priors, reach `build` as tensors.
-    They are inputs of the compiled code, which thus serves every data set. All else (text,
-    booleans, None, a prior's family) is structure: each variation is compiled once.
+    Numbers and arrays are inputs of the compiled code, which thus serves every data set. All else
+    (text, booleans, None, a prior's family) is structure: each variation is compiled once.
 
-    Every vector variable must name its `dims`. Sampling starts near zero on the unconstrained
-    scale, so `build` should centre and scale its coordinates.
+    Attributes
+    ----------
+    arguments
+        Their numbers, also within named tuples and dataclasses, reach `build` as tensors.
+    coords
+        The labels of each dimension. Every vector variable must name its `dims`.
+    data
+        Further arguments, which reach `build` as arrays. It puts each into a `pm.Data` of the
+        same name.
+    geometry
+        The coordinates in which NUTS samples: a form that `place`s every free variable. Without
+        it they are PyMC's own. Either way sampling starts near zero.
     """
 
-    build: Callable[..., None]
-    arguments: Mapping[str, Any]
+    build: Callable[..., object]
+    arguments: Mapping[str, object]
     coords: Mapping[str, pd.Index] = field(default_factory=dict)
+    _: KW_ONLY
+    data: Mapping[str, Array] = field(default_factory=dict)
+    geometry: "Form | None" = None
+
+    @property
+    def as_stated(self) -> "Form":
+        """The model alone, without its geometry."""
+        return replace(self, geometry=None)
 
     @cached_property
-    def data(self) -> list[Array]:
-        """The numeric arguments, in a fixed order."""
-        found: list[Array] = []
+    def numbers(self) -> list[Array]:
+        """The data and the numeric arguments, in a fixed order."""
+        found = [_widened(array) for array in self.data.values()]
         self._mapped(found.append)
-        return found
+        return found + (self.geometry.numbers if self.geometry else [])
 
     @property
     def structure(self) -> str:
         """All that tells this form's code from another's."""
-        shapes = self._mapped(lambda array: f"{array.dtype}[{array.ndim}]")
-        return f"{self.build.__module__}.{self.build.__qualname__}({shapes}) {list(self.coords)}"
+        name = f"{self.build.__module__}.{self.build.__qualname__}"
+        data = {name: _kind(_widened(array[:0])) for name, array in self.data.items()}
+        geometry = self.geometry and self.geometry.structure
+        return f"{name}({self._mapped(_kind)}, {data}) {list(self.coords)} {geometry}"
 
     @cached_property
     def sources(self) -> list[Path]:
-        """The files of `build` and of the classes of its arguments, whose methods it may call."""
-        classes = {type(value) for value in self.arguments.values()}
-        ours = {inspect.getfile(c) for c in classes if c.__module__.startswith("veribayes.")}
-        return [Path(file) for file in [self.build.__code__.co_filename, *sorted(ours)]]
+        """The files of `build`, of what its module imports from ours, and of its arguments."""
+        used = [*self.build.__globals__.values(), *map(type, self.arguments.values())]
+        names = {v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", "") for v in used}
+        ours = {inspect.getfile(sys.modules[n]) for n in names if n.startswith("veribayes.")}
+        files = [Path(file) for file in [self.build.__code__.co_filename, *sorted(ours)]]
+        return files + (self.geometry.sources if self.geometry else [])
 
     def to_pymc(self) -> "pm.Model":
-        """A fresh PyMC model, with the data as constants."""
-        import pymc as pm
+        """A fresh PyMC model."""
         import pytensor.tensor as pt
 
-        with pm.Model(coords=self.coords) as model:
-            self.build(**self._mapped(pt.constant))
-        return model
+        return self._model(pt.constant)[0]
 
-    def with_inputs(self) -> tuple["pm.Model", list[Any]]:
-        """A PyMC model whose code does not depend on the data, and its inputs for `data`."""
-        import pymc as pm
+    def with_inputs(self) -> tuple["pm.Model", list[Tensor]]:
+        """A PyMC model whose code does not depend on the data, and its inputs for `numbers`."""
         import pytensor
 
-        inputs = [pytensor.shared(array) for array in self.data]
-        remaining = iter(inputs)
-        with pm.Model(coords=self.coords) as model:
-            self.build(**self._mapped(lambda _: next(remaining)))
-            # A transform may use only the inputs that some distribution uses. This is a constant.
-            pm.Normal("every_input", 0 * sum(each.size for each in inputs), observed=0.0)
-        return model, inputs
+        return self._model(pytensor.shared)
 
-    def _mapped(self, function: Callable[[Array], Any]) -> dict[str, Any]:
+    def _model(self, as_tensor: Callable[[Array], Tensor]) -> tuple["pm.Model", list[Tensor]]:
+        import pymc as pm
+
+        from veribayes.models.graph.coordinates import sample_in_place
+
+        tensors: list[Tensor] = []
+
+        def recorded(array: Array) -> Tensor:
+            tensors.append(as_tensor(array))
+            return tensors[-1]
+
+        with pm.Model(model=None) as stated:  # apart from any model that the user has open
+            for dim, labels in self.coords.items():
+                stated.add_coord(dim, None if dim == "row" else labels, length=len(labels))
+            self.build(**self.data, **self._mapped(recorded))
+        data = [stated[name] for name in self.data]
+        if self.geometry is None:
+            return stated, data + tensors
+        with pm.Model(model=None) as placed:
+            for dim, labels in stated.coords.items():
+                placed.add_coord(dim, labels, length=stated.dim_lengths[dim])
+            self.geometry.build(**self.geometry._mapped(recorded))
+            sample_in_place(stated)
+        return placed, data + tensors
+
+    def _mapped(self, function: Callable[[Array], object]) -> dict[str, object]:
         return {name: _map_numbers(function, value) for name, value in self.arguments.items()}
 
 
-def _map_numbers(function: Callable[[Array], Any], value: Any) -> Any:
+def _map_numbers(function: Callable[[Array], object], value: object) -> object:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return type(value)(*(_map_numbers(function, item) for item in value))
     if is_dataclass(value) and not isinstance(value, type):
-        twin = copy.copy(value)
+        twin = copy.copy(value)  # made anew, it would check its fields, and refuse tensors
         vars(twin).clear()
         vars(twin).update(
             {f.name: _map_numbers(function, getattr(value, f.name)) for f in fields(value)}
         )
         return twin
-    array = np.asarray(value)
-    return function(array.astype(np.int64 if array.dtype.kind in "iu" else np.float64))
+    return function(_widened(np.asarray(value)))
+
+
+def _widened(array: Array) -> Array:
+    return array.astype(np.int64 if array.dtype.kind in "iu" else np.float64, copy=False)
+
+
+def _kind(array: Array) -> str:
+    return f"{array.dtype}[{array.ndim}]"

@@ -1,9 +1,10 @@
 """What the hierarchical models have in common: rankings, comparisons and checks of the pooling."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,17 @@ from veribayes.analytic.rankings.pairwise import Pairwise, pairwise
 from veribayes.analytic.rankings.pooling_variants import Population, Sensitivity, Subgroups
 from veribayes.analytic.rankings.ranking import Effects, Ranking, rank
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Result
+from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError
+from veribayes.models import wording
+from veribayes.models.arguments import (
+    Column,
+)
 from veribayes.models.base import Model
 from veribayes.progress import progress
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 RANKED_BY_DEFAULT = 5000  # groups; a fit of more leaves the ranking to be asked for
 MAX_SUBGROUPS = 1000
@@ -25,35 +33,51 @@ MAX_SUBGROUPS = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hierarchical(Model):
-    """Groups from one population. Each such model has a `mean_prior` and a `spread_prior`."""
+    """Groups from one population. Each such model has `groups`, `mean_prior` and `spread_prior`."""
 
     effect_name: ClassVar[str]  # the variable with an element for each group
     mean_name: ClassVar[str]
     spread_name: ClassVar[str]
     spread_power: ClassVar[float] = 1  # that variable to this power is the spread
+    unit: ClassVar[str] = "group"  # what a reader would call a group,
+    effect_noun: ClassVar[str] = "effect"  # and what is estimated of each
 
     @property
     def labels(self) -> pd.Index:
         """The groups' labels, in order of first appearance."""
-        labels: pd.Index = vars(self)["groups"]
+        labels: pd.Index = self.arguments()["groups"]
         return labels
 
     @abstractmethod
     def population(self, values: dict[str, Array]) -> Distribution:
         """The distribution of the groups' effects, on a last axis, given the variables."""
 
-    def _normal_population(self, values: dict[str, Array]) -> Normal:
-        """A mean or a spread that is not a variable is fixed by its prior."""
-        mu, tau = (
-            values[name] if name in values else vars(self)[prior].value
-            for name, prior in [(self.mean_name, "mean_prior"), (self.spread_name, "spread_prior")]
-        )
-        return Normal(np.asarray(mu)[..., None], np.asarray(tau)[..., None])
-
     @abstractmethod
     def unpooled(self) -> tuple[Array, Array]:
         """Each group's estimate from its own data, and its standard error; NaN without data."""
 
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        mean, spread = self._hyperpriors
+        if self.spread_power != 1:
+            spread = priors.PowerOf(spread, 1 / self.spread_power)
+        return {self.mean_name: mean, self.spread_name: spread}
+
+    def subjects(self) -> dict[str, str]:
+        return {self.mean_name: f"The {self.unit}s' average {self._effect_in_words}"}
+
+    def vectors(self) -> list[str]:
+        return [self.effect_name]
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        unit = "row" if self._frequency_table else self.unit
+        extremes = wording.extremes(f"the {self.effect_noun}", summary, self.effect_name, unit)
+        return f"{super().answer(summary)} {extremes}".strip()
+
+    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], "Figure"]]:
+        rows = summary[summary["variable"] == self.effect_name]
+        return {"shrinkage": partial(self._plot_shrinkage, rows)}
+
+    @tells_dropped
     def rank(
         self,
         top: int | None = None,
@@ -76,8 +100,14 @@ class Hierarchical(Model):
             raise InputError("A ranking needs a row for each group, not a frequency table.")
         return rank([self._effects], top, level, lower_is_better, draws, seed)
 
+    @tells_dropped
     def pairwise(
-        self, among: Any = None, *, against: Any = None, level: float = 0.95, seed: Seed = 0
+        self,
+        among: Iterable[Hashable] | None = None,
+        *,
+        against: Hashable = None,
+        level: float = 0.95,
+        seed: Seed = 0,
     ) -> Pairwise:
         """Differences between groups, with shrunken z-scores beside unpooled and Bonferroni's.
 
@@ -86,7 +116,8 @@ class Hierarchical(Model):
         """
         return pairwise(self._effects, self.unpooled(), among, against, level, seed)
 
-    def sensitivity(self, spread_priors: Sequence[Any] | None = None) -> Sensitivity:
+    @tells_dropped
+    def sensitivity(self, spread_priors: Sequence[priors.PriorLike] | None = None) -> Sensitivity:
         """How the answer moves with the prior on the spread.
 
         By default: half-normal and half-Cauchy priors whose scales are about a half, twice and ten
@@ -102,9 +133,10 @@ class Hierarchical(Model):
             spread_priors = [spread_priors]
         variants = [self, *(replace(self, **{"spread_prior": prior}) for prior in spread_priors)]
         with progress("Fitting under each prior"):
-            return Sensitivity({str(vars(v)["spread_prior"]): v._pooled for v in variants})
+            return Sensitivity({str(v._hyperpriors[1]): v._pooled for v in variants})
 
-    def within(self, subgroups: Any) -> Subgroups:
+    @tells_dropped
+    def within(self, subgroups: Column | Mapping[Hashable, Hashable]) -> Subgroups:
         """Pool each group only with those of its own kind, such as pitchers apart from batters.
 
         `subgroups` is a column beside the data, or a mapping from each group to its subgroup.
@@ -112,7 +144,7 @@ class Hierarchical(Model):
         """
         kind, names = self._subgroups(subgroups)
         inputs.whole("The number of subgroups", len(names), 2, MAX_SUBGROUPS)
-        data = {f.name: vars(self)[f.name] for f in fields(self) if "kind" in f.metadata}
+        data = {f.name: getattr(self, f.name) for f in fields(self) if "kind" in f.metadata}
         models = {}
         for at, name in enumerate(names):
             rows: dict[str, Any] = {
@@ -136,9 +168,40 @@ class Hierarchical(Model):
         """Whether a row stands for several groups."""
         return False
 
-    def _subgroups(self, subgroups: Any) -> tuple[Array, pd.Index]:
+    @property
+    def _effect_in_words(self) -> str:
+        return self.effect_noun
+
+    @property
+    def _hyperpriors(self) -> tuple[priors.Prior, priors.Prior]:
+        """Of the population's mean and of its spread."""
+        arguments = self.arguments()
+        return arguments["mean_prior"], arguments["spread_prior"]
+
+    def _normal_population(self, values: dict[str, Array]) -> Normal:
+        """A mean or a spread that is not a variable is fixed by its prior."""
+        mu, tau = (
+            np.asarray(prior.value if isinstance(prior, priors.Fixed) else values[name])
+            for name, prior in zip(
+                [self.mean_name, self.spread_name], self._hyperpriors, strict=True
+            )
+        )
+        return Normal(mu[..., None], tau[..., None])
+
+    def _plot_shrinkage(self, rows: pd.DataFrame) -> "Figure":
+        from veribayes.analytic.plots.shrinkage import MOST_ROWS, plot_shrinkage
+
+        raw, _ = self.unpooled()
+        few = len(raw) <= MOST_ROWS
+        seen = np.isfinite(raw) | few
+        median, lower, upper = rows.loc[seen, ["median", "lower", "upper"]].to_numpy().T
+        name = "posterior median" + (", with its 95% interval" if few else "")
+        title = f"Each {self.unit}'s own {self._effect_in_words}, and how far the others pull it"
+        return plot_shrinkage(title, self.labels[seen], raw[seen], {name: (median, lower, upper)})
+
+    def _subgroups(self, subgroups: Column | Mapping[Hashable, Hashable]) -> tuple[Array, pd.Index]:
         """Each row's subgroup number, and the subgroups' names."""
-        groups = np.asarray(vars(self)["groups"])
+        groups = np.asarray(self.arguments()["groups"])
         if isinstance(subgroups, Mapping):
             if absent := [label for label in self.labels if label not in subgroups]:
                 raise InputError(f"subgroups has no entry for the group {absent[0]!r}.")
@@ -157,12 +220,13 @@ class Hierarchical(Model):
 
     @property
     def _pooled(self) -> Population:
-        def quantiles(name: str, prior: str, levels: Array) -> Array:
-            if name not in self.exact().variables:
-                return np.full(len(levels), vars(self)[prior].value)
+        def quantiles(name: str, prior: priors.Prior, levels: Array) -> Array:
+            if isinstance(prior, priors.Fixed):
+                return np.full(len(levels), prior.value)
             return np.asarray(self.exact()[name].ppf(levels))
 
+        mean_prior, spread_prior = self._hyperpriors
         levels = 0.5 + np.sign(self.spread_power) * np.array([0, -0.475, 0.475])
-        centre = quantiles(self.mean_name, "mean_prior", levels[:1])[0]
-        spread = quantiles(self.spread_name, "spread_prior", levels) ** self.spread_power
+        centre = quantiles(self.mean_name, mean_prior, levels[:1])[0]
+        spread = quantiles(self.spread_name, spread_prior, levels) ** self.spread_power
         return Population(self.exact(), self.effect_name, float(centre), spread)

@@ -2,24 +2,33 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from veribayes import priors
 from veribayes.analytic.distributions import Beta, Distribution
 from veribayes.analytic.distributions.discrete import binomial
-from veribayes.analytic.numerics.sums import Tally, compress
+from veribayes.analytic.numerics.sums import compress
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.beta_binomial import (
     BetaBinomialLikelihood,
     hierarchical_binomial_posterior,
 )
 from veribayes.arrays import Array
-from veribayes.errors import InputError
-from veribayes.models.base import column, group_labels, option
+from veribayes.errors import InputError, Option
+from veribayes.models.arguments import (
+    Labels,
+    Numbers,
+    PriorOf,
+    column,
+    prior_option,
+)
+from veribayes.models.base import Clean, group_labels
 from veribayes.models.forms import Form
+from veribayes.models.geometry import hierarchies as geometry
 from veribayes.models.hierarchical import Hierarchical
+from veribayes.models.joint import hierarchies as joint
+from veribayes.models.reduced import hierarchies as reduced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,34 +55,48 @@ class HierarchicalBinomial(Hierarchical):
     95% equal-tailed interval [0.119223, 0.171963]
     """
 
-    successes: Any = column("counts", "successes in each group")
-    trials: Any = column("counts", "trials in each group")
-    groups: Any = column("labels", "each group's name", None)
-    mean_prior: Any = option("beta(1, 1)", "of the mean rate: beta(a, b)")
-    spread_prior: Any = option(
-        "flat", "of 1/sqrt(concentration): flat, half-normal(scale) or half-cauchy(scale)"
+    successes: Numbers = column("counts", "successes in each group")
+    trials: Numbers = column("counts", "trials in each group")
+    groups: Labels = column("labels", "each group's name", None)
+    mean_prior: PriorOf[priors.Beta] = prior_option(
+        "beta(1, 1)", "of the mean rate: beta(a, b)", priors.Beta
+    )
+    spread_prior: PriorOf[priors.Spread] = prior_option(
+        "flat",
+        "of 1/sqrt(concentration): flat, half-normal(scale) or half-cauchy(scale)",
+        *priors.SPREADS,
     )
 
-    observed_name = "successes"
-    effect_name = "theta"
+    about = "Success rates of many groups, each shrunk towards the others"
+    equations = (
+        "alpha = concentration · mean",
+        "beta = concentration · (1 - mean)",
+        "theta_j ~ Beta(alpha, beta)",
+        "successes_j ~ Binomial(trials_j, theta_j)",
+    )
+    observed_name, reduction, size_name = "successes", "trials", "trials"
+    effect_name, effect_noun = "theta", "rate"
     mean_name, spread_name, spread_power = "mean", "concentration", -0.5
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         data = self._columns("successes", "trials", "groups")
         successes, trials = data.binomial("successes", "trials")
-        self._set(
-            successes=successes,
-            trials=trials,
-            groups=group_labels(data.labels("groups")),
-            mean_prior=priors.resolve("mean_prior", self.mean_prior, (priors.Beta,)),
-            spread_prior=priors.resolve("spread_prior", self.spread_prior, priors.SPREADS),
-        )
-        mixed = (successes > 0) & (successes < trials)
-        if isinstance(self.spread_prior, priors.Flat) and not mixed.any():
+        groups = group_labels(data.labels("groups"))
+        return {"successes": successes, "trials": trials, "groups": groups}
+
+    def _check(self) -> None:
+        mixed = (self.successes > 0) & (self.successes < self.trials)
+        if not self.spread_prior.proper and not mixed.any():
             raise InputError(
                 "The posterior is improper: no group has both successes and failures. "
-                'Use a proper prior, such as spread_prior="half-normal(1)".'
+                "Use a proper prior, such as ",
+                Option("spread_prior", "half-normal(1)"),
+                ".",
             )
+
+    @property
+    def _effect_in_words(self) -> str:
+        return self.named("successes", "rate of {}", "rate")
 
     def population(self, values: dict[str, Array]) -> Distribution:
         return Beta(values["alpha"][..., None], values["beta"][..., None])
@@ -96,8 +119,14 @@ class HierarchicalBinomial(Hierarchical):
         )
 
     def _joint(self) -> Form:
-        names = "successes", "trials", "mean_prior", "spread_prior"
-        return Form(joint, {name: getattr(self, name) for name in names}, {"group": self.labels})
+        counts = {"successes": self.successes, "failures": self.trials - self.successes}
+        return Form(
+            joint.hierarchical_binomial,
+            {"mean_prior": self.mean_prior, "spread_prior": self.spread_prior},
+            {"group": self.labels},
+            data={"y": self.successes, "trials": self.trials},
+            geometry=Form(geometry.hierarchical_binomial, {**counts, "prior": self.mean_prior}),
+        )
 
     def _reduced(self) -> Form:
         outcomes = np.stack([self.successes, self.trials - self.successes])
@@ -115,59 +144,4 @@ class HierarchicalBinomial(Hierarchical):
             "mean_prior": self.mean_prior,
             "spread_prior": self.spread_prior,
         }
-        return Form(reduced, tallies | arguments)
-
-
-def joint(successes: Any, trials: Any, mean_prior: Any, spread_prior: Any) -> None:
-    import pymc as pm
-
-    from veribayes.models.graph import coordinates, families, parts
-
-    failures = trials - successes
-    concentration = parts.concentration("concentration", spread_prior)
-    mean = pm.Beta("mean", mean_prior.a, mean_prior.b)
-    alpha = pm.Deterministic("alpha", concentration * mean)
-    beta = pm.Deterministic("beta", concentration * (1 - mean))
-    given_data = coordinates.Standardised(
-        lambda a, b: coordinates.beta_frame(a + successes, b + failures), coordinates.LOGIT
-    )
-    theta = families.Beta("theta", alpha, beta, dims="group", default_transform=given_data)
-    pm.Binomial("successes", trials.astype("int64"), theta, observed=successes, dims="group")
-
-
-def reduced(
-    successes: Tally,
-    failures: Tally,
-    trials: Tally,
-    sizes: Any,
-    hits: Any,
-    misses: Any,
-    groups: Any,
-    typical: Any,
-    mean_prior: Any,
-    spread_prior: Any,
-) -> None:
-    """The beta-binomial likelihood. `hits` and `misses` are the totals for groups of each size."""
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    from veribayes.models.graph import coordinates, parts
-
-    spread = parts.folded_spread("spread", spread_prior, sizes.max() ** -0.5, typical, groups)
-    concentration = pm.Deterministic("concentration", spread**-2)
-    worth = (concentration + 1) / (concentration + sizes)  # of a trial, in a group of each size
-    a, b = mean_prior.a, mean_prior.b
-    logit = parts.flat(
-        "logit_mean", *coordinates.beta_frame(a + (worth * hits).sum(), b + (worth * misses).sum())
-    )
-    mean, rest = pm.Deterministic("mean", pt.sigmoid(logit)), pt.sigmoid(-logit)
-    alpha = pm.Deterministic("alpha", concentration * mean)
-    beta = pm.Deterministic("beta", concentration * rest)
-    pm.Potential(
-        "likelihood",
-        (a + hits.sum()) * pt.log(mean)
-        + (b + misses.sum()) * pt.log(rest)
-        + successes.log_rising_excess(alpha, pt)
-        + failures.log_rising_excess(beta, pt)
-        - trials.log_rising_excess(concentration, pt),
-    )
+        return Form(reduced.hierarchical_binomial, tallies | arguments)

@@ -1,20 +1,26 @@
 """How common a condition is, from a test that makes mistakes."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import pandas as pd
-
+from veribayes import priors
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.discrete import binomial
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.prevalence import locate_prevalence, prevalence_posterior
-from veribayes.analytic.theory.bayes_rule import apply_bayes_rule, positive_rate, probability
+from veribayes.analytic.theory.bayes_rule import positive_rate, probability
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.models.base import Model, column, option
+from veribayes.models.arguments import (
+    Numbers,
+    PriorOf,
+    column,
+    option,
+)
+from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.counts.proportion import rate_prior
 from veribayes.models.forms import Form
+from veribayes.models.geometry import rates as geometry
+from veribayes.models.joint import rates as joint
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,28 +43,43 @@ class Prevalence(Model):
     (0.013, 0.68)
     """
 
-    positives: Any = column("counts", "positive results in each batch")
-    tested: Any = column("counts", "people tested in each batch")
-    sensitivity: Any = option(None, "P(positive | condition)", kw_only=False)
-    specificity: Any = option(None, "P(negative | no condition)", kw_only=False)
-    prior: Any = option("uniform", "of the prevalence: uniform, jeffreys, minimax or beta(a, b)")
+    positives: Numbers = column("counts", "positive results in each batch")
+    tested: Numbers = column("counts", "people tested in each batch")
+    sensitivity: float = option(None, "P(positive | condition)", kw_only=False)
+    specificity: float = option(None, "P(negative | no condition)", kw_only=False)
+    prior: PriorOf[priors.Beta] = option(
+        "uniform", "of the prevalence: uniform, jeffreys, minimax or beta(a, b)"
+    )
 
-    observed_name = "positives"
+    about = "How common a condition is, from a test that makes mistakes"
+    equations = (
+        "p = prevalence · sensitivity + (1 - prevalence)(1 - specificity)",
+        "positives ~ Binomial(tested, p)",
+    )
+    observed_name, reduction, size_name = "positives", "trials", "tested"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         positives, tested = self._columns("positives", "tested").binomial("positives", "tested")
-        self._set(
-            positives=positives,
-            tested=tested,
-            sensitivity=probability("sensitivity", self.sensitivity),
-            specificity=probability("specificity", self.specificity),
-            prior=rate_prior(self.prior, tested.sum()),
-        )
+        return {
+            "positives": positives,
+            "tested": tested,
+            "sensitivity": probability("sensitivity", self.sensitivity),
+            "specificity": probability("specificity", self.specificity),
+            "prior": rate_prior(self.prior, tested.sum()),
+        }
+
+    def _check(self) -> None:
         if (total := self.sensitivity + self.specificity) <= 1:
             raise InputError(
                 f"sensitivity and specificity add up to {total:g}, so the test is no better than a "
                 "coin. The specificity is 1 minus the rate of false positives."
             )
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"prevalence": self.prior}
+
+    def subjects(self) -> dict[str, str]:
+        return {"prevalence": "The share with the condition"}
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         rate = positive_rate(values["prevalence"], self.sensitivity, self.specificity)
@@ -78,33 +99,10 @@ class Prevalence(Model):
     def _form(self, positives: Array, tested: Array) -> Form:
         test = {"sensitivity": self.sensitivity, "specificity": self.specificity}
         centre, width = locate_prevalence(positives.sum(), tested.sum(), **test)
-        arguments = {"positives": positives, "tested": tested, "prior": self.prior, **test}
-        uncertain = {"ppv": self.specificity < 1, "npv": self.sensitivity < 1}
-        frame = {"centre": centre, "width": width}
-        return Form(build, arguments | uncertain | frame, {"row": pd.RangeIndex(len(tested))})
-
-
-def build(
-    positives: Any,
-    tested: Any,
-    sensitivity: Any,
-    specificity: Any,
-    prior: Any,
-    ppv: bool,
-    npv: bool,
-    centre: Any,
-    width: Any,
-) -> None:
-    import pymc as pm
-
-    from veribayes.models.graph import coordinates, families
-
-    frame = coordinates.near(centre, width, coordinates.LOGIT)
-    prevalence = families.Beta("prevalence", prior.a, prior.b, default_transform=frame)
-    after_positive, after_negative = apply_bayes_rule(prevalence, sensitivity, specificity)
-    if ppv:
-        pm.Deterministic("ppv", after_positive)
-    if npv:
-        pm.Deterministic("npv", after_negative)
-    rate = positive_rate(prevalence, sensitivity, specificity)
-    pm.Binomial("positives", tested.astype("int64"), rate, observed=positives, dims="row")
+        return Form(
+            joint.prevalence,
+            {**test, "prior": self.prior},
+            rows_of(tested),
+            data={"y": positives, "tested": tested},
+            geometry=Form(geometry.prevalence, {"centre": centre, "width": width}),
+        )

@@ -1,10 +1,8 @@
 """One success rate."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from veribayes import priors
 from veribayes.analytic.distributions import Distribution
@@ -15,8 +13,12 @@ from veribayes.analytic.evidence.proportion_evidence import NAMED_PRIORS, propor
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.beta_binomial import proportion_posterior
 from veribayes.arrays import Array
-from veribayes.models.base import Model, column, option
+from veribayes.display.result import tells_dropped
+from veribayes.models.arguments import Numbers, PriorOf, column, option
+from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
+from veribayes.models.geometry import rates as geometry
+from veribayes.models.joint import rates as joint
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,16 +41,26 @@ class Proportion(Model):
     Beta(a=4.0, b=33.0)
     """
 
-    successes: Any = column("counts", "successes in each batch")
-    trials: Any = column("counts", "trials in each batch")
-    prior: Any = option("uniform", "uniform, jeffreys, minimax or beta(a, b)")
+    successes: Numbers = column("counts", "successes in each batch")
+    trials: Numbers = column("counts", "trials in each batch")
+    prior: PriorOf[priors.Beta] = option("uniform", "uniform, jeffreys, minimax or beta(a, b)")
 
-    observed_name = "successes"
+    about = "The success rate behind a count"
+    equations = ("successes ~ Binomial(trials, theta)",)
+    observed_name, reduction, size_name = "successes", "trials", "trials"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         successes, trials = self._columns("successes", "trials").binomial("successes", "trials")
-        self._set(successes=successes, trials=trials, prior=rate_prior(self.prior, trials.sum()))
+        prior = rate_prior(self.prior, trials.sum())
+        return {"successes": successes, "trials": trials, "prior": prior}
 
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"theta": self.prior}
+
+    def subjects(self) -> dict[str, str]:
+        return {"theta": self.named("successes", "The rate of {}", "The success rate")}
+
+    @tells_dropped
     def bayes_factor(
         self, null: float = 0.5, alternative: Alternative = "two-sided", *, prior_null: float = 0.5
     ) -> BayesFactor:
@@ -75,25 +87,19 @@ class Proportion(Model):
         return self._form(self.successes.sum(keepdims=True), self.trials.sum(keepdims=True))
 
     def _form(self, successes: Array, trials: Array) -> Form:
-        arguments = {"successes": successes, "trials": trials, "prior": self.prior}
-        return Form(build, arguments, {"row": pd.RangeIndex(len(trials))})
+        prior = {"prior": self.prior}
+        totals = {"successes": successes.sum(), "failures": (trials - successes).sum()}
+        return Form(
+            joint.proportion,
+            prior,
+            rows_of(trials),
+            data={"y": successes, "trials": trials},
+            geometry=Form(geometry.rate, {**totals, **prior, "dims": None}),
+        )
 
 
-def rate_prior(prior: Any, trials: float) -> priors.Beta:
+def rate_prior(prior: priors.PriorLike, trials: float) -> priors.Beta:
     """The Beta prior that an argument stands for. The minimax one depends on the trials."""
     half_root = np.sqrt(max(trials, 1)) / 2
     named = NAMED_PRIORS | {"minimax": priors.Beta(half_root, half_root)}
-    resolved: priors.Beta = priors.resolve("prior", prior, (priors.Beta,), named)
-    return resolved
-
-
-def build(successes: Any, trials: Any, prior: Any) -> None:
-    import pymc as pm
-
-    from veribayes.models.graph import coordinates, families
-
-    frame = coordinates.beta_frame(prior.a + successes.sum(), prior.b + (trials - successes).sum())
-    theta = families.Beta(
-        "theta", prior.a, prior.b, default_transform=coordinates.near(*frame, coordinates.LOGIT)
-    )
-    pm.Binomial("successes", trials.astype("int64"), theta, observed=successes, dims="row")
+    return priors.resolve("prior", prior, (priors.Beta,), named)

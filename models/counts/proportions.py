@@ -1,30 +1,37 @@
 """Success rates of two or more independent arms: an A/B/n test."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from veribayes import inputs
-from veribayes.analytic.decisions.ab import Comparison, region
+from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution
+from veribayes.analytic.posterior import Posterior
+from veribayes.arrays import Array, Seed
+from veribayes.display.result import Result, tells_dropped
+from veribayes.errors import InputError, Option
+from veribayes.models import wording
+from veribayes.models.arguments import Argument, DefaultedNumbers, Groups, Labels, Numbers, OptionalNumbers, PriorOf, column, option, prior_option
+from veribayes.models.base import Clean, Model, group_labels, rows_of
+from veribayes.models.forms import Form
+from veribayes.models.joint import rates as joint
+from veribayes.models.geometry import rates as geometry
+from collections.abc import Hashable
+from typing import Any
+from veribayes.analytic.decisions.ab import Comparison, region
 from veribayes.analytic.distributions.discrete import binomial
 from veribayes.analytic.evidence.bayes_factor import BayesFactor
 from veribayes.analytic.evidence.effect_prior import Alternative
 from veribayes.analytic.evidence.proportion_evidence import arms_bayes_factor, evidence_prior
-from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.arms import MAX_ARMS, ArmCounts, arms_posterior
 from veribayes.analytic.sequential.monitoring import Monitoring, monitor_arms
 from veribayes.analytic.sequential.stopping import StoppingRule, checked_rule
-from veribayes.arms import reference_arm
-from veribayes.arrays import Array
-from veribayes.display.result import Result
-from veribayes.errors import InputError
-from veribayes.models.base import Model, column, option
-from veribayes.models.forms import Form
 
+from veribayes.arms import reference_arm
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proportions(Model):
@@ -47,17 +54,25 @@ class Proportions(Model):
     (array([0.0249, 0.9751]), array([0.03008, 0.00014]))
     """
 
-    successes: Any = column("counts", "successes in each row")
-    trials: Any = column("counts", "trials in each row; 1 by default, for a row per user", None)
-    groups: Any = column("labels", "each row's arm", None)
-    prior: Any = option("uniform", "of each rate: uniform, jeffreys or beta(a, b)")
-    control: Any = option(
+    successes: Numbers = column("counts", "successes in each row")
+    trials: DefaultedNumbers = column(
+        "counts", "trials in each row; 1 by default, for a row per user", None
+    )
+    groups: Groups = column("labels", "each row's arm", None)
+    prior: PriorOf[priors.Beta] = option("uniform", "of each rate: uniform, jeffreys or beta(a, b)")
+    control: Hashable = option(
         None, "the arm to compare with; by default control, A or 0, else the first"
     )
 
-    observed_name = "successes"
+    about = "Success rates of the arms of an A/B/n test"
+    equations = (
+        "successes_i ~ Binomial(trials_i, theta_j), j being the arm of row i",
+        "difference_j = theta_j - theta_control",
+        "lift_j = theta_j / theta_control - 1",
+    )
+    observed_name, reduction, size_name = "successes", "trials", "trials"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         data = self._columns("successes", "trials", "groups")
         if self.trials is None:
             successes, trials = data.counts("successes"), np.ones(len(data))
@@ -69,13 +84,23 @@ class Proportions(Model):
             remedy = "For one, use Proportion; for more, HierarchicalBinomial."
             remedy = "Name each row's arm with groups." if self.groups is None else remedy
             raise InputError(f"There must be 2 to {MAX_ARMS:,} arms, not {len(labels):,}. {remedy}")
-        self._set(
-            successes=successes,
-            trials=trials,
-            groups=pd.Categorical.from_codes(arm, labels.rename("group"), validate=False),
-            prior=evidence_prior(self.prior),
-            control=labels[reference_arm(labels, self.control)],
-        )
+        return {
+            "successes": successes,
+            "trials": trials,
+            "groups": pd.Categorical.from_codes(arm, labels.rename("group"), validate=False),
+            "prior": evidence_prior(self.prior),
+            "control": labels[reference_arm(labels, self.control)],
+        }
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"theta": self.prior}
+
+    def vectors(self) -> list[str]:
+        return ["theta", "difference", "lift"]
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        rate = self.named("successes", "the rate of {}", "the success rate")
+        return wording.extremes(rate, summary, "theta", "arm")
 
     @cached_property
     def totals(self) -> ArmCounts:
@@ -84,6 +109,7 @@ class Proportions(Model):
         hits, trials = np.bincount(arm, self.successes), np.bincount(arm, self.trials)
         return ArmCounts(labels, hits, trials, self.prior, list(labels).index(self.control))
 
+    @tells_dropped
     def compare(
         self,
         *,
@@ -117,6 +143,7 @@ class Proportions(Model):
             inputs.whole("looks", looks, 1, 1000),
         )
 
+    @tells_dropped
     def bayes_factor(
         self, alternative: Alternative = "two-sided", *, prior_null: float = 0.5
     ) -> BayesFactor:
@@ -128,6 +155,7 @@ class Proportions(Model):
         hits, trials = (np.roll(v, -totals.control) for v in (totals.successes, totals.trials))
         return arms_bayes_factor(hits, trials, self.prior, alternative, prior_null)
 
+    @tells_dropped
     def monitor(
         self,
         rule: StoppingRule | None = None,
@@ -169,39 +197,13 @@ class Proportions(Model):
 
     def _form(self, successes: Array, trials: Array, arm: Array) -> Form:
         totals = self.totals
-        arguments = {
-            "successes": successes,
-            "trials": trials,
-            "arm": arm,
-            "hits": totals.successes,
-            "misses": totals.trials - totals.successes,
-            "control": totals.control,
-            "others": totals.others,
-            "prior": self.prior,
-        }
-        coords = {"group": totals.labels, "arm": totals.rivals, "row": pd.RangeIndex(len(arm))}
-        return Form(build, arguments, coords)
+        counts = {"successes": totals.successes, "failures": totals.trials - totals.successes}
+        return Form(
+            joint.proportions,
+            {"control": totals.control, "others": totals.others, "prior": self.prior},
+            {"group": totals.labels, "arm": totals.rivals, **rows_of(arm)},
+            data={"y": successes, "trials": trials, "row_arm": arm},
+            geometry=Form(geometry.rate, {**counts, "prior": self.prior, "dims": "group"}),
+        )
 
 
-def build(
-    successes: Any,
-    trials: Any,
-    arm: Any,
-    hits: Any,
-    misses: Any,
-    control: Any,
-    others: Any,
-    prior: Any,
-) -> None:
-    """Each arm's `hits` and `misses` serve to choose coordinates; the likelihood is of the rows."""
-    import pymc as pm
-
-    from veribayes.models.graph import coordinates, families
-
-    near = coordinates.near(
-        *coordinates.beta_frame(prior.a + hits, prior.b + misses), coordinates.LOGIT
-    )
-    theta = families.Beta("theta", prior.a, prior.b, dims="group", default_transform=near)
-    pm.Deterministic("difference", theta[others] - theta[control], dims="arm")
-    pm.Deterministic("lift", theta[others] / theta[control] - 1, dims="arm")
-    pm.Binomial("successes", trials.astype("int64"), theta[arm], observed=successes, dims="row")

@@ -1,76 +1,127 @@
 """Coordinates in which NUTS finds a posterior near zero and about one wide, in any units."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Protocol
 
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
+from pymc.logprob.transforms import IntervalTransform
+from pytensor.graph import graph_replace
 
 from veribayes import priors
+from veribayes.arrays import Tensor
+
+type Frame = tuple[Tensor, Tensor]  # a centre and a width
 
 
-class Standardised(Transform):  # type: ignore[misc]
-    """NUTS moves z, where the variable is link⁻¹(centre + width · z).
+class Link(Protocol):
+    """A map from the line to a variable's range, as PyMC's transforms are."""
 
-    `frame` takes the variable's last two parameters and gives the centre and the width. When they
-    are those of its posterior given its parents, a hierarchy has no funnel, be the data weak (where
-    this is the non-centred form) or strong (the centred form). The model itself is unchanged.
-    """
+    def backward(self, line: Tensor, /) -> Tensor: ...
 
-    name = "z"
-    ndim_supp = 0
-
-    def __init__(self, frame: Callable[[Any, Any], tuple[Any, Any]], link: Any = None) -> None:
-        self.frame, self.link = frame, link
-
-    def forward(self, value: Any, *inputs: Any) -> Any:
-        centre, width = self.frame(*inputs[-2:])
-        return ((self.link.forward(value) if self.link else value) - centre) / width
-
-    def backward(self, value: Any, *inputs: Any) -> Any:
-        centre, width = self.frame(*inputs[-2:])
-        return self.link.backward(centre + width * value) if self.link else centre + width * value
-
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        centre, width = self.frame(*inputs[-2:])
-        linked = self.link.log_jac_det(centre + width * value) if self.link else 0 * value
-        return linked + pt.log(width)
+    def log_jac_det(self, line: Tensor, /) -> Tensor: ...
 
 
 LOG, LOGIT = pm.distributions.transforms.log, pm.distributions.transforms.logodds
 
 
-def near(centre: Any, width: Any, link: Any = None) -> Standardised:
-    """Coordinates for a variable that lies within about `width` of `centre` on its link's scale."""
-    return Standardised(lambda *_: (centre, width), link)
+def between(lower: Tensor, upper: Tensor) -> IntervalTransform:
+    """The link of a variable with bounds, either of which may be None."""
+    return IntervalTransform(lambda *_: (lower, upper))
 
 
-def beta_frame(a: Any, b: Any) -> tuple[Any, Any]:
+def place(
+    name: str, centre: Tensor, width: Tensor, link: Link | None = None, dims: str | None = None
+) -> Tensor:
+    """A variable with a flat prior, as link⁻¹(centre + width · z), where NUTS moves z.
+
+    The centre and the width may depend on variables that were placed before. When they are those
+    of its posterior given those, a hierarchy has no funnel, be the data weak (where this is the
+    non-centred form) or strong (the centred form).
+    """
+    line = centre + width * pm.Flat(f"{name}_z", dims=dims)
+    log_jacobian = pt.log(width) + (link.log_jac_det(line) if link else pt.zeros_like(line))
+    pm.Potential(f"{name}_jacobian", log_jacobian)
+    return pm.Deterministic(name, link.backward(line) if link else line, dims=dims)
+
+
+def sample_in_place(stated: pm.Model) -> None:
+    """Give the current model, which has placed each free variable of `stated`, its density."""
+    placed = pm.modelcontext(None)
+    values = {variable: placed[variable.name] for variable in stated.free_RVs}
+    density, *derived = density_at(stated, values)
+    pm.Potential("density", density)
+    for variable, value in zip(stated.deterministics, derived, strict=True):
+        pm.Deterministic(variable.name, value, dims=stated.named_vars_to_dims.get(variable.name))
+
+
+def density_at(model: pm.Model, values: dict[Tensor, Tensor]) -> list[Tensor]:
+    """A model's log density at values of its free variables, and then its deterministics."""
+    known = values | {variable: model.rvs_to_values[variable] for variable in model.observed_RVs}
+    terms = [pm.logp(rv, value, warn_rvs=False) for rv, value in known.items()]
+    total = pt.add(*(term.sum() for term in terms + model.potentials))
+    return list(graph_replace([total, *model.deterministics], known, strict=False))
+
+
+def beta_frame(a: Tensor, b: Tensor) -> Frame:
     """About where, and how wide, a Beta(a, b) variable is on the logit scale."""
     return pt.log(a / b), pt.sqrt(1 / a + 1 / b)
 
 
-def updated(estimate: Any, worth: Any) -> Standardised:
-    """Coordinates for a normal variable with an `estimate` that is `worth` times its prior."""
-    return Standardised(
-        lambda mean, sd: (mean + worth / (1 + worth) * (estimate - mean), sd / pt.sqrt(1 + worth))
-    )
+def gamma_frame(shape: Tensor, rate: Tensor) -> Frame:
+    """About where, and how wide, a Gamma variable is on the log scale."""
+    return pt.log(shape / rate), shape**-0.5
 
 
-def with_prior(prior: Any, centre: Any, width: Any) -> tuple[Any, Any]:
+def shrunken(mean: Tensor, sd: Tensor, estimate: Tensor, precision: Tensor) -> Frame:
+    """Of a N(mean, sd²) variable, given an estimate of it. A precision of zero says nothing."""
+    shrinkage = 1 / (1 + sd**2 * precision)
+    return mean + (1 - shrinkage) * (estimate - mean), sd * pt.sqrt(shrinkage)
+
+
+def with_prior(prior: priors.Prior, estimate: Tensor, error: Tensor) -> Frame:
     """An estimate and its error, moved by a normal prior if there is one."""
-    if not isinstance(prior, priors.Normal):
-        return centre, width
-    trust = prior.sd**2 / (prior.sd**2 + width**2)
-    return prior.mean + trust * (centre - prior.mean), width * pt.sqrt(trust)
+    if isinstance(prior, priors.Normal):
+        return shrunken(prior.mean, prior.sd, estimate, error**-2)
+    return estimate, error
 
 
-def shrunken(estimates: Any, precisions: Any) -> Standardised:
-    """Coordinates for normal effects, of which the data give estimates."""
+def location(name: str, prior: priors.Prior, estimate: Tensor, error: Tensor) -> Tensor:
+    """Place a mean of which the data give an estimate, unless its prior fixes it."""
+    if isinstance(prior, priors.Fixed):
+        return prior.value
+    return place(name, *with_prior(prior, estimate, error))
 
-    def frame(mu: Any, tau: Any) -> tuple[Any, Any]:
-        rest = 1 / (1 + tau**2 * precisions)
-        return mu + (1 - rest) * (estimates - mu), tau * pt.sqrt(rest)
 
-    return Standardised(frame)
+def spread(name: str, prior: priors.Prior, typical: Tensor) -> Tensor:
+    """Place a standard deviation of about the size `typical`, unless its prior fixes it."""
+    if isinstance(prior, priors.Fixed):
+        return prior.value
+    return place(name, pt.log(_plausible(prior, typical)), 1.0, LOG)
+
+
+def noise(name: str, prior: priors.Prior, squares: Tensor, df: Tensor, power: float) -> Tensor:
+    """Place σ² (`power=1`) or σ (`power=0.5`), given a sum of `squares` with `df` degrees."""
+    if isinstance(prior, priors.InverseChi2 | priors.NormalInverseChi2):
+        squares, df = squares + prior.df * prior.scale**2, df + prior.df
+    return place(name, power * pt.log(squares / df), power * pt.sqrt(2 / df), LOG)
+
+
+def folded_spread(
+    name: str, prior: priors.Prior, floor: Tensor, typical: Tensor, groups: Tensor
+) -> Tensor:
+    """A spread as floor · |sinh v|, with its prior: the reduced forms' coordinate.
+
+    A likelihood sees the spread's square alone, so it is smooth as v passes through zero. The log
+    would stretch that neighbourhood into a long tail, which NUTS explores slowly.
+    """
+    if isinstance(prior, priors.Fixed):
+        return prior.value
+    typical, floor = _plausible(prior, typical), _plausible(prior, floor)
+    v = pt.arcsinh(typical / floor) + pm.Flat(f"{name}_z") / pt.sqrt(groups)
+    value = floor * pt.abs(pt.sinh(v))
+    pm.Potential(f"{name}_prior", prior.logp(value) + pt.log(pt.cosh(v)))
+    return pm.Deterministic(name, value)
+
+
+def _plausible(prior: priors.Prior, spread: Tensor) -> Tensor:
+    return pt.minimum(spread, prior.scale) if isinstance(prior, priors.PROPER_SPREADS) else spread

@@ -1,46 +1,14 @@
-"""PyMC distributions of our own: a flat prior that a transform can follow, and stable densities."""
-
-from typing import Any
+"""PyMC's distributions, where its own densities lose their digits or are slow to compile."""
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.continuous import BetaClippedRV
 from pytensor.tensor.random.basic import GammaRV
-from pytensor.tensor.random.op import RandomVariable
 
-from veribayes.analytic.numerics.special import LOG_2PI
+from veribayes.arrays import Tensor
 
-
-class Positional(pm.Continuous):  # type: ignore[misc]
-    """A distribution whose parameters go to its random variable as they are given."""
-
-    @classmethod
-    def dist(cls, *parameters: Any, **options: Any) -> Any:
-        return super().dist(parameters, **options)
-
-
-class _FlatRV(RandomVariable):  # type: ignore[misc]
-    name = "flat"
-    signature = "(),(),()->()"
-    dtype = "floatX"
-    _print_name = ("Flat", "\\operatorname{Flat}")
-
-    @classmethod
-    def rng_fn(cls, *_: Any) -> None:
-        raise NotImplementedError("Cannot sample from a flat prior")
-
-
-class Flat(Positional):
-    """A flat prior. Its parameters leave the density alone: a transform can see no others."""
-
-    rv_op = _FlatRV()
-
-    def support_point(rv: Any, size: Any, start: Any, centre: Any, width: Any) -> Any:
-        return pt.full(rv.shape, start)
-
-    def logp(value: Any, start: Any, centre: Any, width: Any) -> Any:
-        return pt.zeros_like(value)
+LOG_2PI = np.log(2 * np.pi)
 
 
 class _BetaRV(BetaClippedRV):  # type: ignore[misc]
@@ -52,7 +20,7 @@ class Beta(pm.Beta):  # type: ignore[misc]
 
     rv_op = _BetaRV()
 
-    def logp(value: Any, alpha: Any, beta: Any) -> Any:
+    def logp(value: Tensor, alpha: Tensor, beta: Tensor) -> Tensor:
         log_value, log_rest = pt.log(value), pt.log1p(-value)
         return (
             _gamma_kernel(alpha, log_value + pt.log1p(beta / alpha))
@@ -72,11 +40,11 @@ class Gamma(pm.Gamma):  # type: ignore[misc]
 
     rv_op = _GammaRV()
 
-    def logp(value: Any, shape: Any, scale: Any) -> Any:
+    def logp(value: Tensor, shape: Tensor, scale: Tensor) -> Tensor:
         return _gamma_kernel(shape, pt.log(value) - pt.log(shape * scale)) - pt.log(value)
 
 
-def _gamma_kernel(shape: Any, log_ratio: Any) -> Any:
+def _gamma_kernel(shape: Tensor, log_ratio: Tensor) -> Tensor:
     """The log density of the log of a Gamma variable's ratio to its mean."""
     top = shape + 12
     series = (1 / 12 - (1 / 360 - (1 / 1260 - 1 / (1680 * top**2)) / top**2) / top**2) / top
@@ -84,4 +52,37 @@ def _gamma_kernel(shape: Any, log_ratio: Any) -> Any:
     stirling_error = series + (top - 0.5) * pt.log1p(12 / shape) - 12 - steps
     return (
         shape * (log_ratio - pt.expm1(log_ratio)) + (pt.log(shape) - LOG_2PI) / 2 - stirling_error
+    )
+
+
+def observe_normal(name: str, mu: Tensor, sigma: Tensor, y: Tensor, summary: Tensor) -> None:
+    """`pm.Normal(name, mu, sigma, observed=y)`, where each `y` may be the mean of a sample.
+
+    `summary` then has each sample's size `n` and its sum of `squares`.
+    """
+    if summary is None:
+        pm.Normal(name, mu, sigma, observed=y, dims="row")
+    else:
+        squares = summary.squares + summary.n * (y - mu) ** 2
+        pm.Potential(name, -summary.n * (pt.log(sigma) + LOG_2PI / 2) - squares / (2 * sigma**2))
+
+
+def observe_two_normals(name: str, weight: Tensor, mu: Tensor, sd: Tensor, y: Tensor) -> None:
+    """`pm.NormalMixture` of two components, which itself takes five times as long to compile."""
+
+    def draw(
+        weight: Tensor, mu0: Tensor, mu1: Tensor, sd0: Tensor, sd1: Tensor, size: Tensor
+    ) -> Tensor:
+        first = pm.Bernoulli.dist(weight, size=size)
+        return pm.Normal.dist(pt.switch(first, mu0, mu1), pt.switch(first, sd0, sd1))
+
+    def logp(
+        y: Tensor, weight: Tensor, mu0: Tensor, mu1: Tensor, sd0: Tensor, sd1: Tensor
+    ) -> Tensor:
+        first = weight.log() + pm.logp(pm.Normal.dist(mu0, sd0), y)
+        return pt.logaddexp(first, (1 - weight).log() + pm.logp(pm.Normal.dist(mu1, sd1), y))
+
+    parameters = weight, mu[0], mu[1], sd[0], sd[1]
+    pm.CustomDist(
+        name, *parameters, dist=draw, logp=logp, class_name="NormalMixture", observed=y, dims="row"
     )

@@ -1,43 +1,74 @@
-"""The t test in PyMC. Its two forms differ only in `rows`: observations, or their summaries."""
+"""The t test."""
 
-from typing import Any
+import numpy as np
+
+from veribayes import priors
+from veribayes.arrays import Array, Tensor
 
 
-def build(
-    rows: Any,
-    pairs: Any,
-    weights: Any,
-    mu: Any,
-    sigma: Any,
-    prior: Any,
-    lower: Any,
-    upper: Any,
-    t: Any,
-    df: Any,
-    sd: Any,
-    n: Any,
-    size: Any,
-    grand_mean: Any,
+def ttest(
+    y: Array,
+    weights: Array,
+    summary: Tensor,
+    pairs: Tensor,
+    two_samples: bool,
+    mu: Tensor,
+    sigma: Tensor,
+    prior: Tensor,
+    lower: Tensor,
+    upper: Tensor,
 ) -> None:
-    """The statistics from `t` on serve only to choose coordinates."""
+    """`weights` say how much of the gap each row has: all of it, unless there are two samples."""
     import pymc as pm
-    import pytensor.tensor as pt
 
-    from veribayes.models.graph import coordinates, effect_size, parts
+    from veribayes.models.graph.families import observe_normal
 
-    estimate = t / pt.sqrt(size)
-    effect = effect_size.variable(
-        prior, lower, upper, estimate, size, None if sigma is not None else df
-    )
+    y = pm.Data("y", y, dims="row")
+    weights = pm.Data("weights", weights, dims="row")
+
+    effect_size = _effect_size(prior, lower, upper)
     if sigma is None:
-        total = df + t**2
-        tilt = effect * pt.sqrt(size) * t / pt.sqrt(total)
-        log_mode = pt.log(df + 1) + 2 * pt.arcsinh(tilt / (2 * pt.sqrt(df + 1)))
-        frame = pt.log(total * sd**2) - log_mode, 2 / pt.sqrt(df + 1 + pt.exp(log_mode))
-        sigma2 = parts.flat("sigma2", *frame, coordinates.LOG)
-        pm.Potential("sigma2_prior", -pt.log(sigma2))
-        sigma = pt.sqrt(sigma2)
-    base = 0.0 if pairs is None else pairs
-    if grand_mean is not None:
-        base = parts.flat("mean", grand_mean, sigma / pt.sqrt(n))
-    parts.normal_rows("x", base + (mu + effect * sigma) * weights, sigma, rows)
+        sigma = priors.Power(2).variable("sigma2") ** 0.5
+    base = pm.Flat("mean") if two_samples else 0.0 if pairs is None else pairs
+    gap = mu + effect_size * sigma
+    observe_normal("x", base + gap * weights, sigma, y, summary)
+
+
+def _effect_size(prior: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
+    """Under an `EffectPrior`, whose support has the ends given: None where it has none."""
+    import pymc as pm
+
+    from veribayes.models.graph.coordinates import between
+
+    name, side, bounded = "effect_size", prior.side, lower is not None or upper is not None
+    if prior.family == "uniform":
+        return pm.Uniform(name, lower, upper)
+    if prior.family == "normal" and bounded:
+        return pm.TruncatedNormal(name, prior.location, prior.scale, lower=lower, upper=upper)
+    if not bounded and prior.family != "moment":
+        family = pm.Normal if prior.family == "normal" else pm.Cauchy
+        return family(name, prior.location, prior.scale)
+
+    def logp(value: Tensor, scale: Tensor) -> Tensor:
+        if prior.family == "cauchy":
+            whole = pm.logp(pm.Cauchy.dist(0, scale), value)
+        else:
+            whole = pm.logp(pm.Normal.dist(0, scale), value) + pm.math.log((value / scale) ** 2)
+        return pm.math.switch(side * value >= 0, whole + abs(side) * np.log(2), -np.inf)
+
+    def draw(scale: Tensor, size: Tensor) -> Tensor:
+        if prior.family == "cauchy":
+            magnitude = pm.HalfCauchy.dist(scale, size=size)
+        else:
+            magnitude = scale * pm.ChiSquared.dist(3, size=size) ** 0.5
+        return magnitude * (side or 2 * pm.Bernoulli.dist(0.5, size=size) - 1)
+
+    return pm.CustomDist(
+        name,
+        prior.scale,
+        dist=draw,
+        logp=logp,
+        support_point=lambda _, __, scale: (side or 1) * scale,
+        class_name=("Half" if side else "") + prior.family.title(),
+        default_transform=between(lower, upper) if bounded else None,
+    )

@@ -1,9 +1,9 @@
 """A sample from two normal populations."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from veribayes import inputs, priors
@@ -11,9 +11,13 @@ from veribayes.analytic.distributions import Distribution, TwoNormals
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.mixtures import allocations
 from veribayes.arrays import Array, Seed
-from veribayes.errors import InputError
-from veribayes.models.base import Model, column, option
+from veribayes.errors import InputError, Option
+from veribayes.models import wording
+from veribayes.models.arguments import Numbers, PriorOf, column, option, prior_option
+from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
+from veribayes.models.geometry import mixtures as geometry
+from veribayes.models.joint import mixtures as joint
 
 MAX_ROWS = 1_000_000  # each gradient visits every row
 
@@ -41,34 +45,53 @@ class NormalMixture(Model):
     array([57., 83.])
     """
 
-    x: Any = column("numbers", "the observations")
-    prior: Any = option(
+    x: Numbers = column("numbers", "the observations")
+    prior: PriorOf[priors.NormalInverseChi2] = prior_option(
         None,
         "of each component: normal-inverse-chi2(mean, n, df, scale); data-scaled by default",
+        priors.NormalInverseChi2,
     )
-    weight_prior: Any = option("beta(2, 2)", "of the first component's share: beta(a, a)")
-    ordered: Any = option(True, "make the first component the one with the lower mean")
+    weight_prior: PriorOf[priors.Beta] = prior_option(
+        "beta(2, 2)", "of the first component's share: beta(a, a)", priors.Beta
+    )
+    ordered: bool = option(True, "make the first component the one with the lower mean")
 
+    about = "A sample from two normal populations"
+    equations = ("x_i ~ weight · N(mu_0, sigma2_0) + (1 - weight) · N(mu_1, sigma2_1)",)
     observed_name = "x"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         x = self._columns("x").numbers("x")
         inputs.whole("The number of points", len(x), 1, MAX_ROWS)
         if self.prior is None and np.ptp(x) == 0:
             raise InputError(
-                "x is constant, so it gives the prior no scale. Choose one in your units, such as "
-                'prior="normal-inverse-chi2(0, 0.1, 5, 1)".'
+                "x is constant, so it gives the prior no scale. Choose one in your units, such as ",
+                Option("prior", "normal-inverse-chi2(0, 0.1, 5, 1)"),
+                ".",
             )
-        prior = (x.mean(), 0.1, 5, x.std(ddof=1) / 2) if self.prior is None else self.prior
-        self._set(
-            x=x,
-            prior=priors.resolve("prior", prior, (priors.NormalInverseChi2,)),
-            weight_prior=priors.resolve("weight_prior", self.weight_prior, (priors.Beta,)),
-            ordered=inputs.choice("ordered", self.ordered, (True, False)),
-        )
+        return {
+            "x": x,
+            "prior": self.prior or priors.NormalInverseChi2(x.mean(), 0.1, 5, x.std(ddof=1) / 2),
+            "ordered": inputs.choice("ordered", self.ordered, (True, False)),
+        }
+
+    def _check(self) -> None:
         inputs.number("The prior's mean", self.prior.mean)
         if self.weight_prior.a != self.weight_prior.b:
             raise InputError("weight_prior must treat the components alike, as beta(2, 2) does.")
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"weight": self.weight_prior, "mu": self.prior.of_mean(), "sigma2": self.prior}
+
+    def subjects(self) -> dict[str, str]:
+        return {"weight": "The first component's share"}
+
+    def vectors(self) -> list[str]:
+        return ["mu", "sigma2"]
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        mean = "the mean" + self.named("x", " of {}")
+        return f"{super().answer(summary)} {wording.extremes(mean, summary, 'mu', 'component')}"
 
     @property
     def without_exact(self) -> str | None:
@@ -100,72 +123,12 @@ class NormalMixture(Model):
         )
 
     def _joint(self) -> Form:
-        arguments = self.options() | {"x": self.x}
+        x = self.x
+        scale = {"mean": x.mean(), "unit": np.hypot(x.std(), self.prior.scale)}
         return Form(
-            build,
-            arguments,
-            {"component": allocations.COMPONENTS, "row": self.observed.indexes["row"]},
+            joint.normal_mixture,
+            self.options(),
+            {"component": allocations.COMPONENTS, **rows_of(x)},
+            data={"y": x},
+            geometry=Form(geometry.normal_mixture, {**scale, "ordered": self.ordered}),
         )
-
-
-@dataclass(frozen=True)
-class _FirstAndGap:
-    """The link of an ordered pair: the first, and the log of the gap to the second."""
-
-    tie: Any  # the gap that stands in for none
-
-    def forward(self, pair: Any) -> Any:
-        import pytensor.tensor as pt
-
-        # PyMC's samplers start with both at the prior's mean, so a tie must have a place.
-        gap = pair[..., 1] - pair[..., 0]
-        return pair[..., 1].set(pt.log(pt.switch(pt.eq(gap, 0), self.tie, gap)))
-
-    def backward(self, line: Any) -> Any:
-        return line[..., 1].set(line[..., 0] + line[..., 1].exp())
-
-    def log_jac_det(self, line: Any) -> Any:
-        return line * np.array([0.0, 1.0])
-
-
-def build(x: Any, prior: Any, weight_prior: Any, ordered: bool) -> None:
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    from veribayes.models.graph import coordinates
-
-    unit = pt.sqrt(x.var() + prior.scale**2)
-    weight = pm.Beta("weight", weight_prior.a, weight_prior.b)
-    sigma2 = pm.InverseGamma(
-        "sigma2",
-        prior.df / 2,
-        prior.df * prior.scale**2 / 2,
-        dims="component",
-        default_transform=coordinates.near(2 * pt.log(unit / 2), 0.5, coordinates.LOG),
-    )
-    transform = coordinates.near(x.mean(), unit)
-    if ordered:
-        centre = pt.stack([x.mean() - unit, pt.log(1.5 * unit)])
-        transform = coordinates.near(centre, pt.stack([unit / 2, 0.5]), _FirstAndGap(unit))
-    mu = pm.Normal(
-        "mu", prior.mean, pt.sqrt(sigma2 / prior.n), dims="component", default_transform=transform
-    )
-    if ordered:
-        pm.Potential("half_of_the_prior", pt.log(pt.as_tensor(2.0, dtype="float64")))
-    parameters = weight, mu[0], mu[1], sigma2[0] ** 0.5, sigma2[1] ** 0.5
-    pm.CustomDist("x", *parameters, dist=_draw, logp=_logp, observed=x, dims="row")
-
-
-# pm.NormalMixture is the same distribution, but takes five times as long to compile.
-def _draw(weight: Any, mu0: Any, mu1: Any, sd0: Any, sd1: Any, size: Any) -> Any:
-    import pymc as pm
-
-    first = pm.Bernoulli.dist(weight, size=size)
-    return pm.Normal.dist(pm.math.switch(first, mu0, mu1), pm.math.switch(first, sd0, sd1))
-
-
-def _logp(x: Any, weight: Any, mu0: Any, mu1: Any, sd0: Any, sd1: Any) -> Any:
-    import pymc as pm
-
-    first = weight.log() + pm.logp(pm.Normal.dist(mu0, sd0), x)
-    return pm.math.logaddexp(first, (1 - weight).log() + pm.logp(pm.Normal.dist(mu1, sd1), x))

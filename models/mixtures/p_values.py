@@ -1,18 +1,25 @@
 """Whether many p-values are smaller than chance would make them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from veribayes import priors
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.mixtures.p_values import PowerFunction, p_values_posterior
 from veribayes.arrays import Array
-from veribayes.models.base import Model, column, option
+from veribayes.models.arguments import (
+    Numbers,
+    PriorOf,
+    column,
+    prior_option,
+)
+from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
+from veribayes.models.geometry import mixtures as geometry
+from veribayes.models.joint import mixtures as joint
+from veribayes.models.reduced import mixtures as reduced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,16 +42,26 @@ class PValues(Model):
     (0.308, 4.48)
     """
 
-    p: Any = column("numbers", "the p-values")
-    prior: Any = option("gamma(1, 1)", "of alpha: gamma(shape, rate)")
+    p: Numbers = column("numbers", "the p-values")
+    prior: PriorOf[priors.Gamma] = prior_option(
+        "gamma(1, 1)", "of alpha: gamma(shape, rate)", priors.Gamma
+    )
 
+    about = "How far independent p-values lean towards zero"
+    equations = ("p_i ~ Beta(alpha, 1)",)
     observed_name = "p"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         data = self._columns("p")
         p = data.probabilities("p")
         data.require("p", p > 0, "be above zero (give the value from before it was rounded)")
-        self._set(p=p, prior=priors.resolve("prior", self.prior, (priors.Gamma,)))
+        return {"p": p}
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"alpha": self.prior}
+
+    def subjects(self) -> dict[str, str]:
+        return {"alpha": "The shape of the p-values, which is 1 if there are no effects,"}
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         return PowerFunction(values["alpha"][..., None])
@@ -53,26 +70,14 @@ class PValues(Model):
         return p_values_posterior(self.p, self.prior)
 
     def _joint(self) -> Form:
-        return Form(build, self._summary() | {"p": self.p}, {"row": pd.RangeIndex(len(self.p))})
+        placed = Form(geometry.p_values, self._sums)
+        return Form(
+            joint.p_values, self.options(), rows_of(self.p), data={"y": self.p}, geometry=placed
+        )
 
     def _reduced(self) -> Form:
-        return Form(build, self._summary() | {"p": None})
+        return Form(reduced.p_values, self._sums)
 
-    def _summary(self) -> dict[str, Any]:
-        return {"n": float(len(self.p)), "surprise": -np.log(self.p).sum(), "prior": self.prior}
-
-
-def build(p: Any, n: Any, surprise: Any, prior: Any) -> None:
-    """Without `p`, the likelihood is that of their number and the sum of their -log."""
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    from veribayes.models.graph import coordinates, families
-
-    shape = prior.shape + n
-    frame = coordinates.near(pt.log(shape / (prior.rate + surprise)), shape**-0.5, coordinates.LOG)
-    alpha = families.Gamma("alpha", prior.shape, prior.rate, default_transform=frame)
-    if p is None:
-        pm.Potential("p", n * pt.log(alpha) - (alpha - 1) * surprise)
-    else:
-        pm.Beta("p", alpha, 1, observed=p, dims="row")
+    @property
+    def _sums(self) -> dict[str, object]:
+        return {"n": float(len(self.p)), "sum_of_logs": np.log(self.p).sum(), "prior": self.prior}

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from veribayes import priors
@@ -20,10 +18,18 @@ from veribayes.analytic.posteriors.mixtures.two_groups import (
     two_groups_posterior,
 )
 from veribayes.arrays import Array
-from veribayes.models.base import Model, column, group_labels, option
+from veribayes.models.arguments import (
+    Labels,
+    Numbers,
+    PriorOf,
+    column,
+    prior_option,
+)
+from veribayes.models.base import Clean, Model, group_labels, rows_of
 from veribayes.models.forms import Form
-
-SLABS = (priors.Gamma, priors.HalfNormal, priors.HalfCauchy)
+from veribayes.models.geometry import mixtures as geometry
+from veribayes.models.joint import mixtures as joint
+from veribayes.models.reduced import mixtures as reduced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,25 +56,36 @@ class TwoGroups(Model):
     [3, 6]
     """
 
-    z: Any = column("numbers", "the z-scores of all the tests")
-    labels: Any = column("labels", "each test's name", None)
-    pi0_prior: Any = option("beta(9, 1)", "of the share of null cases: beta(a, b)")
-    slab_prior: Any = option(
-        "gamma(4, 2)", "of slab_sd: gamma(shape, rate), half-normal(scale) or half-cauchy(scale)"
+    z: Numbers = column("numbers", "the z-scores of all the tests")
+    labels: Labels = column("labels", "each test's name", None)
+    pi0_prior: PriorOf[priors.Beta] = prior_option(
+        "beta(9, 1)", "of the share of null cases: beta(a, b)", priors.Beta
+    )
+    slab_prior: PriorOf[priors.Gamma | priors.HalfNormal | priors.HalfCauchy] = prior_option(
+        "gamma(4, 2)",
+        "of slab_sd: gamma(shape, rate), half-normal(scale) or half-cauchy(scale)",
+        priors.Gamma,
+        *priors.PROPER_SPREADS,
     )
 
+    about = "The share of null cases among many tests, and each test's chance of being one"
+    equations = (
+        "effect_i = 0 with probability pi0, and otherwise ~ N(0, slab_sd²)",
+        "z_i ~ N(effect_i, 1)",
+    )
     observed_name = "z"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         data = self._columns("z", "labels")
         z = read_scores(data)
         data.require("z", abs(z) <= MAX_SCORE, f"be a z-score, within ±{MAX_SCORE:,.0f}")
-        self._set(
-            z=z,
-            labels=group_labels(data.labels("labels")).rename("test"),
-            pi0_prior=priors.resolve("pi0_prior", self.pi0_prior, (priors.Beta,)),
-            slab_prior=priors.resolve("slab_prior", self.slab_prior, SLABS),
-        )
+        return {"z": z, "labels": group_labels(data.labels("labels")).rename("test")}
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"pi0": self.pi0_prior, "slab_sd": self.slab_prior}
+
+    def subjects(self) -> dict[str, str]:
+        return {"pi0": "The share of tests with no effect"}
 
     @property
     def observed(self) -> xr.DataArray:
@@ -85,33 +102,15 @@ class TwoGroups(Model):
         return two_groups_posterior(self._density, self.z, self.labels)
 
     def _joint(self) -> Form:
-        return Form(build, self._arguments(self.z), {"row": pd.RangeIndex(len(self.z))})
+        placed = Form(geometry.two_groups, {"peak": self._density.peak})
+        return Form(
+            joint.two_groups, self._priors, rows_of(self.z), data={"y": self.z}, geometry=placed
+        )
 
     def _reduced(self) -> Form:
-        return Form(build, self._arguments(self._density.scores))
+        sums = {"scores": self._density.scores, "peak": self._density.peak}
+        return Form(reduced.two_groups, sums | self._priors)
 
-    def _arguments(self, z: Array | Scores) -> dict[str, Any]:
-        chosen = {"pi0_prior": self.pi0_prior, "slab_prior": self.slab_prior}
-        return {"z": z, **chosen, "start": self._density.peak}
-
-
-def build(z: Any, pi0_prior: Any, slab_prior: Any, start: Any) -> None:
-    """`z` is the scores, or the few weighted ones that stand in for them."""
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    from veribayes.models.graph import coordinates, parts
-
-    frame = coordinates.near(start[0], 0.3, coordinates.LOG)
-    if isinstance(slab_prior, priors.Gamma):
-        slab_sd = pm.Gamma("slab_sd", slab_prior.shape, slab_prior.rate, default_transform=frame)
-    else:
-        half = parts.half_family(slab_prior)
-        slab_sd = half("slab_sd", slab_prior.scale, default_transform=frame)
-    frame = coordinates.near(start[1], 0.5, coordinates.LOGIT)
-    pi0 = pm.Beta("pi0", pi0_prior.a, pi0_prior.b, default_transform=frame)
-    if isinstance(z, Scores):
-        pm.Potential("z", z.log_likelihood(slab_sd, pt.log(pi0), pt.log1p(-pi0), pt))
-    else:
-        widths = pt.stack([1, pt.sqrt(1 + slab_sd**2)])
-        pm.NormalMixture("z", pt.stack([pi0, 1 - pi0]), 0, widths, observed=z, dims="row")
+    @property
+    def _priors(self) -> dict[str, object]:
+        return {"pi0_prior": self.pi0_prior, "slab_prior": self.slab_prior}

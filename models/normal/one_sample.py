@@ -1,38 +1,61 @@
 """One normal sample: its mean, its variance, or both."""
 
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from veribayes import inputs, priors
 from veribayes.analytic import distributions
+from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.normal import conjugate
+from veribayes.analytic.sufficient import Samples
 from veribayes.arrays import Array
-from veribayes.errors import InputError
-from veribayes.models.base import column, option
+from veribayes.models.arguments import (
+    OptionalNumbers,
+    PriorOf,
+    column,
+    option,
+    prior_option,
+)
+from veribayes.models.base import Clean, rows_of
 from veribayes.models.forms import Form
-from veribayes.models.normal.rows import POWERS, NormalRows
+from veribayes.models.geometry import samples as geometry
+from veribayes.models.joint import samples as joint
+from veribayes.models.normal.rows import (
+    REFERENCE,
+    Conjugate,
+    NormalRows,
+    prior_of_mean,
+    proper_prior,
+    require_means,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OneSample(NormalRows):
     """The reduced form is the joint one, with the sample's summary for its rows."""
 
-    x: Any = column("numbers", "the observations", None)
+    x: OptionalNumbers = column("numbers", "the observations", None)
 
     observed_name = "x"
 
-    @abstractmethod
-    def _form(self, x: Any, coords: Any) -> Form: ...
+    # The joint form and its geometry, both of which take the model's options.
+    _builds: ClassVar[tuple[Callable[..., None], Callable[..., None]]]
 
     def _joint(self) -> Form:
-        return self._form(self._rows, self._coords)
+        return self._form(self._y, self._summary)
 
     def _reduced(self) -> Form:
-        return self._form(self.sample_statistics, {})
+        return self._form(self.sample_statistics.mean, self.sample_statistics)
+
+    def _form(self, y: Array, summary: Samples | None) -> Form:
+        build, place = self._builds
+        geometry = Form(place, {"sample": self.sample_statistics, **self.options()})
+        arguments = {"summary": summary, **self.options()}
+        return Form(build, arguments, rows_of(y), data={"y": y}, geometry=geometry)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,34 +76,40 @@ class Normal(OneSample):
     95% equal-tailed interval [23.5705, 28.8535]
     """
 
-    prior: Any = option(
+    prior: PriorOf[Conjugate] = prior_option(
         "reference",
         "reference (1/sigma^2), jeffreys (1/sigma^3) or normal-inverse-chi2(mean, n, df, scale)",
+        priors.NormalInverseChi2,
+        priors.Power,
+        named=REFERENCE | {"jeffreys": priors.Power(3)},
     )
 
-    def __post_init__(self) -> None:
-        self._read()
-        self._set(prior=conjugate_prior(self.prior, means=1))
+    about = "The mean and the variance of a sample"
+    equations = ("x_i ~ N(mu, sigma2)",)
+    _builds = joint.normal, geometry.normal
+
+    def _clean(self) -> Clean:
+        return self._read()[1]
+
+    def _check(self) -> None:
+        require_means(self.prior, 1)
         if isinstance(self.prior, priors.Power):
             sample = self.sample_statistics
-            remedy = (
-                'Use a proper prior, such as prior="normal-inverse-chi2(0, 1, 1, 1)" in your units.'
-            )
             df = min(sample.n[0] - 1, sample.n[0] - 3 + self.prior.exponent)
-            self._require_noise(df, sample.squares[0], "", remedy)
+            remedy = proper_prior("normal-inverse-chi2(0, 1, 1, 1)")
+            self._require_noise(df, sample.squares[0], "", *remedy)
 
-    def likelihood(self, values: dict[str, Array]) -> distributions.Distribution:
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"mu": prior_of_mean(self.prior), "sigma2": self.prior}
+
+    def subjects(self) -> dict[str, str]:
+        return {"mu": "The mean" + self.named("x", " of {}")}
+
+    def likelihood(self, values: dict[str, Array]) -> Distribution:
         return distributions.Normal(values["mu"][..., None], np.sqrt(values["sigma2"])[..., None])
 
     def _posterior(self) -> Posterior:
         return conjugate.normal_posterior(self.sample_statistics, self.prior)
-
-    def _form(self, x: Any, coords: Any) -> Form:
-        return Form(
-            mean_and_variance,
-            {"x": x, "sample": self.sample_statistics, "prior": self.prior},
-            coords,
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,29 +130,35 @@ class NormalMean(OneSample):
     95% highest-density interval [0, 0.916394]
     """
 
-    sigma: Any = option(None, "the known standard deviation of an observation", kw_only=False)
-    prior: Any = option("flat", "flat or normal(mean, sd)")
-    lower: Any = option(None, "a bound that the mean cannot be below")
+    sigma: float = option(None, "the known standard deviation of an observation", kw_only=False)
+    prior: PriorOf[priors.Normal | priors.Flat] = prior_option(
+        "flat", "flat or normal(mean, sd)", priors.Normal, priors.Flat
+    )
+    lower: float | None = option(None, "a bound that the mean cannot be below")
 
-    def __post_init__(self) -> None:
-        self._read()
-        self._set(
-            sigma=inputs.positive("sigma", self.sigma),
-            prior=priors.resolve("prior", self.prior, (priors.Normal, priors.Flat)),
-            lower=None if self.lower is None else inputs.number("lower", self.lower),
-        )
+    about = "The mean of a sample whose standard deviation is known"
+    equations = ("x_i ~ N(mu, sigma²)",)
+    _builds = joint.normal_mean, geometry.normal_mean
 
-    def likelihood(self, values: dict[str, Array]) -> distributions.Distribution:
+    def _clean(self) -> Clean:
+        return self._read()[1] | {
+            "sigma": inputs.positive("sigma", self.sigma),
+            "lower": None if self.lower is None else inputs.number("lower", self.lower),
+        }
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"mu": self.prior if self.lower is None else priors.Above(self.prior, self.lower)}
+
+    def subjects(self) -> dict[str, str]:
+        return {"mu": "The mean" + self.named("x", " of {}")}
+
+    def likelihood(self, values: dict[str, Array]) -> Distribution:
         return distributions.Normal(values["mu"][..., None], self.sigma)
 
     def _posterior(self) -> Posterior:
         return conjugate.normal_mean_posterior(
             self.sample_statistics, self.sigma, self.prior, self.lower
         )
-
-    def _form(self, x: Any, coords: Any) -> Form:
-        known = {"sigma": self.sigma, "prior": self.prior, "lower": self.lower}
-        return Form(mean_alone, {"x": x, "sample": self.sample_statistics, **known}, coords)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,79 +178,37 @@ class NormalVariance(OneSample):
     6.0
     """
 
-    mu: Any = option(None, "the known mean", kw_only=False)
-    prior: Any = option(
-        "reference", "reference (1/sigma^2, also Jeffreys') or inverse-chi2(df, scale)"
+    mu: float = option(None, "the known mean", kw_only=False)
+    prior: PriorOf[priors.InverseChi2 | priors.Power] = prior_option(
+        "reference",
+        "reference (1/sigma^2, also Jeffreys') or inverse-chi2(df, scale)",
+        priors.InverseChi2,
+        priors.Power,
+        named=REFERENCE | {"jeffreys": priors.Power(2)},
     )
 
-    def __post_init__(self) -> None:
-        self._read()
-        named = POWERS | {"jeffreys": priors.Power(2)}
-        self._set(
-            mu=inputs.number("mu", self.mu),
-            prior=priors.resolve("prior", self.prior, (priors.InverseChi2, priors.Power), named),
-        )
+    about = "The variance of a sample whose mean is known"
+    equations = ("x_i ~ N(mu, sigma2)",)
+    _builds = joint.normal_variance, geometry.normal_variance
+
+    def _clean(self) -> Clean:
+        return self._read()[1] | {"mu": inputs.number("mu", self.mu)}
+
+    def _check(self) -> None:
         if isinstance(self.prior, priors.Power):
             sample = self.sample_statistics
+            df = sample.n[0] - 2 + self.prior.exponent
             squares = sample.squares[0] + (sample.mean[0] - self.mu) ** 2
-            remedy = 'Use a proper prior, such as prior="inverse-chi2(1, 1)" in your units.'
-            self._require_noise(sample.n[0] - 2 + self.prior.exponent, squares, "", remedy)
+            self._require_noise(df, squares, "", *proper_prior("inverse-chi2(1, 1)"))
 
-    def likelihood(self, values: dict[str, Array]) -> distributions.Distribution:
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {"sigma2": self.prior}
+
+    def subjects(self) -> dict[str, str]:
+        return {"sigma2": "The variance" + self.named("x", " of {}")}
+
+    def likelihood(self, values: dict[str, Array]) -> Distribution:
         return distributions.Normal(self.mu, np.sqrt(values["sigma2"])[..., None])
 
     def _posterior(self) -> Posterior:
         return conjugate.normal_variance_posterior(self.sample_statistics, self.mu, self.prior)
-
-    def _form(self, x: Any, coords: Any) -> Form:
-        known = {"mu": self.mu, "prior": self.prior}
-        return Form(variance_alone, {"x": x, "sample": self.sample_statistics, **known}, coords)
-
-
-def conjugate_prior(prior: Any, means: int) -> Any:
-    """The prior of a normal model with `means` coefficients that an argument stands for."""
-    named = POWERS | {"jeffreys": priors.Power(2 + means)}
-    prior = priors.resolve("prior", prior, (priors.NormalInverseChi2, priors.Power), named)
-    if (
-        isinstance(prior, priors.NormalInverseChi2)
-        and np.shape(prior.mean) != (means,)[: means - 1]
-    ):
-        wanted = "one number" if means == 1 else f"{means} numbers"
-        raise InputError(f"The prior's mean must be {wanted}, but is {prior.mean}.")
-    return prior
-
-
-def mean_and_variance(x: Any, sample: Any, prior: Any) -> None:
-    import pymc as pm
-
-    from veribayes.models.graph import coordinates, parts
-
-    n, centre, squares = sample.n[0], sample.mean[0], sample.squares[0]
-    if isinstance(prior, priors.Power):
-        sigma2 = parts.noise("sigma2", prior, squares, n - 1, power=1)
-        mu = parts.flat("mu", centre, (sigma2 / n) ** 0.5)
-    else:
-        conflict = n * prior.n / (n + prior.n) * (centre - prior.mean) ** 2
-        sigma2 = parts.noise("sigma2", prior, squares + conflict, n, power=1)
-        given_data = coordinates.updated(centre, n / prior.n)
-        mu = pm.Normal("mu", prior.mean, (sigma2 / prior.n) ** 0.5, default_transform=given_data)
-    parts.normal_rows("x", mu, sigma2**0.5, x)
-
-
-def mean_alone(x: Any, sample: Any, sigma: Any, prior: Any, lower: Any) -> None:
-    from veribayes.models.graph import parts
-
-    centre, width = sample.mean[0], sigma / sample.n[0] ** 0.5
-    if lower is None:
-        mu = parts.location("mu", prior, centre, width)
-    else:
-        mu = parts.bounded_location("mu", prior, centre, width, lower)
-    parts.normal_rows("x", mu, sigma, x)
-
-
-def variance_alone(x: Any, sample: Any, mu: Any, prior: Any) -> None:
-    from veribayes.models.graph import parts
-
-    squares = sample.squares[0] + sample.n[0] * (sample.mean[0] - mu) ** 2
-    sigma2 = parts.noise("sigma2", prior, squares, sample.n[0], power=1)
-    parts.normal_rows("x", mu, sigma2**0.5, x)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,28 @@ import pandas as pd
 from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.posterior import Posterior
-from veribayes.analytic.posteriors.normal.hierarchy import Estimates
+from veribayes.analytic.posteriors.normal.hierarchy import MeanPrior, SpreadPrior
 from veribayes.analytic.posteriors.normal.partial_pooling import Trial, partial_pooling_posterior
 from veribayes.analytic.sufficient import Samples
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.models.base import column, group_labels, option
+from veribayes.models.arguments import (
+    Groups,
+    Numbers,
+    OptionalNumbers,
+    PriorOf,
+    column,
+    option,
+    prior_option,
+)
+from veribayes.models.base import Clean, group_labels, rows_of
 from veribayes.models.forms import Form
+from veribayes.models.geometry import hierarchies as geometry
 from veribayes.models.hierarchical import Hierarchical
-from veribayes.models.normal import means as normal_means
-from veribayes.models.normal.rows import NormalRows
+from veribayes.models.joint import hierarchies as joint
+from veribayes.models.normal.means import MEAN_PRIORS, MEANS, SPREAD_PRIORS, SPREADS, require_proper
+from veribayes.models.normal.rows import NormalRows, prior_of_mean
+from veribayes.models.reduced import hierarchies as reduced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,35 +57,54 @@ class PartialPooling(NormalRows, Hierarchical):
     (15.513, 32.834)
     """
 
-    outcome: Any = column("numbers", "each subject's outcome", None)
-    treated: Any = column("arms", "each subject's arm", None)
-    groups: Any = column("labels", "each subject's site", None)
-    baseline: Any = option("per-group", "per-group or shared")
-    mean_prior: Any = option("flat", f"of mu_delta: {normal_means.MEAN_PRIORS}")
-    spread_prior: Any = option("flat", f"of sigma_delta: {normal_means.SPREAD_PRIORS}")
+    outcome: OptionalNumbers = column("numbers", "each subject's outcome", None)
+    treated: Numbers = column("arms", "each subject's arm", None)
+    groups: Groups = column("labels", "each subject's site", None)
+    baseline: Literal["per-group", "shared"] = option("per-group", "per-group or shared")
+    mean_prior: PriorOf[MeanPrior] = prior_option("flat", f"of mu_delta: {MEAN_PRIORS}", *MEANS)
+    spread_prior: PriorOf[SpreadPrior] = prior_option(
+        "flat", f"of sigma_delta: {SPREAD_PRIORS}", *SPREADS
+    )
 
+    about = "A multi-site trial: each site's treatment effect, shrunk towards the others"
+    equations = (
+        "delta_j ~ N(mu_delta, sigma_delta²)",
+        "outcome_i ~ N(baseline_j + delta_j · treated_i, sigma²), j being the site of subject i",
+    )
     observed_name = "outcome"
-    effect_name = "delta"
+    effect_name, unit = "delta", "site"
     mean_name, spread_name = "mu_delta", "sigma_delta"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         if self.groups is None:
             raise InputError("groups is required: the site of each row.")
-        data = self._read("treated", "groups")
+        data, rows = self._read("treated", "groups")
         site, labels = data.groups("groups")
-        self._set(
-            treated=data.flags("treated"),
-            groups=pd.Categorical.from_codes(site, group_labels(labels)),
-            baseline=inputs.choice("baseline", self.baseline, ("per-group", "shared")),
-            **normal_means.population_priors(self.mean_prior, self.spread_prior),
-        )
+        return rows | {
+            "treated": data.flags("treated"),
+            "groups": pd.Categorical.from_codes(site, group_labels(labels)),
+            "baseline": inputs.choice("baseline", self.baseline, ("per-group", "shared")),
+        }
+
+    def _check(self) -> None:
         trial = self.trial
         units = "sites with treated subjects" if trial.shared else "sites with both arms"
         if not (trial.control.n.any() and trial.effects.informed.any()):
             raise InputError("No treated subject has a control to be compared with.")
         remedy = "For estimates with known errors, use NormalMeans."
         self._require_noise(trial.df, trial.squares, " within each site's arms", remedy)
-        normal_means.require_proper(trial.effects, self.spread_prior, units)
+        require_proper(trial.effects, self.spread_prior, units)
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        prior = priors.Power(2)
+        within = {"sigma": priors.PowerOf(prior, 0.5), "baseline": prior_of_mean(prior)}
+        return super().variable_priors() | within
+
+    def subjects(self) -> dict[str, str]:
+        return {
+            "mu_delta": "The treatment's average effect" + self.named("outcome", " on {}"),
+            "sigma_delta": "Its standard deviation between sites",
+        }
 
     @property
     def labels(self) -> pd.Index:
@@ -112,16 +143,17 @@ class PartialPooling(NormalRows, Hierarchical):
         return partial_pooling_posterior(self.trial, self.labels, self.spread_prior)
 
     def _joint(self) -> Form:
-        arguments = {
-            "outcome": self._rows,
-            "treated": self.treated.astype(float),
-            "site": self.groups.codes,
-            "control_arm": self.trial.control,
-            "treated_arm": self.trial.treated,
-            "df": self.trial.df,
-            "shared": self.trial.shared,
-        }
-        return Form(joint, arguments | self._priors, {"group": self.labels, **self._coords})
+        trial = self.trial
+        settings = {"shared": trial.shared, **self._priors}
+        arms = {"control": trial.control, "treated": trial.treated}
+        noise = {"squares": trial.squares, "df": trial.df}
+        return Form(
+            joint.partial_pooling,
+            {"summary": self._summary, "prior": priors.Power(2), **settings},
+            {"group": self.labels, **rows_of(self._y)},
+            data={"y": self._y, "treated": self.treated.astype(float), "site": self.groups.codes},
+            geometry=Form(geometry.partial_pooling, {**arms, **noise, **settings}),
+        )
 
     def _reduced(self) -> Form:
         trial = self.trial
@@ -132,69 +164,8 @@ class PartialPooling(NormalRows, Hierarchical):
             "shared": trial.effects.shared,
             "typical": trial.effects.typical_spread(trial.noise),
         }
-        return Form(reduced, arguments | self._priors)
+        return Form(reduced.partial_pooling, arguments | self._priors)
 
     @property
-    def _priors(self) -> dict[str, Any]:
+    def _priors(self) -> dict[str, object]:
         return {"mean_prior": self.mean_prior, "spread_prior": self.spread_prior}
-
-
-def joint(
-    outcome: Any,
-    treated: Any,
-    site: Any,
-    control_arm: Samples,
-    treated_arm: Samples,
-    df: Any,
-    shared: bool,
-    mean_prior: Any,
-    spread_prior: Any,
-) -> None:
-    """The arms' statistics serve to choose coordinates; the likelihood is of the rows."""
-    import pymc as pm
-
-    from veribayes.models.graph import coordinates, parts
-
-    squares = control_arm.squares.sum() + treated_arm.squares.sum()
-    controls, control_mean = (a[0] if shared else a for a in (control_arm.n, control_arm.mean))
-    n = controls + treated_arm.n
-    share = treated_arm.n / n
-    differences = treated_arm.mean - control_mean
-    precisions = controls * share * df / squares
-
-    sigma = parts.noise("sigma", priors.Power(2), squares, df, power=0.5)
-    names = "mu_delta", "sigma_delta"
-    mu, tau = normal_means.population(names, differences, precisions, mean_prior, spread_prior)
-    given_data = coordinates.shrunken(differences, precisions)
-    delta = pm.Normal("delta", mu, tau, dims="group", default_transform=given_data)
-    if shared:
-        total = controls + treated_arm.n.sum()
-        level = control_mean + (treated_arm.n * (differences - delta)).sum() / total
-        baseline = parts.flat("baseline", level, sigma / total**0.5)
-    else:
-        level = control_mean + share * (differences - delta)
-        baseline = parts.flat("baseline", level, sigma / n**0.5, dims="group")[site]
-    parts.normal_rows("outcome", baseline + delta[site] * treated, sigma, outcome)
-
-
-def reduced(
-    estimates: Estimates,
-    df: Any,
-    squares: Any,
-    shared: Any,
-    typical: Any,
-    mean_prior: Any,
-    spread_prior: Any,
-) -> None:
-    """Each site's difference of means is N(mu_delta, sigma_delta² + sigma² · its variance)."""
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    from veribayes.models.graph import parts
-
-    sigma = parts.noise("sigma", priors.Power(2), squares, df, power=0.5)
-    pm.Potential("within_arms", -df * pt.log(sigma) - squares / (2 * sigma**2))
-    floor = pt.sqrt(squares / df * estimates.variances.min())
-    tau = parts.folded_spread("sigma_delta", spread_prior, floor, typical, estimates.counts.sum())
-    pooled = estimates.pooled(tau, sigma, pt)
-    parts.population_mean("mu_delta", mean_prior, estimates.origin, pooled, shared * sigma**2)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,25 @@ from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.normal.ridge import RidgeRegression
-from veribayes.analytic.posteriors.normal.spectrum import Basis, Eigenvalues, Spectrum
+from veribayes.analytic.posteriors.normal.spectrum import Spectrum
 from veribayes.analytic.predictors import read_design
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.models.base import Model, column, option
+from veribayes.models import wording
+from veribayes.models.arguments import (
+    Argument,
+    Column,
+    Numbers,
+    PriorOf,
+    column,
+    option,
+    prior_option,
+)
+from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
+from veribayes.models.geometry import ridge as geometry
+from veribayes.models.joint import ridge as joint
+from veribayes.models.reduced import ridge as reduced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,41 +57,91 @@ class Ridge(Model):
     5.5743
     """
 
-    X: Any = column("numbers", "the predictors", several=True)
-    y: Any = column("numbers", "the response")
-    sigma: Any = option(None, "the standard deviation of the noise, if it is known")
-    tau: Any = option(None, "the prior variance of a standardised slope, if it is known")
-    penalty: Any = option(None, "sigma^2 / tau, if it is known")
-    spread_prior: Any = option(
-        "half-cauchy(1)", "of 1/sqrt(penalty): half-cauchy(scale) or half-normal(scale)"
+    X: Argument[Column, pd.DataFrame] = column("numbers", "the predictors", several=True)
+    y: Numbers = column("numbers", "the response")
+    sigma: float | None = option(None, "the standard deviation of the noise, if it is known")
+    tau: float | None = option(None, "the prior variance of a standardised slope, if it is known")
+    penalty: float | None = option(None, "sigma^2 / tau, if it is known")
+    spread_prior: PriorOf[priors.Spread] = prior_option(
+        "half-cauchy(1)",
+        "of 1/sqrt(penalty): half-cauchy(scale) or half-normal(scale)",
+        priors.HalfCauchy,
+        priors.HalfNormal,
     )
-    standardise: Any = option(True, "put the prior on slopes per standard deviation of X")
+    standardise: bool = option(True, "put the prior on slopes per standard deviation of X")
 
+    about = "Ridge regression, with the penalty given or learnt from the data"
+    equations = (
+        "tau = sigma2 / penalty",
+        "beta_k · sd(X_k) ~ N(0, tau), tau being a variance",
+        "y_i ~ N(intercept + X_i · beta, sigma2)",
+    )
     observed_name = "y"
 
-    def __post_init__(self) -> None:
+    def _clean(self) -> Clean:
         design = read_design(self.X, self.y, self.missing)
-        given = {name: getattr(self, name) for name in ("sigma", "tau", "penalty")}
-        if all(value is not None for value in given.values()):
+        given = {"sigma": self.sigma, "tau": self.tau, "penalty": self.penalty}
+        known = {name: inputs.positive(name, v) for name, v in given.items() if v is not None}
+        if len(known) == 3:
             raise InputError("Give at most two of sigma, tau and penalty: penalty is sigma² / tau.")
-        self._set(
-            X=pd.DataFrame(design.X, columns=design.names, copy=False),
-            y=design.y,
-            dropped=design.dropped,
-            spread_prior=priors.resolve("spread_prior", self.spread_prior, priors.SPREADS[:0:-1]),
-            standardise=inputs.choice("standardise", self.standardise, (True, False)),
-            **{name: v if v is None else inputs.positive(name, v) for name, v in given.items()},
-        )
-        if len(design.y) < 2:
+        name = getattr(self.y, "name", None)
+        return {
+            "X": pd.DataFrame(design.X, columns=design.names, copy=False),
+            "y": design.y,
+            "dropped": design.dropped,
+            "column_names": {"y": name} if name and isinstance(name, str) else {},
+            "standardise": inputs.choice("standardise", self.standardise, (True, False)),
+            **known,
+        }
+
+    def _check(self) -> None:
+        if len(self.y) < 2:
             raise InputError("A regression needs at least 2 rows.")
-        constant = np.ptp(design.X, axis=0) == 0
+        constant = np.ptp(self.X.to_numpy(), axis=0) == 0
         if constant.any():
             raise InputError(
-                f"Column {design.names.tolist()[constant.argmax()]!r} of X is constant. Leave it "
+                f"Column {self.X.columns.tolist()[constant.argmax()]!r} of X is constant. Leave it "
                 "out: the model has its own intercept."
             )
         if "sigma2" not in self._known:
             self._require_noise()
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        every = {
+            "penalty": priors.PowerOf(self.spread_prior, -2),
+            "sigma2": priors.Power(2),
+            "intercept": priors.Flat(),
+        }
+        return {name: prior for name, prior in every.items() if name in self.exact().free}
+
+    def subjects(self) -> dict[str, str]:
+        return {}
+
+    def vectors(self) -> list[str]:
+        return ["beta"]
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        """Slopes in different units cannot be ranked, so this compares them per sd."""
+        slopes = summary[summary["variable"] == "beta"].reset_index(drop=True)
+        clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
+        response = self.named("y", "{}", "y")
+        if clear.empty:
+            return (
+                f"No predictor has a clear slope: each 95% interval for {response} includes zero."
+            )
+        strongest = clear.loc[abs(clear["median"] * self.X.to_numpy().std(0)[clear.index]).idxmax()]
+        lower, median, upper = wording.numbers(strongest)
+        name = wording.labelled(strongest["label"], "predictor")
+        found = (
+            f"A unit more of {name} changes {response} by about {median}, and by between {lower} "
+            f"and {upper} with 95% probability."
+        )
+        if len(slopes) == 1:
+            return found
+        return (
+            f"{found} Per standard deviation, that is the strongest of the clear slopes: "
+            f"{len(clear):,} of {len(slopes):,}."
+        )
 
     def _require_noise(self) -> None:
         spectrum = self._regression.spectrum
@@ -117,87 +179,38 @@ class Ridge(Model):
         return self._regression.posterior()
 
     def _joint(self) -> Form:
-        rows = {"row": pd.RangeIndex(len(self.y))}
-        return self._form(joint, {"X": self.X.to_numpy(), "y": self.y}, rows)
+        spectrum, known = self._regression.spectrum, joint.Known(**self._known)
+        return Form(
+            joint.ridge,
+            {"scales": spectrum.scales, "known": known, "spread_prior": self.spread_prior},
+            {"predictor": self._regression.names, **rows_of(self.y)},
+            data={"X": self.X.to_numpy(), "response": self.y},
+            geometry=Form(geometry.ridge, self._variances | self._coefficients),
+        )
 
     def _reduced(self) -> Form:
-        if not self._regression.free:
-            return self._form(coefficients_alone, {}, {})
-        return Form(reduced, {"variances": self._variances}, {"predictor": self._regression.names})
-
-    def _form(self, build: Any, data: dict[str, Array], coords: dict[str, pd.Index]) -> Form:
-        spectrum = self._regression.spectrum
-        shared = {"variances": self._variances, "basis": spectrum.basis}
-        centred = {"centres": spectrum.centres, "mean": spectrum.mean}
-        return Form(build, data | shared | centred, {"predictor": self._regression.names, **coords})
+        if self._regression.free:
+            arguments = self._variances | {"spread_prior": self.spread_prior}
+            return Form(reduced.variances_alone, arguments)
+        arguments = self._coefficients | {"rows": float(len(self.y))}
+        return Form(reduced.coefficients_alone, arguments, {"predictor": self._regression.names})
 
     @property
-    def _variances(self) -> "Variances":
-        typical, spectrum = self._regression.typical_penalty, self._regression.spectrum
-        return Variances(self.spread_prior, typical, spectrum.eigenvalues, **self._known)
+    def _variances(self) -> dict[str, object]:
+        """What places the variances."""
+        return {
+            "known": joint.Known(**self._known),
+            "typical": self._regression.typical_penalty,
+            "eigenvalues": self._regression.spectrum.eigenvalues,
+        }
 
-
-@dataclass(frozen=True)
-class Variances:
-    """The penalty, σ² and τ: known, or None. `typical` and `eigenvalues` only place the sampler."""
-
-    spread_prior: Any
-    typical: Any
-    eigenvalues: Eigenvalues
-    penalty: Any = None
-    sigma2: Any = None
-    tau: Any = None
-
-    def add(self) -> tuple[Any, Any]:
-        """Add the unknown ones to the current PyMC model, and give the penalty and σ²."""
-        import pymc as pm
-        import pytensor.tensor as pt
-
-        from veribayes.models.graph import coordinates, parts
-
-        penalty, sigma2, df = self.penalty, self.sigma2, self.eigenvalues.df
-        if penalty is None and self.tau is None:
-            penalty = parts.flat("penalty", pt.log(self.typical), 1.0, coordinates.LOG)
-            spread = self.spread_prior
-            of_spread = pm.logp(parts.half_family(spread).dist(spread.scale), penalty**-0.5)
-            pm.Potential("penalty_prior", of_spread - 1.5 * pt.log(penalty))
-        if sigma2 is None:
-            misfit = self.eigenvalues.misfit(self.typical if penalty is None else penalty)
-            sigma2 = parts.flat("sigma2", pt.log(misfit / df), pt.sqrt(2 / df), coordinates.LOG)
-            pm.Potential("sigma2_prior", -pt.log(sigma2))
-        if self.tau is None:
-            pm.Deterministic("tau", sigma2 / penalty)
-        return sigma2 / self.tau if penalty is None else penalty, sigma2
-
-
-def joint(X: Any, y: Any, variances: Variances, basis: Basis, centres: Any, mean: Any) -> None:
-    import pymc as pm
-
-    from veribayes.models.graph import parts
-    from veribayes.models.graph.slopes import Slopes, Whitened
-
-    penalty, sigma2 = variances.add()
-    frame = Whitened(basis)
-    beta = Slopes("beta", basis.scales, sigma2, penalty, dims="predictor", default_transform=frame)
-    level = mean - (centres * beta).sum()
-    intercept = parts.flat("intercept", level, (sigma2 / X.shape[0]) ** 0.5)
-    pm.Normal("y", intercept + (X * beta).sum(-1), sigma2**0.5, observed=y, dims="row")
-
-
-def reduced(variances: Variances) -> None:
-    """The variances alone, under their marginal likelihood."""
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    pm.Potential("y", variances.eigenvalues.log_likelihood(*variances.add(), pt))
-
-
-def coefficients_alone(variances: Variances, basis: Basis, centres: Any, mean: Any) -> None:
-    """With the variances known, the coefficients are standard normals, moved and scaled."""
-    import pymc as pm
-
-    penalty, sigma = variances.penalty, variances.sigma2**0.5
-    noise = basis.colour(pm.Normal("beta_z", dims="predictor"), penalty)
-    beta = pm.Deterministic("beta", basis.mean(penalty) + sigma * noise, dims="predictor")
-    error = sigma / (variances.eigenvalues.df + 1) ** 0.5 * pm.Normal("intercept_z")
-    pm.Deterministic("intercept", mean - (centres * beta).sum() + error)
+    @property
+    def _coefficients(self) -> dict[str, object]:
+        """What places the coefficients."""
+        spectrum = self._regression.spectrum
+        return {
+            "known": joint.Known(**self._known),
+            "basis": spectrum.basis,
+            "centres": spectrum.centres,
+            "mean": spectrum.mean,
+        }

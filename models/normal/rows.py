@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,20 +10,30 @@ import xarray as xr
 from veribayes import inputs, priors
 from veribayes.analytic.sufficient import Samples
 from veribayes.arrays import Array
-from veribayes.errors import InputError
-from veribayes.models.base import Model, column
+from veribayes.errors import InputError, Option, Part
+from veribayes.models.arguments import (
+    OptionalNumbers,
+    column,
+)
+from veribayes.models.base import Clean, Model
 
 SUMMARY = ("n", "mean", "sd")
-POWERS = {"reference": priors.Power(2)}
+REFERENCE = {"reference": priors.Power(2)}
+
+type Conjugate = priors.Power | priors.NormalInverseChi2
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NormalRows(Model):
     """In place of the observations, each row of `n`, `mean` and `sd` may summarise a sample."""
 
-    n: Any = column("counts", "in place of observations: the size of each sample", None)
-    mean: Any = column("numbers", "with n: each sample's mean", None)
-    sd: Any = column("numbers", "with n: each sample's standard deviation (divisor n - 1)", None)
+    n: OptionalNumbers = column("counts", "in place of observations: the size of each sample", None)
+    mean: OptionalNumbers = column("numbers", "with n: each sample's mean", None)
+    sd: OptionalNumbers = column(
+        "numbers", "with n: each sample's standard deviation (divisor n - 1)", None
+    )
+
+    reduction = "summaries"
 
     @property
     def summarised(self) -> bool:
@@ -39,8 +48,8 @@ class NormalRows(Model):
             )
         return super().observed
 
-    def _read(self, *others: str) -> inputs.Columns:
-        """Check the observations or their summaries, beside the columns `others`."""
+    def _read(self, *others: str) -> tuple[inputs.Columns, Clean]:
+        """The columns, with `others`, and the clean observations or their clean summaries."""
         name = self.observed_name
         given = [key for key in (name, *SUMMARY) if getattr(self, key) is not None]
         if given not in ([name], list(SUMMARY)):
@@ -49,44 +58,63 @@ class NormalRows(Model):
             )
         if not self.summarised:
             data = self._columns(name, *others)
-            self._set(**{name: data.numbers(name)})
-            return data
-        if np.shape(self.sd) == np.shape(self.n):  # one observation has no standard deviation
-            self._set(sd=np.where(pd.isna(self.sd) & (np.asarray(self.n) == 1), 0, self.sd))
+            return data, {name: data.numbers(name)}
+        if np.asarray(self.sd).shape == np.asarray(self.n).shape:
+            alone = pd.isna(self.sd) & (np.asarray(self.n) == 1)  # one observation has no sd
+            self._set(sd=np.where(alone, 0, np.asarray(self.sd)))
         data = self._columns(*SUMMARY, *others)
-        self._set(n=data.counts("n"), mean=data.numbers("mean"), sd=data.numbers("sd"))
-        data.require("n", self.n > 0, "be at least 1")
-        data.require("sd", self.sd >= 0, "not be negative")
-        return data
+        n, mean, sd = data.counts("n"), data.numbers("mean"), data.numbers("sd")
+        data.require("n", n > 0, "be at least 1")
+        data.require("sd", sd >= 0, "not be negative")
+        return data, {"n": n, "mean": mean, "sd": sd}
+
+    @property
+    def _y(self) -> Array:
+        """Each row's observation, or its sample's mean."""
+        values: Array = getattr(self, "mean" if self.summarised else self.observed_name)
+        return values
+
+    @property
+    def _summary(self) -> Samples | None:
+        """Each row's sample, if the rows are summaries."""
+        if self.n is None or self.sd is None:
+            return None
+        return Samples(self.n, self._y, (self.n - 1) * self.sd**2)
 
     def _samples(self, cell: Array, cells: int) -> Samples:
         """The sufficient statistics of cells, given the cell of each row."""
-        if self.summarised:
-            return self._rows.merged(cell, cells)  # type: ignore[no-any-return]
-        return Samples.of(self._rows, cell, cells)
+        if summary := self._summary:
+            return summary.merged(cell, cells)
+        return Samples.of(self._y, cell, cells)
 
     @cached_property
     def sample_statistics(self) -> Samples:
         """Of all the rows together."""
-        rows = self.n if self.summarised else self._rows
-        return self._samples(np.zeros(len(rows), dtype=int), 1)
+        return self._samples(np.zeros(len(self._y), dtype=int), 1)
 
-    @property
-    def _rows(self) -> Any:
-        """What a joint form's likelihood is of: the observations, or each row's summary."""
-        if self.summarised:
-            return Samples(self.n, self.mean, (self.n - 1) * self.sd**2)
-        return getattr(self, self.observed_name)
-
-    @property
-    def _coords(self) -> dict[str, pd.Index]:
-        return {} if self.summarised else {"row": pd.RangeIndex(len(self._rows))}
-
-    def _require_noise(self, df: float, squares: float, where: str, remedy: str) -> None:
+    def _require_noise(self, df: float, squares: float, where: str, *remedy: Part) -> None:
         """Under an improper prior on σ², the data must show some noise."""
         if df > 0 and squares > 0:
             return
         cause = "there are too few observations" if df <= 0 else f"{self.observed_name} is constant"
         raise InputError(
-            f"The posterior is improper: {cause}{where}, so nothing measures the noise. {remedy}"
+            f"The posterior is improper: {cause}{where}, so nothing measures the noise. ", *remedy
         )
+
+
+def proper_prior(example: str) -> list[Part]:
+    """The remedy for an improper posterior."""
+    return ["Use a proper prior, such as ", Option("prior", example), " in your units."]
+
+
+def require_means(prior: Conjugate, count: int) -> None:
+    """A proper prior must have a mean for each of the model's `count` coefficients."""
+    shape = () if count == 1 else (count,)
+    if isinstance(prior, priors.NormalInverseChi2) and np.shape(prior.mean) != shape:
+        wanted = "one number" if count == 1 else f"{count} numbers"
+        raise InputError(f"The prior's mean must be {wanted}, but is {prior.mean}.")
+
+
+def prior_of_mean(prior: Conjugate, which: int = 0) -> priors.Prior:
+    """Of one coefficient of a normal model."""
+    return priors.Flat() if isinstance(prior, priors.Power) else prior.of_mean(which)

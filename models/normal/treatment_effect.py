@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,25 @@ from veribayes.analytic.posteriors.normal.conjugate import ARMS, treatment_effec
 from veribayes.analytic.sufficient import Samples
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.models.base import column, option
+from veribayes.models.arguments import (
+    Numbers,
+    OptionalNumbers,
+    PriorOf,
+    column,
+    prior_option,
+)
+from veribayes.models.base import Clean, rows_of
 from veribayes.models.forms import Form
-from veribayes.models.normal.one_sample import conjugate_prior
-from veribayes.models.normal.rows import NormalRows
+from veribayes.models.geometry import samples as geometry
+from veribayes.models.joint import samples as joint
+from veribayes.models.normal.rows import (
+    REFERENCE,
+    Conjugate,
+    NormalRows,
+    prior_of_mean,
+    proper_prior,
+    require_means,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,28 +53,44 @@ class TreatmentEffect(NormalRows):
     95% equal-tailed interval [9.10221, 18.6958]
     """
 
-    outcome: Any = column("numbers", "each subject's outcome", None)
-    treated: Any = column("arms", "each subject's arm", None)
-    prior: Any = option(
+    outcome: OptionalNumbers = column("numbers", "each subject's outcome", None)
+    treated: Numbers = column("arms", "each subject's arm", None)
+    prior: PriorOf[Conjugate] = prior_option(
         "reference",
         "reference (1/sigma^2), jeffreys or normal-inverse-chi2((mu, delta), (n, n), df, scale)",
+        priors.NormalInverseChi2,
+        priors.Power,
+        named=REFERENCE | {"jeffreys": priors.Power(4)},
     )
 
+    about = "The difference that a treatment makes to a numeric outcome"
+    equations = ("outcome_i ~ N(mu + delta · treated_i, sigma²)",)
     observed_name = "outcome"
 
-    def __post_init__(self) -> None:
-        treated = self._read("treated").flags("treated")
-        self._set(treated=treated, prior=conjugate_prior(self.prior, means=2))
+    def _clean(self) -> Clean:
+        data, rows = self._read("treated")
+        return rows | {"treated": data.flags("treated")}
+
+    def _check(self) -> None:
+        require_means(self.prior, 2)
         if isinstance(self.prior, priors.Power):
-            example = "normal-inverse-chi2((0, 0), (1, 1), 1, 1)"
-            remedy = f'Use a proper prior, such as prior="{example}" in your units.'
-            n = self.arms.n
+            remedy, n = proper_prior("normal-inverse-chi2((0, 0), (1, 1), 1, 1)"), self.arms.n
             if not n.all():
                 raise InputError(
-                    f"The posterior is improper: the {ARMS[n.argmin()]} arm is empty. {remedy}"
+                    f"The posterior is improper: the {ARMS[n.argmin()]} arm is empty. ", *remedy
                 )
             df = min(n.sum() - 2, n.sum() - 4 + self.prior.exponent)
-            self._require_noise(df, self.arms.squares.sum(), " within the arms", remedy)
+            self._require_noise(df, self.arms.squares.sum(), " within the arms", *remedy)
+
+    def variable_priors(self) -> dict[str, priors.Prior]:
+        return {
+            "delta": prior_of_mean(self.prior, 1),
+            "mu": prior_of_mean(self.prior, 0),
+            "sigma": priors.PowerOf(self.prior, 0.5),
+        }
+
+    def subjects(self) -> dict[str, str]:
+        return {"delta": "The treatment's effect" + self.named("outcome", " on {}")}
 
     @cached_property
     def arms(self) -> Samples:
@@ -75,50 +105,35 @@ class TreatmentEffect(NormalRows):
         return treatment_effect_posterior(self.arms, self.prior)
 
     def _joint(self) -> Form:
-        return self._form(self._rows, self.treated.astype(float), self._coords)
+        return self._form(self._y, self.treated, self._summary)
 
     def _reduced(self) -> Form:
-        return self._form(self.arms, np.array([0.0, 1.0]), {})
+        return self._form(self.arms.mean, np.array([False, True]), self.arms)
 
-    def _form(self, outcome: Any, treated: Array, coords: Any) -> Form:
-        arguments = {"outcome": outcome, "treated": treated, "arms": self.arms, "prior": self.prior}
-        if isinstance(self.prior, priors.NormalInverseChi2):
-            arguments["prior"] = priors.InverseChi2(self.prior.df, self.prior.scale)
-            arguments |= {"means": np.array(self.prior.mean), "precision": self.prior.precision}
-        return Form(build, arguments, coords)
-
-
-def build(
-    outcome: Any, treated: Any, arms: Any, prior: Any, means: Any = None, precision: Any = None
-) -> None:
-    import pymc as pm
-
-    from veribayes.models.graph import coordinates, parts
-
-    n, mean, squares = arms.n, arms.mean, arms.squares.sum()
-    if means is None:
-        sigma = parts.noise("sigma", prior, squares, n.sum() - 2, power=0.5)
-        delta = parts.flat("delta", mean[1] - mean[0], sigma * (1 / n).sum() ** 0.5)
-        level = mean[0] + n[1] / n.sum() * (mean[1] - mean[0] - delta)
-        mu = parts.flat("mu", level, sigma / n.sum() ** 0.5)
-    else:
-        # The bivariate normal prior, as delta and then mu given delta.
-        slope = precision[0, 1] / precision[0, 0]
-        worth = precision[1, 1] - precision[0, 1] * slope
-        misfit = (
-            n / (1 + n / precision[0, 0]) * (mean - means[0] - means[1] * np.array([0, 1])) ** 2
-        ).sum()
-        sigma = parts.noise("sigma", prior, squares + misfit, n.sum(), power=0.5)
-        delta = pm.Normal(
-            "delta",
-            means[1],
-            sigma / worth**0.5,
-            default_transform=coordinates.updated(mean[1] - mean[0], n.prod() / n.sum() / worth),
+    def _form(self, y: Array, treated: Array, summary: Samples | None) -> Form:
+        precision = None if isinstance(self.prior, priors.Power) else self.prior.precision
+        return Form(
+            joint.treatment_effect,
+            {"summary": summary, "prior": self.prior, "precision": precision},
+            rows_of(y),
+            data={"y": y, "treated": treated.astype(float)},
+            geometry=self._geometry(),
         )
-        mu = pm.Normal(
-            "mu",
-            means[0] - slope * (delta - means[1]),
-            sigma / precision[0, 0] ** 0.5,
-            default_transform=coordinates.updated(mean[0], n[0] / precision[0, 0]),
-        )
-    parts.normal_rows("outcome", mu + delta * treated, sigma, outcome)
+
+    def _geometry(self) -> Form:
+        """Least squares on the two arms' means, with a proper prior as two more rows."""
+        arms, prior = self.arms, self.prior
+        weights = np.sqrt(arms.n)
+        design, response = weights[:, None] * [[1, 0], [1, 1]], weights * arms.mean
+        if isinstance(prior, priors.NormalInverseChi2):
+            root = np.linalg.cholesky(prior.precision).T
+            design, response = np.r_[design, root], np.r_[response, root @ prior.mean]
+        estimates, misfit, *_ = np.linalg.lstsq(design, response)
+        arguments = {
+            "estimates": estimates,
+            "precision": design.T @ design,
+            "squares": arms.squares.sum() + misfit.sum(),
+            "df": arms.n.sum() + len(design) - 4,
+            "prior": prior,
+        }
+        return Form(geometry.treatment_effect, arguments)

@@ -23,7 +23,7 @@ from numba.core.environment import Environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from veribayes.analytic.numerics import special
+from veribayes import priors
 from veribayes.models import forms, graph
 from veribayes.models.forms import Form
 from veribayes.outputs import replacing
@@ -65,17 +65,17 @@ class Code:
         return cls(library, symbol, environments, coordinates, values)
 
 
-_loaded: dict[tuple[object, str], Code] = {}
+_loaded: dict[tuple[object, str, bool], Code] = {}
 _lock = threading.Lock()
 
 
-def code_for(form: Form) -> Code:
-    """The machine code of a form's structure."""
-    key = form.build, form.structure
+def code_for(form: Form, for_sampling: bool) -> Code:
+    """The machine code of a form's structure: its density alone, or all that NUTS needs."""
+    key = form.build, form.structure, for_sampling
     with _lock:
         if key not in _loaded:
-            path = _path(form)
-            _loaded[key] = _read(path) or _compile(form, path)
+            path = _path(form, for_sampling)
+            _loaded[key] = _read(path) or _compile(form, for_sampling, path)
         return _loaded[key]
 
 
@@ -83,12 +83,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("VERIBAYES_CACHE") or platformdirs.user_cache_dir("veribayes"))
 
 
-def _path(form: Form) -> Path | None:
+def _path(form: Form, for_sampling: bool = True) -> Path | None:
     """None for a form whose code is not wholly in a file, such as one typed into a notebook."""
     if form.build.__closure__ or not all(source.is_file() for source in form.sources):
         return None
     sources = b"".join(map(Path.read_bytes, form.sources))
-    name = hashlib.sha256(_environment() + sources + form.structure.encode())
+    name = hashlib.sha256(_environment() + sources + f"{form.structure}{for_sampling}".encode())
     return cache_folder() / f"{name.hexdigest()[:32]}.code"
 
 
@@ -98,7 +98,7 @@ def _environment() -> bytes:
     machine = cpu_target.target_context.codegen().magic_tuple()
     # What any form may borrow, beside its own sources.
     files = [*Path(graph.__file__).parent.glob("*.py"), Path(__file__).with_name("compiler.py")]
-    sources = map(Path.read_bytes, sorted([*files, Path(special.__file__), Path(forms.__file__)]))
+    sources = map(Path.read_bytes, sorted([*files, Path(priors.__file__), Path(forms.__file__)]))
     described = repr([sys.version, packages, machine]).encode()
     return hashlib.sha256(described + b"".join(sources)).digest()
 
@@ -111,11 +111,11 @@ def _read(path: Path | None) -> Code | None:
     return None
 
 
-def _compile(form: Form, path: Path | None) -> Code:
+def _compile(form: Form, for_sampling: bool, path: Path | None) -> Code:
     with progress("Compiling the model, once for all data"):
         from veribayes.models.sampling.compiler import compile_form
 
-        compiled, *layouts = compile_form(form)
+        compiled, *layouts = compile_form(form, for_sampling)
     # Two compiles may round differently, so processes that race all keep the first one's code.
     if first := _read(path):
         return first

@@ -6,11 +6,14 @@ from typing import Any
 
 import numba
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pymc.pytensorf import compile as compile_graph
 from pytensor.graph import clone_replace, rewrite_graph
 
+from veribayes.arrays import Tensor
 from veribayes.models.forms import Form
+from veribayes.models.graph.coordinates import density_at
 
 type Layout = dict[str, tuple[str, ...]]  # each variable's dimensions
 
@@ -37,31 +40,46 @@ def entry(size, second, third, fourth, packed):
         total += gradient[k]
     return 0 if math.isfinite(total) else 4
 """
+REWRITES = ["canonicalize", "stabilize", "local_remove_check_parameter"]
+FLAGS = {"floatX": "float64"}  # whatever the user has set
+WIDE = {"f": "float64", "i": "int64"}
 POINTER = numba.types.CPointer(numba.float64)
 SIGNATURE = numba.int64(numba.int64, POINTER, POINTER, POINTER, POINTER)
 
 
-def compile_form(form: Form) -> tuple[Any, Layout, Layout]:
-    """numba's result for `ENTRY`, the sampled coordinates, and the values that it expands to."""
-    model, data = form.with_inputs()
-    model.check_bounds = False
-    data += [model.dim_lengths[dim] for dim in form.coords]
+def compile_form(form: Form, for_sampling: bool) -> tuple[Any, Layout, Layout]:
+    """numba's result for `ENTRY`, the coordinates, and the values that it expands to.
 
-    def layout(variables: list[Any]) -> Layout:
+    Unless it is `for_sampling`, the coordinates are the variables themselves, with no gradient.
+    """
+    with pytensor.config.change_flags(**FLAGS):
+        model, data = form.with_inputs()
+        data += [model.dim_lengths[dim] for dim in form.coords]
+        if for_sampling:
+            coordinates, named = model.value_vars, model.free_RVs + model.deterministics
+            logp, values = model.logp(), model.replace_rvs_by_values(named)
+        else:
+            coordinates, named = [variable.type() for variable in model.free_RVs], []
+            logp, values = (
+                density_at(model, dict(zip(model.free_RVs, coordinates, strict=True)))[0],
+                [],
+            )
+        logp = rewrite_graph(logp, include=REWRITES)
+        gradient = pt.grad(logp, coordinates, disconnected_inputs="ignore") if for_sampling else []
+
+        # PyMC narrows whole numbers to 32 bits, and the packed data have 64.
+        inputs = coordinates + data
+        symbols = [v.type.clone(dtype=WIDE[v.dtype[0]])() for v in inputs]
+        narrowed = {v: s.astype(v.dtype) for v, s in zip(inputs, symbols, strict=True)}
+        outputs = clone_replace([logp, _joined(gradient), _joined(values)], narrowed)
+        model.check_bounds = False
+        with model:
+            function = compile_graph(symbols, outputs, mode="NUMBA", on_unused_input="ignore")
+
+    def layout(variables: list[Tensor]) -> Layout:
         return {v.name: tuple(model.named_vars_to_dims.get(v.name, ())) for v in variables}
 
-    named = model.free_RVs + model.deterministics
-    logp = rewrite_graph(
-        model.logp(), include=["canonicalize", "stabilize", "local_remove_check_parameter"]
-    )
-    gradient = pt.grad(logp, model.value_vars, disconnected_inputs="ignore")
-    outputs = [logp, _joined(gradient), _joined(model.replace_rvs_by_values(named))]
-    symbols = [variable.type() for variable in model.value_vars + data]
-    outputs = clone_replace(outputs, dict(zip(model.value_vars + data, symbols, strict=True)))
-    with model:
-        function = compile_graph(symbols, outputs, mode="NUMBA", on_unused_input="ignore")
-
-    source = _entry_source(symbols, len(model.value_vars))
+    source = _entry_source(symbols, len(coordinates))
     namespace = {"advanced": _advanced, "carray": numba.carray, "np": np, "math": math}
     namespace["evaluate"] = function.vm.jit_fn
     exec(source, namespace)
@@ -73,11 +91,12 @@ def compile_form(form: Form) -> tuple[Any, Layout, Layout]:
     return entry.overloads[SIGNATURE.args], layout(model.free_RVs), layout(named)
 
 
-def _joined(tensors: list[Any]) -> Any:
-    return pt.concatenate([tensor.ravel().astype("float64") for tensor in tensors])
+def _joined(tensors: list[Tensor]) -> Tensor:
+    flat = [tensor.ravel().astype("float64") for tensor in tensors]
+    return pt.concatenate(flat) if flat else pt.constant(np.empty(0))
 
 
-def _entry_source(symbols: list[Any], coordinates: int) -> str:
+def _entry_source(symbols: list[Tensor], coordinates: int) -> str:
     """Each argument is a view that the header describes by its start and its shape."""
     arguments, at = [], 1
     for k, symbol in enumerate(symbols):

@@ -16,29 +16,33 @@ _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)
 class LogDensity:
     """The log posterior density of unconstrained coordinates, with its gradient, up to a constant.
 
-    The coordinates are roughly standardised: the posterior lies near zero.
+    The coordinates are roughly standardised: the posterior lies near zero. Unless the density is
+    `for_sampling`, they are the form's free variables as they stand, and there is no gradient.
 
     Attributes
     ----------
     dimension
         The number of coordinates.
+    free
+        The free variables, in the order of the coordinates.
     shapes
         The shape of each named value that `expand` gives.
     """
 
-    def __init__(self, form: Form) -> None:
-        code = code_for(form)
+    def __init__(self, form: Form, *, for_sampling: bool = True) -> None:
+        code = code_for(form, for_sampling)
         lengths = {dim: len(labels) for dim, labels in form.coords.items()}
 
         def shapes(layout: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[int, ...]]:
             return {name: tuple(lengths[dim] for dim in dims) for name, dims in layout.items()}
 
         coordinates = list(shapes(code.coordinates).values())
-        data = [*form.data, *map(np.array, lengths.values())]
+        data = [*form.numbers, *map(np.array, lengths.values())]
         start = 1 + sum(1 + len(shape) for shape in coordinates) + sum(1 + a.ndim for a in data)
         views = _views(coordinates, 0) + _views([array.shape for array in data], start)
         words = [np.ravel(array).view(np.int64) for array in data]
 
+        self.free = list(code.coordinates)
         self.shapes = shapes(code.values)
         self.dimension = sum(map(math.prod, coordinates))
         self.expanded_size = sum(map(math.prod, self.shapes.values()))

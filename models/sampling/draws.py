@@ -88,8 +88,10 @@ def from_prior(model: Any, draws: int, rng: np.random.Generator) -> xr.DataTree:
     def labelled(variable: Any) -> xr.DataArray:
         dims = model.named_vars_to_dims.get(variable.name, ())
         values = drawn[variable][(None,) * (1 if draws > 1 else 2)]
-        coords = [[0], range(draws), *(list(model.coords[dim]) for dim in dims)]
-        return xr.DataArray(values, coords, (*DIMS, *dims))
+        array = xr.DataArray(values, dims=(*DIMS, *dims))
+        return array.assign_coords(
+            {dim: list(model.coords.get(dim) or range(size)) for dim, size in array.sizes.items()}
+        )
 
     return xr.DataTree.from_dict(
         {name: xr.Dataset({v.name: labelled(v) for v in group}) for name, group in groups.items()}

@@ -1,0 +1,1 @@
+"""The coordinates in which NUTS samples each joint form. They leave the model as it is."""

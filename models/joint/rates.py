@@ -1,0 +1,46 @@
+"""Success rates, each with a Beta prior."""
+
+from veribayes import priors
+from veribayes.arrays import Array, Tensor
+
+
+def proportion(y: Array, trials: Array, prior: priors.Beta) -> None:
+    import pymc as pm
+
+    y = pm.Data("y", y, dims="row")
+    trials = pm.Data("trials", trials, dims="row")
+
+    theta = prior.variable("theta")
+    pm.Binomial("successes", trials.astype("int64"), theta, observed=y, dims="row")
+
+
+def proportions(
+    y: Array, trials: Array, row_arm: Array, control: Tensor, others: Tensor, prior: priors.Beta
+) -> None:
+    import pymc as pm
+
+    y = pm.Data("y", y, dims="row")
+    trials = pm.Data("trials", trials, dims="row")
+    row_arm = pm.Data("row_arm", row_arm, dims="row")
+
+    theta = prior.variable("theta", dims="group")
+    pm.Deterministic("difference", theta[others] - theta[control], dims="arm")
+    pm.Deterministic("lift", theta[others] / theta[control] - 1, dims="arm")
+    pm.Binomial("successes", trials.astype("int64"), theta[row_arm], observed=y, dims="row")
+
+
+def prevalence(
+    y: Array, tested: Array, sensitivity: Tensor, specificity: Tensor, prior: priors.Beta
+) -> None:
+    import pymc as pm
+
+    y = pm.Data("y", y, dims="row")
+    tested = pm.Data("tested", tested, dims="row")
+
+    share = prior.variable("prevalence")
+    true_positive, false_negative = share * sensitivity, share * (1 - sensitivity)
+    true_negative, false_positive = (1 - share) * specificity, (1 - share) * (1 - specificity)
+    positive = true_positive + false_positive
+    pm.Deterministic("ppv", true_positive / positive)
+    pm.Deterministic("npv", true_negative / (true_negative + false_negative))
+    pm.Binomial("positives", tested.astype("int64"), positive, observed=y, dims="row")
