@@ -57,6 +57,7 @@ class Model(ABC):
 
     about: ClassVar[str] = ""  # what it is for, in a line
     equations: ClassVar[tuple[str, ...]] = ()  # the model, without what `variable_priors` says
+    glossary: ClassVar[Mapping[str, str]] = {}  # what each variable is, in a few words
     observed_name: ClassVar[str]  # the argument that the likelihood is of
     # What many rows reduce to: sums out of "trials" or over an "exposure", whose argument is
     # `size_name`, or the "summaries" n, mean and sd.

@@ -70,6 +70,7 @@ class Proportions(Model):
         "difference_j = theta_j - theta_control",
         "lift_j = theta_j / theta_control - 1",
     )
+    glossary = {'theta': 'success rate', 'difference': "rate minus the control's", 'lift': 'relative to the control'}
     observed_name, reduction, size_name = "successes", "trials", "trials"
 
     def _clean(self) -> Clean:

@@ -18,7 +18,7 @@ from veribayes.models.base import Model
 from veribayes.parallel import map_tasks
 from veribayes.validation.checking.report import Verdict, worst_verdict
 from veribayes.workflow.fit.fitting import quiet_fit
-from veribayes.workflow.fit.sampled_fit import Fit
+from veribayes.workflow.fit.result import Fit
 
 MAX_FITS = 10_000
 
@@ -85,7 +85,7 @@ class Fits(Result):
     @property
     def verdict(self) -> Verdict:
         """The worst of the verdicts."""
-        return worst_verdict(fit.verdict for fit in self.fits.values())
+        return worst_verdict(fit.verdict for fit in self.fits.values() if fit.verdict)
 
     @property
     def conclusion(self) -> str:
@@ -107,7 +107,7 @@ class Fits(Result):
 
     @property
     def title(self) -> str:
-        return f"{len(self):,} fits: {self.verdict}"
+        return f"{len(self):,} fits"
 
     def blocks(self) -> list[Block]:
         summary = self.summary().loc[:, :"upper"]

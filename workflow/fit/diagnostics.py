@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from veribayes.analytic.posterior import Posterior
+from veribayes.analytic.marginal import element_labels
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
 
 MAX_ELEMENTS = 500  # of each vector
-MAX_R_HAT, MIN_ESS, MIN_BFMI = 1.01, 400, 0.3
+MAX_R_HAT, MIN_ESS_PER_CHAIN, MIN_BFMI = 1.01, 100, 0.3  # as ArviZ has them
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,9 +54,10 @@ class Diagnostics(Result):
     def concerns(self) -> list[str]:
         """What falls short of the usual thresholds."""
         r_hat, ess = self.table["r_hat"].max(), self.table[["ess_bulk", "ess_tail"]].min(axis=None)
+        least_ess = MIN_ESS_PER_CHAIN * len(self.bfmi)
         found = {
             f"R-hat reaches {r_hat:.3f}": r_hat > MAX_R_HAT,
-            f"the effective sample size falls to {ess:.0f}": not ess >= MIN_ESS,
+            f"the effective sample size falls to {ess:.0f}": not ess >= least_ess,
             f"{self.divergences:,} of the draws diverged": self.divergences > 0,
             f"BFMI falls to {min(self.bfmi):.2f}": min(self.bfmi) < MIN_BFMI,
         }
@@ -70,18 +72,21 @@ class Diagnostics(Result):
         caption = f"ArviZ diagnostics: {self.divergences:,} divergences, BFMI {min(self.bfmi):.2f}"
         return [Table(caption, table)]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"table": self.table, "divergences": self.divergences, "bfmi": self.bfmi}
 
 
-def leading_elements(posterior: Any, names: list[str]) -> tuple[pd.DataFrame, Array]:
+def leading_elements(posterior: xr.DataTree, names: list[str]) -> tuple[pd.DataFrame, Array]:
     """The variable and label of each element, and their draws (element, chain, draw)."""
     rows, arrays = [], []
     for name in sorted(names, key=lambda name: posterior[name].ndim):
         array = posterior[name]
-        if array.ndim > 2:
-            array = array[..., :MAX_ELEMENTS]
-        labels = [None] if array.ndim == 2 else array.indexes[array.dims[2]]
-        rows += [(name, label) for label in labels]
-        arrays.append(np.moveaxis(np.atleast_3d(array.to_numpy()), -1, 0))
+        dims = array.dims[2:]
+        if dims:
+            array = array.isel({dims[0]: slice(MAX_ELEMENTS)})
+        axes = [array.get_index(dim) for dim in dims]
+        labels = pd.MultiIndex.from_product(axes) if dims[1:] else axes[0] if dims else None
+        rows += [(name, label) for label in element_labels(labels)[:MAX_ELEMENTS]]
+        flat = array.to_numpy().reshape(*array.shape[:2], -1)[..., :MAX_ELEMENTS]
+        arrays.append(np.moveaxis(flat, -1, 0))
     return pd.DataFrame(rows, columns=["variable", "label"], dtype=object), np.concatenate(arrays)

@@ -12,10 +12,16 @@ from veribayes.errors import InputError, ValidationWarning
 from veribayes.models.base import Model
 from veribayes.validation.checking.retesting import retest
 from veribayes.workflow.fit.diagnostics import Diagnostics
-from veribayes.workflow.fit.sampled_fit import Fit
-from veribayes.workflow.fit.unchecked_fit import NoReference, UncheckedFit
+from dataclasses import replace
+from veribayes.analytic.posterior import Posterior
+from veribayes.validation.checking.report import Report, Verdict, worst_verdict
+from veribayes.workflow.fit import printout
+from veribayes.workflow.fit.densities import DensityComparison, compare_densities
+from veribayes.workflow.fit.result import Fit
+from veribayes.workflow.fit.sampling import Sampling
 
 FALSE_ALARM = 0.001
+LONG = 100  # elements of a vector
 CAREFUL = 0.95  # NUTS' target acceptance rate in a retest
 
 
@@ -24,6 +30,7 @@ def fit(model: Model, *, seed: int | None = None, draws: int = 1000, **options: 
 
     If the verdict is not pass, sampling is repeated, up to twice, with smaller steps and four times
     the draws. A right fit then fails at most once in 1,000. A final verdict other than pass warns.
+    The exact posterior is tested in its turn, against the density of the row-level PyMC model.
     Data with no exact posterior are sampled once, and their verdict is inconclusive.
 
     Parameters
@@ -40,8 +47,8 @@ def fit(model: Model, *, seed: int | None = None, draws: int = 1000, **options: 
     'pass'
     """
     result = quiet_fit(model, seed=seed, draws=draws, **options)
-    if not result.validation.passed:
-        warnings.warn(" ".join(result.advice()), ValidationWarning, stacklevel=2)
+    if result.sampling and result.verdict != Verdict.PASS:
+        warnings.warn(printout.verdict(result, result.sampling), ValidationWarning, stacklevel=2)
     return result
 
 
@@ -63,8 +70,35 @@ def quiet_fit(model: Model, *, seed: int | None, draws: int = 1000, **options: A
 
     if model.without_exact:
         drawn = sample(draws)
-        report = NoReference.of(drawn, model.without_exact)
-        return UncheckedFit(model, drawn, report, Diagnostics.of(drawn, None), seed)
-    outcome = retest(sample, model.exact(), draws=draws, false_alarm=FALSE_ALARM)
-    diagnostics = Diagnostics.of(outcome.draws, model.exact())
-    return Fit(model, outcome.draws, outcome.report, diagnostics, seed)
+        report = Report.without_reference(drawn, model.without_exact)
+        return Fit(model, Sampling(drawn, report, Diagnostics.of(drawn, None), seed))
+    exact = model.exact()
+    checked = _worth_checking(exact) if options.get("form") != "joint" else None
+    outcome = retest(sample, exact, draws=draws, false_alarm=FALSE_ALARM, variables=checked)
+    densities = compare_densities(model.form("joint"), exact, rng)
+    report = outcome.report if densities.agree else _overruled(outcome.report, densities)
+    diagnostics = Diagnostics.of(outcome.draws, exact)
+    return Fit(model, Sampling(outcome.draws, report, diagnostics, seed, densities))
+
+
+def _worth_checking(exact: Posterior) -> list[str]:
+    """All but the long vectors that are drawn from the exact conditionals themselves.
+
+    Testing those draws against the conditionals would take long and show little. It is the
+    comparison of the densities that covers them.
+    """
+    return [name for name, v in exact.variables.items() if not v.given or v.size <= LONG]
+
+
+def _overruled(report: Report, densities: DensityComparison) -> Report:
+    """Whatever the draws show, the verdict is no pass if the densities do not agree."""
+    if densities.points < 2:
+        verdict, finding = Verdict.INCONCLUSIVE, "the PyMC model has no finite density at its draws"
+    else:
+        verdict = Verdict.FAIL
+        finding = (
+            "the exact posterior is not that of the PyMC model: the gap between their log "
+            f"densities varies by {densities.gap:.2g}, and should be constant"
+        )
+    verdict = worst_verdict([verdict, report.verdict])
+    return replace(report, verdict=verdict, findings=(finding, *report.findings))
