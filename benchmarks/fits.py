@@ -33,7 +33,7 @@ print(veribayes.fit(veribayes.models.REGISTRY[sys.argv[1]](**small_data(sys.argv
 """
 AT_SCALE = """
 import resource, sys, time, numpy as np, veribayes
-from veribayes.workflow.fit.exact_fit import ExactFit
+from veribayes.workflow.fit.result import Fit
 name, groups, how = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 rng = np.random.default_rng(groups)
 size, site = rng.integers(5, 500, groups), np.repeat(np.arange(groups), 6)
@@ -49,7 +49,7 @@ data = {
 }[name]()
 start = time.perf_counter()
 model = veribayes.models.REGISTRY[name](*data)
-result = veribayes.fit(model) if how == "fit" else ExactFit(model)
+result = veribayes.fit(model) if how == "fit" else Fit(model)
 repr(result)
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB
 print(f"{time.perf_counter() - start:.1f} s, {peak:.2f} GB", getattr(result, "verdict", ""))

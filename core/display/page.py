@@ -37,7 +37,7 @@ def page(result: Result, notes: Sequence[str] = ()) -> str:
     verdict = getattr(result, "verdict", None)
     badge = (
         f'<p class="verdict {_text(verdict)}">Verdict on the draws: {_text(verdict)}</p>'
-        if verdict
+        if verdict not in (None, "pass")  # a pass would seem to vouch for the model too
         else ""
     )
     answer, *rest = result.above_plots()

@@ -74,7 +74,11 @@ class HierarchicalBinomial(Hierarchical):
         "theta_j ~ Beta(alpha, beta)",
         "successes_j ~ Binomial(trials_j, theta_j)",
     )
-    glossary = {'mean': 'average rate', 'theta': "each group's rate", 'concentration': 'how alike the groups are'}
+    glossary = {
+        "mean": "average rate",
+        "theta": "each group's rate",
+        "concentration": "how alike the groups are",
+    }
     observed_name, reduction, size_name = "successes", "trials", "trials"
     effect_name, effect_noun = "theta", "rate"
     mean_name, spread_name, spread_power = "mean", "concentration", -0.5

@@ -75,7 +75,11 @@ class HierarchicalPoisson(Hierarchical):
 
     about = "Event rates of many groups, each shrunk towards the others"
     equations = ("rate_j ~ Gamma(shape, shape / mean)", "counts_j ~ Poisson(rate_j · exposure_j)")
-    glossary = {'mean': 'average rate', 'rate': "each group's rate", 'shape': 'how alike the groups are'}
+    glossary = {
+        "mean": "average rate",
+        "rate": "each group's rate",
+        "shape": "how alike the groups are",
+    }
     observed_name, reduction, size_name = "counts", "exposure", "exposure"
     effect_name, effect_noun = "rate", "rate"
     mean_name, spread_name, spread_power = "mean", "shape", -0.5

@@ -56,7 +56,11 @@ class Prevalence(Model):
         "p = prevalence · sensitivity + (1 - prevalence)(1 - specificity)",
         "positives ~ Binomial(tested, p)",
     )
-    glossary = {'prevalence': 'share with the condition', 'ppv': 'chance that a positive is right', 'npv': 'chance that a negative is right'}
+    glossary = {
+        "prevalence": "share with the condition",
+        "ppv": "chance that a positive is right",
+        "npv": "chance that a negative is right",
+    }
     observed_name, reduction, size_name = "positives", "trials", "tested"
 
     def _clean(self) -> Clean:

@@ -47,7 +47,7 @@ class Proportion(Model):
 
     about = "The success rate behind a count"
     equations = ("successes ~ Binomial(trials, theta)",)
-    glossary = {'theta': 'success rate'}
+    glossary = {"theta": "success rate"}
     observed_name, reduction, size_name = "successes", "trials", "trials"
 
     def _clean(self) -> Clean:

@@ -1,37 +1,42 @@
 """Success rates of two or more independent arms: an A/B/n test."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from veribayes import inputs, priors
-from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.posterior import Posterior
-from veribayes.arrays import Array, Seed
-from veribayes.display.result import Result, tells_dropped
-from veribayes.errors import InputError, Option
-from veribayes.models import wording
-from veribayes.models.arguments import Argument, DefaultedNumbers, Groups, Labels, Numbers, OptionalNumbers, PriorOf, column, option, prior_option
-from veribayes.models.base import Clean, Model, group_labels, rows_of
-from veribayes.models.forms import Form
-from veribayes.models.joint import rates as joint
-from veribayes.models.geometry import rates as geometry
-from collections.abc import Hashable
-from typing import Any
 from veribayes.analytic.decisions.ab import Comparison, region
+from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.discrete import binomial
 from veribayes.analytic.evidence.bayes_factor import BayesFactor
 from veribayes.analytic.evidence.effect_prior import Alternative
 from veribayes.analytic.evidence.proportion_evidence import arms_bayes_factor, evidence_prior
+from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.arms import MAX_ARMS, ArmCounts, arms_posterior
 from veribayes.analytic.sequential.monitoring import Monitoring, monitor_arms
 from veribayes.analytic.sequential.stopping import StoppingRule, checked_rule
-
 from veribayes.arms import reference_arm
+from veribayes.arrays import Array
+from veribayes.display.result import Result, tells_dropped
+from veribayes.errors import InputError
+from veribayes.models import wording
+from veribayes.models.arguments import (
+    DefaultedNumbers,
+    Groups,
+    Numbers,
+    PriorOf,
+    column,
+    option,
+)
+from veribayes.models.base import Clean, Model, rows_of
+from veribayes.models.forms import Form
+from veribayes.models.geometry import rates as geometry
+from veribayes.models.joint import rates as joint
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proportions(Model):
@@ -70,7 +75,11 @@ class Proportions(Model):
         "difference_j = theta_j - theta_control",
         "lift_j = theta_j / theta_control - 1",
     )
-    glossary = {'theta': 'success rate', 'difference': "rate minus the control's", 'lift': 'relative to the control'}
+    glossary = {
+        "theta": "success rate",
+        "difference": "rate minus the control's",
+        "lift": "relative to the control",
+    }
     observed_name, reduction, size_name = "successes", "trials", "trials"
 
     def _clean(self) -> Clean:
@@ -206,5 +215,3 @@ class Proportions(Model):
             data={"y": successes, "trials": trials, "row_arm": arm},
             geometry=Form(geometry.rate, {**counts, "prior": self.prior, "dims": "group"}),
         )
-
-

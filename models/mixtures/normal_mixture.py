@@ -58,7 +58,7 @@ class NormalMixture(Model):
 
     about = "A sample from two normal populations"
     equations = ("x_i ~ weight · N(mu_0, sigma2_0) + (1 - weight) · N(mu_1, sigma2_1)",)
-    glossary = {'weight': "first component's share", 'mu': 'means', 'sigma2': 'variances'}
+    glossary = {"weight": "first component's share", "mu": "means", "sigma2": "variances"}
     observed_name = "x"
 
     def _clean(self) -> Clean:

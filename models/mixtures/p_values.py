@@ -49,7 +49,7 @@ class PValues(Model):
 
     about = "How far independent p-values lean towards zero"
     equations = ("p_i ~ Beta(alpha, 1)",)
-    glossary = {'alpha': '1 if there are no effects'}
+    glossary = {"alpha": "1 if there are no effects"}
     observed_name = "p"
 
     def _clean(self) -> Clean:

@@ -73,7 +73,7 @@ class TwoGroups(Model):
         "effect_i = 0 with probability pi0, and otherwise ~ N(0, slab_sd²)",
         "z_i ~ N(effect_i, 1)",
     )
-    glossary = {'pi0': 'share with no effect', 'slab_sd': 'sd of the real effects'}
+    glossary = {"pi0": "share with no effect", "slab_sd": "sd of the real effects"}
     observed_name = "z"
 
     def _clean(self) -> Clean:

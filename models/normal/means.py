@@ -65,7 +65,7 @@ class NormalMeans(Hierarchical):
 
     about = "Estimates with known standard errors, each shrunk towards the others"
     equations = ("theta_j ~ N(mu, tau²)", "estimates_j ~ N(theta_j, se_j²)")
-    glossary = {'mu': 'average effect', 'tau': 'sd between groups', 'theta': "each group's effect"}
+    glossary = {"mu": "average effect", "tau": "sd between groups", "theta": "each group's effect"}
     observed_name = "estimates"
     effect_name = "theta"
     mean_name, spread_name = "mu", "tau"

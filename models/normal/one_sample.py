@@ -86,7 +86,7 @@ class Normal(OneSample):
 
     about = "The mean and the variance of a sample"
     equations = ("x_i ~ N(mu, sigma2)",)
-    glossary = {'mu': 'mean', 'sigma2': 'variance'}
+    glossary = {"mu": "mean", "sigma2": "variance"}
     _builds = joint.normal, geometry.normal
 
     def _clean(self) -> Clean:
@@ -139,7 +139,7 @@ class NormalMean(OneSample):
 
     about = "The mean of a sample whose standard deviation is known"
     equations = ("x_i ~ N(mu, sigma²)",)
-    glossary = {'mu': 'mean'}
+    glossary = {"mu": "mean"}
     _builds = joint.normal_mean, geometry.normal_mean
 
     def _clean(self) -> Clean:
@@ -191,7 +191,7 @@ class NormalVariance(OneSample):
 
     about = "The variance of a sample whose mean is known"
     equations = ("x_i ~ N(mu, sigma2)",)
-    glossary = {'sigma2': 'variance'}
+    glossary = {"sigma2": "variance"}
     _builds = joint.normal_variance, geometry.normal_variance
 
     def _clean(self) -> Clean:

@@ -71,7 +71,13 @@ class PartialPooling(NormalRows, Hierarchical):
         "delta_j ~ N(mu_delta, sigma_delta²)",
         "outcome_i ~ N(baseline_j + delta_j · treated_i, sigma²), j being the site of subject i",
     )
-    glossary = {'mu_delta': 'average effect', 'sigma_delta': 'sd between sites', 'delta': "each site's effect", 'sigma': 'sd within an arm', 'baseline': 'control mean'}
+    glossary = {
+        "mu_delta": "average effect",
+        "sigma_delta": "sd between sites",
+        "delta": "each site's effect",
+        "sigma": "sd within an arm",
+        "baseline": "control mean",
+    }
     observed_name = "outcome"
     effect_name, unit = "delta", "site"
     mean_name, spread_name = "mu_delta", "sigma_delta"

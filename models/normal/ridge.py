@@ -76,7 +76,12 @@ class Ridge(Model):
         "beta_k · sd(X_k) ~ N(0, tau), tau being a variance",
         "y_i ~ N(intercept + X_i · beta, sigma2)",
     )
-    glossary = {'beta': 'slopes', 'sigma2': 'variance of the noise', 'tau': 'variance of a standardised slope', 'penalty': 'sigma2 / tau'}
+    glossary = {
+        "beta": "slopes",
+        "sigma2": "variance of the noise",
+        "tau": "variance of a standardised slope",
+        "penalty": "sigma2 / tau",
+    }
     observed_name = "y"
 
     def _clean(self) -> Clean:

@@ -65,7 +65,7 @@ class TreatmentEffect(NormalRows):
 
     about = "The difference that a treatment makes to a numeric outcome"
     equations = ("outcome_i ~ N(mu + delta · treated_i, sigma²)",)
-    glossary = {'delta': "treatment's effect", 'mu': 'control mean', 'sigma': 'sd within an arm'}
+    glossary = {"delta": "treatment's effect", "mu": "control mean", "sigma": "sd within an arm"}
     observed_name = "outcome"
 
     def _clean(self) -> Clean:

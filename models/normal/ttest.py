@@ -77,7 +77,7 @@ class TTest(NormalRows):
         "pairs: x_i - y_i ~ N(gap, sigma2)",
         "two samples: x_i ~ N(mean + gap · n_y/n, sigma2), y_i ~ N(mean - gap · n_x/n, sigma2)",
     )
-    glossary = {'effect_size': 'effect, in sds', 'sigma2': 'variance', 'mean': 'overall mean'}
+    glossary = {"effect_size": "effect, in sds", "sigma2": "variance", "mean": "overall mean"}
     observed_name = "x"
 
     def _clean(self) -> Clean:

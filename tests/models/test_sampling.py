@@ -109,7 +109,7 @@ def test_pymc_s_own_nuts_gives_the_same_kind_of_draws():
 
 def test_to_pymc_is_a_model_to_extend_and_sample():
     model = models.Normal(1e9 + np.array([1.2, 0.4, 2.1, 1.7, 0.9, 1.1, 0.2]))
-    with model.to_pymc() as pymc_model:
+    with model.to_pymc(standardised=True) as pymc_model:
         pm.Deterministic("sd", pymc_model["sigma2"] ** 0.5)
         draws = pm.sample(2000, chains=2, cores=1, nuts_sampler="pymc", random_seed=0, quiet=True)
     assert validation.check(draws, model.exact(), alpha=1e-4).verdict != "fail"

@@ -10,7 +10,7 @@ from scipy import stats
 from veribayes import InputError, analytic, datasets, models, validation
 from veribayes.analytic.distributions import discrete
 from veribayes.display.result import jsonable
-from veribayes.workflow.fit.exact_fit import ExactFit
+from veribayes.workflow.fit.result import Fit
 
 light = datasets.load("newcomb_light").deviation_ns
 geyser = datasets.load("old_faithful")
@@ -35,7 +35,7 @@ arm = np.arange(200) < 50
 )
 def test_contradictions_are_found_and_shown_first(model, finding):
     """That is, above the first table."""
-    fit = ExactFit(model)
+    fit = Fit(model)
     assert finding in "; ".join(fit.predictive_check.findings)
     words = list(takewhile(lambda block: isinstance(block, str), fit.blocks()))
     assert any(text.startswith("The data contradict the model") for text in words)
@@ -130,7 +130,7 @@ def test_draws_can_stand_in_for_the_exact_posterior():
 
 def test_totals_cannot_be_checked():
     model = models.Normal(n=66, mean=26, sd=10)
-    assert ExactFit(model).predictive_check is None
+    assert Fit(model).predictive_check is None
     assert "not totals" in validation.criticise(model).no_intervals
     with pytest.raises(InputError, match="not totals"):
         validation.predictive_check(model)
@@ -177,7 +177,7 @@ def test_where_there_is_no_sandwich_the_reason_is_given(model, reason):
 
 
 def test_criticism_of_a_fit_is_shown_and_drawn():
-    criticism = ExactFit(models.Normal(light)).criticise()
+    criticism = Fit(models.Normal(light)).criticise()
     assert "39% of the time" in criticism.blocks()[1]
     assert json.loads(json.dumps(jsonable(criticism)))["predictive"]["contradicted"]
     assert {"distance", "coverage"} <= set(criticism.main_table())

@@ -7,8 +7,8 @@ from scipy import integrate, stats
 import veribayes
 from veribayes import InputError, datasets, models
 from veribayes.workflow.fit import plots
-from veribayes.workflow.fit.exact_fit import ExactFit
 from veribayes.workflow.fit.prior_shapes import prior_shapes
+from veribayes.workflow.fit.result import Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 
@@ -25,7 +25,7 @@ def test_every_model_has_an_example(examples):
 
 def test_every_model_has_a_report_and_a_plot_of_its_priors(examples, tmp_path):
     for model in examples:
-        fit = ExactFit(model)
+        fit = Fit(model)
         fit.to_html(tmp_path / "report.html")
         page = (tmp_path / "report.html").read_text(encoding="utf-8")
         assert "data:image/svg+xml" in page
@@ -43,7 +43,7 @@ def test_every_kind_of_plot_can_be_drawn(rats):
 
 def test_a_kind_that_does_not_suit_is_refused_with_those_that_do():
     with pytest.raises(InputError, match="'density', 'prior', not 'forest'"):
-        ExactFit(models.Proportion(7, 20)).plot("forest")
+        Fit(models.Proportion(7, 20)).plot("forest")
 
 
 def test_the_curve_and_the_bars_are_densities_on_the_axis_scale(rats):
@@ -60,7 +60,7 @@ def test_contours_hold_their_share_of_exact_draws():
     from matplotlib.contour import ContourSet
     from matplotlib.path import Path
 
-    fit = ExactFit(models.Normal(n=30, mean=5, sd=2))
+    fit = Fit(models.Normal(n=30, mean=5, sd=2))
     draws = fit.exact.sample(20_000, seed=1)
     points = np.column_stack([draws["mu"].values.ravel(), draws["sigma2"].values.ravel()])
     with pytest.MonkeyPatch.context() as patch:  # labels cut gaps in the lines

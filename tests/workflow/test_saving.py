@@ -12,7 +12,7 @@ from veribayes import InputError, datasets, load, models
 from veribayes.display.result import jsonable
 from veribayes.models.sampling import effects
 from veribayes.workflow.cli.main import main
-from veribayes.workflow.fit.exact_fit import ExactFit
+from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.saving import netcdf as saving
 
 COUNTS = [1, 5, 9], [20, 20, 25]
@@ -70,8 +70,8 @@ def test_labels_keep_their_type(labels, tmp_path):
 
 def test_every_model_comes_back_with_its_priors(examples, tmp_path):
     for model in examples:
-        again = reloaded(ExactFit(model), tmp_path)
-        assert type(again) is ExactFit
+        again = reloaded(Fit(model), tmp_path)
+        assert again.draws is None
         assert again.model.options() == model.options()
         pd.testing.assert_frame_equal(again.summary(), model.exact().summary())
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import veribayes
-from veribayes import InputError, ValidationWarning, datasets, models
+from veribayes import ValidationWarning, datasets, models
 from veribayes.display.result import jsonable
 from veribayes.workflow.cli.main import main
 
@@ -25,8 +25,7 @@ def test_the_summary_is_of_the_draws_and_says_so(fit):
     assert "Estimates from the draws" in repr(fit)
     assert "no exact reference" in repr(fit.validation)
     assert not fit.predictive_check.contradicted
-    with pytest.raises(InputError, match="no exact reference"):
-        _ = fit.exact
+    assert fit.exact is None
 
 
 def test_it_can_be_reported_and_saved(fit, tmp_path):

@@ -8,13 +8,10 @@ import polars as pl
 
 from veribayes.errors import InputError
 from veribayes.inputs import MAX_MAGNITUDE
-from veribayes.models.base import Kind, Model
-from veribayes.models.normal.rows import NormalRows
+from veribayes.models.arguments import Kind
+from veribayes.models.base import Model
 from veribayes.workflow.building.cells import BROKEN_RULE, FAULT, NO_FAULT, ROWS, SQUARES, Reduction
 from veribayes.workflow.tables import LINE
-
-# The argument that says out of how much each count is.
-SIZES = {"successes": "trials", "positives": "tested", "counts": "exposure"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +22,7 @@ class Aggregation:
     """
 
     observed: str
+    size: str | None  # the argument that says out of how much each count is
     kinds: dict[str, Kind]
     reduction: Reduction | None = None
     rule: str = ""
@@ -34,17 +32,17 @@ class Aggregation:
         """For the arguments `given`. `sum_rows` adds up rows that come with their sizes."""
         declared = {f.name: f.metadata["kind"] for f in fields(model) if "kind" in f.metadata}
         kinds = {name: kind for name, kind in declared.items() if name in given}
-        observed, size = model.observed_name, SIZES.get(model.observed_name)
+        observed, size = model.observed_name, model.size_name
         keys = tuple(name for name, kind in kinds.items() if kind in ("labels", "arms"))
         values, count = set(kinds) - set(keys), pl.col(observed)
         is_count, rule = (count >= 0) & (count == count.floor()), "be a count"
-        if size and values == {observed} and size != "exposure":
-            return cls(observed, kinds | {observed: "flags"}, Reduction((*keys, observed)))
+        if size and values == {observed} and model.reduction == "trials":
+            return cls(observed, size, kinds | {observed: "flags"}, Reduction((*keys, observed)))
         if size and values == {observed} and (keys or sum_rows):
-            return cls(observed, kinds, Reduction(keys, (observed,), rule=is_count), rule)
+            return cls(observed, size, kinds, Reduction(keys, (observed,), rule=is_count), rule)
         if size and values == {observed, size} and sum_rows:
             total = pl.col(size)
-            if size == "exposure":
+            if model.reduction == "exposure":
                 fits, rule = (
                     (total > 0) | ((total == 0) & (count == 0)),
                     f"{rule}, in {size} above 0",
@@ -52,16 +50,16 @@ class Aggregation:
             else:
                 fits, rule = (count <= total) & (total == total.floor()), f"{rule}, at most {size}"
             return cls(
-                observed, kinds, Reduction(keys, (observed, size), rule=is_count & fits), rule
+                observed, size, kinds, Reduction(keys, (observed, size), rule=is_count & fits), rule
             )
         if sum_rows:
             raise InputError("sum_rows=True needs a model of counts, with no frequencies.")
-        if issubclass(model, NormalRows) and values == {observed}:
+        if model.reduction == "summaries" and values == {observed}:
             finite = count.abs() <= MAX_MAGNITUDE
             return cls(
-                observed, kinds, Reduction(keys, averaged=observed, rule=finite), "be finite"
+                observed, size, kinds, Reduction(keys, averaged=observed, rule=finite), "be finite"
             )
-        return cls(observed, kinds)
+        return cls(observed, size, kinds)
 
     @property
     def is_optional(self) -> bool:
@@ -86,7 +84,7 @@ class Aggregation:
             sd = (pl.col(SQUARES) / (rows - 1).clip(1)).sqrt()
             columns = cells.select(*keys, n=rows, mean=observed, sd=sd)
         else:
-            size = SIZES[observed]
+            size = str(self.size)
             count = pl.col(observed) * (1 if reduction.summed else rows)
             totals = (
                 count.sum(),

@@ -20,7 +20,7 @@ from veribayes.errors import (
     RepeatedLabelError,
 )
 from veribayes.models.base import Model
-from veribayes.workflow.building.aggregation import SIZES, Aggregation
+from veribayes.workflow.building.aggregation import Aggregation
 from veribayes.workflow.building.frames import frame_columns
 from veribayes.workflow.tables import LINE, Provenance, Request, Settings, labels
 
@@ -81,7 +81,7 @@ def build[M: Model](
         settings, given["missing"] = replace(settings, missing="keep"), "drop"
     plan = Aggregation.of(model, given, sum_rows)
     required = [f.name for f in fields(model) if f.metadata.get("kind") and f.default is REQUIRED]
-    absent = [name for name in required if name not in (*given, SIZES.get(plan.observed))]
+    absent = [name for name in required if name not in (*given, plan.size)]
     if absent or not plan.kinds:
         raise InputError(f"Name the column for {(absent or [plan.observed])[0]}.")
     request = Request({name: given.pop(name) for name in plan.kinds}, plan.kinds)
@@ -98,8 +98,8 @@ def build[M: Model](
         raise
     finally:
         source.lines = None
-    vars(made)["dropped"] = made.dropped + source.dropped
-    return made
+    names = {argument: name for argument, name in request.names.items() if isinstance(name, str)}
+    return made.with_source(names, made.dropped + source.dropped)
 
 
 def _file_columns(
@@ -121,7 +121,7 @@ def _file_columns(
 
 def _way_out(error: InputError, plan: Aggregation) -> list[Part]:
     """A hint for rows that were taken for observations but are totals, or the other way round."""
-    size = SIZES.get(plan.observed)
+    size = plan.size
     if size and isinstance(error, NotYesOrNoError):
         return [" If it holds counts, name the column of their totals with ", Option(size), "."]
     if size and isinstance(error, RepeatedLabelError):

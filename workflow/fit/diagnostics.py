@@ -1,14 +1,14 @@
 """ArviZ's convergence diagnostics, for what NUTS sampled."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.marginal import element_labels
+from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
 

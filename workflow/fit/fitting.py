@@ -2,21 +2,21 @@
 
 import inspect
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from veribayes import inputs
+from veribayes.analytic.posterior import Posterior
 from veribayes.errors import InputError, ValidationWarning
 from veribayes.models.base import Model
-from veribayes.validation.checking.retesting import retest
-from veribayes.workflow.fit.diagnostics import Diagnostics
-from dataclasses import replace
-from veribayes.analytic.posterior import Posterior
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
+from veribayes.validation.checking.retesting import retest
 from veribayes.workflow.fit import printout
 from veribayes.workflow.fit.densities import DensityComparison, compare_densities
+from veribayes.workflow.fit.diagnostics import Diagnostics
 from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.fit.sampling import Sampling
 

@@ -94,7 +94,9 @@ def _histograms(draws: xr.DataTree, variable: str | None) -> Figure:
 
 def _priors(model: Model, exact: Posterior, names: list[str]) -> Figure:
     shapes = {
-        name: posterior_plot.PriorShape(prior.logpdf, tuple(prior.ppf(BULK)) if prior.proper else None)
+        name: posterior_plot.PriorShape(
+            prior.logpdf, tuple(prior.ppf(BULK)) if prior.proper else None
+        )
         for name, prior in model.variable_priors().items()
         if name in names
     }

@@ -29,7 +29,14 @@ def blocks(fit: "Fit") -> list[Block]:
     if fit.exact is None:  # the numbers rest on draws that nothing has checked
         doubts, closing = [*doubts, *closing], []
     answer = fit.model.answer(fit.estimates)
-    return [*filter(None, [answer]), *doubts, _main_table(fit), *remarks, *_priors(fit.model), *closing]
+    return [
+        *filter(None, [answer]),
+        *doubts,
+        _main_table(fit),
+        *remarks,
+        *_priors(fit.model),
+        *closing,
+    ]
 
 
 def details(fit: "Fit") -> list[Block]:
@@ -77,7 +84,9 @@ def _main_table(fit: "Fit") -> Table:
     for name in dict.fromkeys([*leading, *scalars]):
         rows = estimates[estimates["variable"] == name]
         if len(rows) > WHOLE:
-            cuts.append(f"; of the {len(rows):,} in {name}, the {ENDS} highest and the {ENDS} lowest")
+            cuts.append(
+                f"; of the {len(rows):,} in {name}, the {ENDS} highest and the {ENDS} lowest"
+            )
             rows = pd.concat([rows.nlargest(ENDS, "median"), rows.nsmallest(ENDS, "median")[::-1]])
         parts.append(rows)
     rows = pd.concat(parts)
@@ -145,6 +154,8 @@ def _method(model: Model) -> list[Block]:
 
 def _table(caption: str, rows: pd.DataFrame, columns: pd.DataFrame) -> Table:
     """`columns` of some rows of a summary, after each element's name."""
-    names = pd.Series(map(element_name, rows["variable"], rows["label"]), rows.index, name="variable")
+    names = pd.Series(
+        map(element_name, rows["variable"], rows["label"]), rows.index, name="variable"
+    )
     spread = (rows["upper"] - rows["lower"]).to_numpy() / 4
     return Table(caption, pd.concat([names, columns], axis="columns"), spread)

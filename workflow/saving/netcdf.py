@@ -20,10 +20,10 @@ from veribayes.priors import kebab_case
 from veribayes.progress import progress
 from veribayes.validation.checking.check import check
 from veribayes.validation.checking.report import Report, Verdict
+from veribayes.workflow.fit.densities import DensityComparison
 from veribayes.workflow.fit.diagnostics import Diagnostics
-from veribayes.workflow.fit.exact_fit import ExactFit
-from veribayes.workflow.fit.sampled_fit import Fit
-from veribayes.workflow.fit.unchecked_fit import NoReference, UncheckedFit
+from veribayes.workflow.fit.result import Fit
+from veribayes.workflow.fit.sampling import Sampling
 from veribayes.workflow.saving.encoding import decode, encode
 
 FORMAT = 1
@@ -31,22 +31,24 @@ GROUP = "veribayes"
 SLAB = 4_000_000  # values written at once
 
 
-def save(fit: ExactFit, path: str | Path) -> None:
+def save(fit: Fit, path: str | Path) -> None:
     """Write a fit, whole or not at all."""
     model = fit.model
     name = kebab_case(type(model).__name__)
     if REGISTRY.get(name) is not type(model):
         raise InputError(f"Only models of veribayes can be saved, not {type(model).__name__}.")
     record = {"model": name, "arguments": model.arguments(), "dropped": model.dropped}
+    record["column_names"] = model.column_names
     record["versions"] = fit.made_with or versions()
     groups: dict[str, xr.Dataset] = {}
-    if isinstance(fit, Fit):
+    if sampling := fit.sampling:
         record |= {
             "seed": fit.seed if isinstance(fit.seed, int | np.integer) else None,
-            "validation": fit.validation.to_dict(),
-            "diagnostics": fit.diagnostics.to_dict(),
+            "validation": sampling.validation.to_dict(),
+            "diagnostics": sampling.diagnostics.to_dict(),
+            "densities": sampling.densities,
         }
-        groups = {at: _storable_labels(group) for at, group in fit.draws.to_dict().items()}
+        groups = {at: _storable_labels(group) for at, group in sampling.draws.to_dict().items()}
     arrays: dict[str, Array] = {}
     arrays["record"] = np.frombuffer(json.dumps(encode(record, arrays)).encode(), np.uint8)
     stored = {key: ([f"{key}_{k}" for k in range(a.ndim)], a) for key, a in arrays.items()}
@@ -55,7 +57,7 @@ def save(fit: ExactFit, path: str | Path) -> None:
         _write(groups, scratch)
 
 
-def load(path: str | Path) -> ExactFit:
+def load(path: str | Path) -> Fit:
     """Restore a fit that `fit.save` or `--save` wrote, in this or any earlier release.
 
     The result is a `Fit`, with the draws and the verdict that it had, unless it was saved with
@@ -89,13 +91,13 @@ def load(path: str | Path) -> ExactFit:
         raise InputError(f"{shown} is damaged, or is not a saved fit ({error}).") from None
 
 
-def _restore(tree: xr.DataTree) -> ExactFit:
+def _restore(tree: xr.DataTree) -> Fit:
     arrays = tree[GROUP].to_dataset()
     record = decode(json.loads(arrays["record"].to_numpy().tobytes()), arrays)
     model = REGISTRY[record["model"]](**record["arguments"])
-    vars(model)["dropped"] = record["dropped"]
+    model = model.with_source(record.get("column_names", {}), record["dropped"])
     if "validation" not in record:
-        return ExactFit(model, made_with=record["versions"])
+        return Fit(model, made_with=record["versions"])
     checked = bool(record["validation"]["elements"])
     labels = model.exact().coords if checked else {}
     coords = {dim: plain_labels(index) for dim, index in labels.items()}
@@ -104,17 +106,19 @@ def _restore(tree: xr.DataTree) -> ExactFit:
         for at, group in tree.drop_nodes(GROUP).to_dict().items()
     }
     draws = xr.DataTree.from_dict(groups)
-    report = _report(Report if checked else NoReference, record["validation"])
+    report = _report(record["validation"])
     if checked:  # the check's plot needs each draw's place in the exact posterior
         most = max(count for count, _ in report.elements.values())
-        report = replace(report, matched=check(draws, model.exact(), max_elements=most).matched)
+        again = check(draws, model.exact(), variables=report.checked, max_elements=most)
+        report = replace(report, matched=again.matched)
     diagnostics = Diagnostics(**record["diagnostics"])
-    kind = Fit if checked else UncheckedFit
-    return kind(model, draws, report, diagnostics, record["seed"], made_with=record["versions"])
+    densities = DensityComparison(*record["densities"]) if record.get("densities") else None
+    sampling = Sampling(draws, report, diagnostics, record["seed"], densities)
+    return Fit(model, sampling, made_with=record["versions"])
 
 
-def _report(kind: type[Report], stored: dict[str, Any]) -> Report:
-    report = kind(**{f.name: stored[f.name] for f in fields(Report) if f.name in stored})
+def _report(stored: dict[str, Any]) -> Report:
+    report = Report(**{f.name: stored[f.name] for f in fields(Report) if f.name in stored})
     earlier = tuple((draws, Verdict(verdict)) for draws, verdict in report.earlier)
     return replace(report, verdict=Verdict(report.verdict), earlier=earlier)
 

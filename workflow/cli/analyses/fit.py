@@ -6,7 +6,6 @@ by commas: veribayes fit proportion --successes 7 --trials 20
 Without --trials, each row of FILE is one trial with a yes or a no, and rows are counted by group.
 """
 
-import inspect
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import MISSING, Field, fields
 from typing import Any
@@ -15,11 +14,10 @@ from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
 from veribayes.models.registry import REGISTRY
-from veribayes.workflow.building.aggregation import SIZES
 from veribayes.workflow.building.from_table import build
 from veribayes.workflow.cli.options import add_file_options, reading_settings
-from veribayes.workflow.fit.exact_fit import ExactFit
 from veribayes.workflow.fit.fitting import fit
+from veribayes.workflow.fit.result import Fit
 
 SAMPLING = ("seed", "draws", "chains", "tune", "form", "sampler")
 SEVERAL = {"nargs": "+", "action": "extend"}
@@ -28,7 +26,7 @@ SEVERAL = {"nargs": "+", "action": "extend"}
 def add_options(parser: ArgumentParser) -> None:
     models = parser.add_subparsers(title="models", metavar="MODEL", dest="model", required=True)
     for name, model in REGISTRY.items():
-        about = headline(model)
+        about = model.about
         command = models.add_parser(name, help=about, description=about)
         add_file_options(command, required=False)
         add_arguments(command, model)
@@ -48,11 +46,7 @@ def run(args: Namespace) -> Result:
     if args.exact and model.without_exact:
         raise InputError(f"{model.without_exact} Leave out --exact to sample it.")
     sampling = {name: value for name in SAMPLING if (value := getattr(args, name)) is not None}
-    return ExactFit(model) if args.exact else fit(model, **sampling)
-
-
-def headline(model: type[Model]) -> str:
-    return str(inspect.getdoc(model)).partition("\n")[0]
+    return Fit(model) if args.exact else fit(model, **sampling)
 
 
 def arguments(model: type[Model]) -> list[Field[Any]]:
@@ -70,7 +64,7 @@ def add_arguments(parser: ArgumentParser, model: type[Model]) -> None:
         about, kind = argument.metadata["about"], argument.metadata.get("kind")
         if kind:
             several: dict[str, Any] = SEVERAL if argument.metadata["several"] else {}
-            required = argument.default is MISSING and argument.name not in SIZES.values()
+            required = argument.default is MISSING and argument.name != model.size_name
             option(flag(argument), metavar="COLUMN", required=required, help=about, **several)
         elif isinstance(argument.default, bool):
             option(flag(argument), action=BooleanOptionalAction, help=about)
@@ -81,7 +75,7 @@ def add_arguments(parser: ArgumentParser, model: type[Model]) -> None:
             option(
                 "--control", metavar="LEVEL", help=f"which value of {flag(argument)} is the control"
             )
-    if model.observed_name in SIZES:
+    if model.size_name:
         option("--sum-rows", action="store_true", help="add up the rows that name the same group")
 
 

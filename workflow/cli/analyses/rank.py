@@ -23,7 +23,7 @@ def add_options(parser: ArgumentParser) -> None:
     for name, model in REGISTRY.items():
         if not issubclass(model, Hierarchical):
             continue
-        command = models.add_parser(name, help=fit.headline(model), description=__doc__)
+        command = models.add_parser(name, help=model.about, description=__doc__)
         add_file_options(command, required=False)
         fit.add_arguments(command, model)
         option = command.add_argument_group("the ranking").add_argument

@@ -8,7 +8,7 @@ import pandas as pd
 
 from veribayes.display.result import Block, Result, Table
 from veribayes.models.registry import REGISTRY
-from veribayes.workflow.cli.analyses.fit import arguments, flag, headline
+from veribayes.workflow.cli.analyses.fit import arguments, flag
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -28,15 +28,14 @@ class Catalogue(Result):
         return "Models, for veribayes fit MODEL FILE --ARGUMENT ..."
 
     def blocks(self) -> list[Block]:
-        return [Table(f"{name}: {headline(REGISTRY[name])}", _table(name)) for name in self.names]
+        return [Table(f"{name}: {REGISTRY[name].about}", _table(name)) for name in self.names]
 
     def main_table(self) -> pd.DataFrame:
         return pd.concat([_table(name).assign(model=name) for name in self.names])
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            name: {"about": headline(REGISTRY[name]), "arguments": _table(name)}
-            for name in self.names
+            name: {"about": REGISTRY[name].about, "arguments": _table(name)} for name in self.names
         }
 
 
