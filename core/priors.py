@@ -222,7 +222,7 @@ class _OnVariance(Prior):
         return f"{name} ~ inverse-chi2({self.df:.3g}, {self.scale:.3g})"
 
     def logpdf(self, x: Array) -> Array:
-        return Gamma(*self._parameters()).logpdf(1 / x) - 2 * np.log(x)
+        return np.asarray(Gamma(*self._parameters()).logpdf(1 / x) - 2 * np.log(x))
 
     def ppf(self, q: Array) -> Array:
         return 1 / Gamma(*self._parameters()).ppf(1 - q)
@@ -371,7 +371,7 @@ class Above(Prior):
 
     def ppf(self, q: Array) -> Array:
         mirrored = self.base.ppf((1 - q) * math.exp(self._log_share))
-        return 2 * self.base.ppf(np.array(0.5)) - mirrored
+        return np.asarray(2 * self.base.ppf(np.array(0.5)) - mirrored)
 
     @property
     def _log_share(self) -> float:

@@ -28,7 +28,7 @@ class Form:
     Attributes
     ----------
     arguments
-        Their numbers, also within named tuples and dataclasses, reach `build` as tensors.
+        Their numbers, also within lists, named tuples and dataclasses, reach `build` as tensors.
     coords
         The labels of each dimension. Every vector variable must name its `dims`.
     data
@@ -119,8 +119,10 @@ class Form:
 def _map_numbers(function: Callable[[Array], object], value: object) -> object:
     if value is None or isinstance(value, str | bool):
         return value
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return type(value)(*(_map_numbers(function, item) for item in value))
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(_map_numbers(function, item) for item in value)
+    if isinstance(value, list):  # of priors, say; a plain tuple is an array
+        return [_map_numbers(function, item) for item in value]
     if is_dataclass(value) and not isinstance(value, type):
         twin = copy.copy(value)  # made anew, it would check its fields, and refuse tensors
         vars(twin).clear()

@@ -1,13 +1,14 @@
 """What the hierarchical models have in common: rankings, comparisons and checks of the pooling."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution, Normal
@@ -103,7 +104,7 @@ class Hierarchical(Model):
     @tells_dropped
     def pairwise(
         self,
-        among: Iterable[Hashable] | None = None,
+        among: ArrayLike | None = None,
         *,
         against: Hashable = None,
         level: float = 0.95,
@@ -131,12 +132,15 @@ class Hierarchical(Model):
             ]
         elif isinstance(spread_priors, str) or not np.iterable(spread_priors):
             spread_priors = [spread_priors]
-        variants = [self, *(replace(self, **{"spread_prior": prior}) for prior in spread_priors)]
+        variants = [
+            self,
+            *(replace(self, **dict[str, Any](spread_prior=prior)) for prior in spread_priors),
+        ]
         with progress("Fitting under each prior"):
             return Sensitivity({str(v._hyperpriors[1]): v._pooled for v in variants})
 
     @tells_dropped
-    def within(self, subgroups: Column | Mapping[Hashable, Hashable]) -> Subgroups:
+    def within(self, subgroups: Column | Mapping[Hashable, Hashable]) -> Subgroups[Self]:
         """Pool each group only with those of its own kind, such as pitchers apart from batters.
 
         `subgroups` is a column beside the data, or a mapping from each group to its subgroup.

@@ -1,10 +1,9 @@
 """The sentences in which a model gives its answer, made from a posterior's summary."""
 
-import re
-
 import pandas as pd
 
 from veribayes.display.result import format_number
+from veribayes.display.words import labelled
 
 
 def estimate(subject: str, summary: pd.DataFrame, name: str) -> str:
@@ -26,11 +25,6 @@ def extremes(subject: str, summary: pd.DataFrame, name: str, unit: str) -> str:
         f"({labelled(lowest['label'], unit)}) to {numbers(highest)[1]} "
         f"({labelled(highest['label'], unit)})."
     )
-
-
-def labelled(label: object, unit: str) -> str:
-    """A label, after the word for what it labels if it is only a number or a letter."""
-    return str(label) if re.search(r"[^\W\d]{2}", str(label)) else f"{unit} {label}"
 
 
 def numbers(row: pd.Series) -> list[str]:

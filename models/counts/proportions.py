@@ -99,7 +99,7 @@ class Proportions(Model):
             "trials": trials,
             "groups": pd.Categorical.from_codes(arm, labels.rename("group"), validate=False),
             "prior": evidence_prior(self.prior),
-            "control": labels[reference_arm(labels, self.control)],
+            "control": labels.tolist()[reference_arm(labels, self.control)],
         }
 
     def variable_priors(self) -> dict[str, priors.Prior]:

@@ -1,19 +1,7 @@
 """Coordinates for mixtures, and for models of many tests."""
 
-import numpy as np
-
 from veribayes import priors
 from veribayes.arrays import Tensor
-
-
-class _FirstAndGap:
-    """The link of an ordered pair: the first, and the log of the gap to the second."""
-
-    def backward(self, line: Tensor) -> Tensor:
-        return line[1].set(line[0] + line[1].exp())
-
-    def log_jac_det(self, line: Tensor) -> Tensor:
-        return line * np.array([0.0, 1.0])
 
 
 def normal_mixture(mean: Tensor, unit: Tensor, ordered: bool) -> None:
@@ -21,12 +9,13 @@ def normal_mixture(mean: Tensor, unit: Tensor, ordered: bool) -> None:
     import pytensor.tensor as pt
 
     from veribayes.models.graph.coordinates import LOG, LOGIT, place
+    from veribayes.models.graph.families import OrderedPair
 
     place("weight", 0.0, 1.0, LOGIT)
     place("sigma2", 2 * pt.log(unit / 2), 0.5, LOG, "component")
     if ordered:
         centre = pt.stack([mean - unit, pt.log(1.5 * unit)])
-        place("mu", centre, pt.stack([unit / 2, 0.5]), _FirstAndGap(), "component")
+        place("mu", centre, pt.stack([unit / 2, 0.5]), OrderedPair(unit), "component")
     else:
         place("mu", mean, unit, dims="component")
 

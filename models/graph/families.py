@@ -1,9 +1,10 @@
-"""PyMC's distributions, where its own densities lose their digits or are slow to compile."""
+"""PyMC's distributions, where its own lose their digits, are slow to compile or are missing."""
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.continuous import BetaClippedRV
+from pymc.logprob.transforms import IntervalTransform, Transform
 from pytensor.tensor.random.basic import GammaRV
 
 from veribayes.arrays import Tensor
@@ -86,3 +87,37 @@ def observe_two_normals(name: str, weight: Tensor, mu: Tensor, sd: Tensor, y: Te
     pm.CustomDist(
         name, *parameters, dist=draw, logp=logp, class_name="NormalMixture", observed=y, dims="row"
     )
+
+
+def flat_above(name: str, lower: Tensor) -> Tensor:
+    """`pm.HalfFlat`, moved to start at `lower`."""
+    return pm.CustomDist(
+        name,
+        lower,
+        logp=lambda value, lower: pt.switch(value >= lower, 0.0, -np.inf),
+        support_point=lambda _, __, lower: lower + 1,
+        class_name="FlatAbove",
+        default_transform=IntervalTransform(lambda *_: (lower, None)),
+    )
+
+
+class OrderedPair(Transform):  # type: ignore[misc]
+    """PyMC's `ordered`, but its samplers can start where both are at the prior's mean.
+
+    The coordinates are the first, and the log of the gap to the second. `tie` stands in for none.
+    """
+
+    name, ndim_supp = "ordered", 0
+
+    def __init__(self, tie: Tensor) -> None:
+        self.tie = tie
+
+    def forward(self, pair: Tensor, *_: Tensor) -> Tensor:
+        gap = pair[..., 1] - pair[..., 0]
+        return pair[..., 1].set(pt.log(pt.switch(pt.eq(gap, 0), self.tie, gap)))
+
+    def backward(self, line: Tensor, *_: Tensor) -> Tensor:
+        return line[..., 1].set(line[..., 0] + line[..., 1].exp())
+
+    def log_jac_det(self, line: Tensor, *_: Tensor) -> Tensor:
+        return line * np.array([0.0, 1.0])

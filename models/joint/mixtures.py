@@ -7,18 +7,16 @@ from veribayes.arrays import Array
 def normal_mixture(
     y: Array, prior: priors.NormalInverseChi2, weight_prior: priors.Beta, ordered: bool
 ) -> None:
-    import numpy as np
     import pymc as pm
 
-    from veribayes.models.graph.families import observe_two_normals
+    from veribayes.models.graph.families import OrderedPair, observe_two_normals
 
-    start = np.quantile(y, [0.25, 0.75]) + np.array([-0.1, 0.1]) * prior.scale
-    order = {"transform": pm.distributions.transforms.ordered, "initval": start} if ordered else {}
     y = pm.Data("y", y, dims="row")
 
     weight = weight_prior.variable("weight")
     sigma2 = prior.variable("sigma2", dims="component")
-    mu = pm.Normal("mu", prior.mean, (sigma2 / prior.n) ** 0.5, dims="component", **order)
+    order = OrderedPair(prior.scale) if ordered else None
+    mu = pm.Normal("mu", prior.mean, (sigma2 / prior.n) ** 0.5, dims="component", transform=order)
     if ordered:
         pm.Potential("half_of_the_prior", pm.math.log(pm.math.constant(2.0, dtype="float64")))
     observe_two_normals("x", weight, mu, sigma2**0.5, y)

@@ -26,15 +26,14 @@ def normal_mean(
 ) -> None:
     import pymc as pm
 
-    from veribayes.models.graph.coordinates import between
-    from veribayes.models.graph.families import observe_normal
+    from veribayes.models.graph.families import flat_above, observe_normal
 
     y = pm.Data("y", y, dims="row")
 
     if lower is None:
         mu = prior.variable("mu")
     elif isinstance(prior, priors.Flat):
-        mu = pm.Flat("mu", default_transform=between(lower, None), initval=lower + sigma)
+        mu = flat_above("mu", lower)
     else:
         mu = pm.TruncatedNormal("mu", prior.mean, prior.sd, lower=lower)
     observe_normal("x", mu, sigma, y, summary)

@@ -91,25 +91,8 @@ class NormalMeans(Hierarchical):
     def hierarchy(self) -> NormalHierarchy:
         return NormalHierarchy(self.estimates, self.se**2, self.mean_prior)
 
-
-def population(
-    names: tuple[str, str], estimates: Any, precisions: Any, *hyperpriors: Any
-) -> tuple[Any, Any]:
-    """The mean and the spread of a normal population, in a joint form."""
-    import pytensor.tensor as pt
-
-    from veribayes.models.graph import parts
-
-    mean_prior, spread_prior = hyperpriors
-    informed = (precisions > 0).sum()
-    centre = (estimates * (precisions > 0)).sum() / informed
-    typical = pt.sqrt(
-        ((estimates - centre) ** 2 * (precisions > 0)).sum() / informed + 1 / precisions.max()
-    )
-    tau = parts.spread(names[1], spread_prior, typical)
-    return parts.location(
-        names[0], mean_prior, centre, typical / informed**0.5, tau / informed**0.5
-    ), tau
+    def population(self, values: dict[str, Array]) -> Distribution:
+        return self._normal_population(values)
 
     def unpooled(self) -> tuple[Array, Array]:
         return self.estimates, self.se

@@ -13,6 +13,7 @@ from veribayes.analytic.posteriors.normal.ridge import RidgeRegression
 from veribayes.analytic.posteriors.normal.spectrum import Spectrum
 from veribayes.analytic.predictors import read_design
 from veribayes.arrays import Array
+from veribayes.display.words import labelled
 from veribayes.errors import InputError
 from veribayes.models import wording
 from veribayes.models.arguments import (
@@ -62,7 +63,7 @@ class Ridge(Model):
     sigma: float | None = option(None, "the standard deviation of the noise, if it is known")
     tau: float | None = option(None, "the prior variance of a standardised slope, if it is known")
     penalty: float | None = option(None, "sigma^2 / tau, if it is known")
-    spread_prior: PriorOf[priors.Spread] = prior_option(
+    spread_prior: PriorOf[priors.HalfCauchy | priors.HalfNormal] = prior_option(
         "half-cauchy(1)",
         "of 1/sqrt(penalty): half-cauchy(scale) or half-normal(scale)",
         priors.HalfCauchy,
@@ -137,7 +138,7 @@ class Ridge(Model):
             )
         strongest = clear.loc[abs(clear["median"] * self.X.to_numpy().std(0)[clear.index]).idxmax()]
         lower, median, upper = wording.numbers(strongest)
-        name = wording.labelled(strongest["label"], "predictor")
+        name = labelled(strongest["label"], "predictor")
         found = (
             f"A unit more of {name} changes {response} by about {median}, and by between {lower} "
             f"and {upper} with 95% probability."
@@ -162,9 +163,12 @@ class Ridge(Model):
 
     @cached_property
     def _known(self) -> dict[str, float]:
+        """The variances that are given, and the third if two are."""
         sigma2, tau, penalty = self.sigma and self.sigma**2, self.tau, self.penalty
-        if tau and (sigma2 or penalty):
-            sigma2, penalty = sigma2 or tau * penalty, penalty or sigma2 / tau
+        if tau and penalty:
+            sigma2 = tau * penalty
+        elif tau and sigma2:
+            penalty = sigma2 / tau
         elif sigma2 and penalty:
             tau = sigma2 / penalty
         known = {"sigma2": sigma2, "tau": tau, "penalty": penalty}

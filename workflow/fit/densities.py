@@ -43,7 +43,7 @@ def compare_densities(joint: Form, exact: Posterior, rng: np.random.Generator) -
     def gaps(values: Mapping[str, Array]) -> Array:
         points = np.hstack([values[name].reshape(count, -1) for name in stated.free])
         with np.errstate(invalid="ignore"):
-            return np.array([stated(point)[0] for point in points]) - exact.logpdf(values)
+            return np.asarray([stated(point)[0] for point in points] - exact.logpdf(values))
 
     values = exact.complete({}, list(exact), rng, (count,))
     found = gaps(values)

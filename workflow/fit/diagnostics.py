@@ -38,7 +38,7 @@ class Diagnostics(Result):
         from arviz_stats.base import array_stats
 
         posterior, statistics = draws["posterior"], draws["sample_stats"]
-        table, values = leading_elements(posterior, posterior.attrs["sampled_by_nuts"].split())
+        table, values = leading_elements(draws, posterior.attrs["sampled_by_nuts"].split())
         single = values.shape[1] < 2
         table["r_hat"] = np.nan if single else array_stats.rhat(values)
         table["ess_bulk"] = array_stats.ess(values, method="bulk")
@@ -76,9 +76,9 @@ class Diagnostics(Result):
         return {"table": self.table, "divergences": self.divergences, "bfmi": self.bfmi}
 
 
-def leading_elements(posterior: xr.DataTree, names: list[str]) -> tuple[pd.DataFrame, Array]:
+def leading_elements(draws: xr.DataTree, names: list[str]) -> tuple[pd.DataFrame, Array]:
     """The variable and label of each element, and their draws (element, chain, draw)."""
-    rows, arrays = [], []
+    posterior, rows, arrays = draws["posterior"].to_dataset(), [], []
     for name in sorted(names, key=lambda name: posterior[name].ndim):
         array = posterior[name]
         dims = array.dims[2:]

@@ -46,7 +46,7 @@ class Sampling:
 
     def summary(self, level: float) -> pd.DataFrame:
         """The draws' `STATISTICS`, for up to the first 500 elements of each variable."""
-        table, values = leading_elements(self.draws["posterior"], self.variables)
+        table, values = leading_elements(self.draws, self.variables)
         flat, tail = values.reshape(len(values), -1), (1 - inputs.fraction("level", level)) / 2
         quantiles = np.quantile(flat, [tail, 0.5, 1 - tail], 1)
         table[STATISTICS] = np.transpose([flat.mean(1), flat.std(1, ddof=1), *quantiles])
