@@ -1,16 +1,22 @@
 """The difference and the lift of Beta rates against a control's, by quadrature."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from veribayes.analytic.distributions.continuous import Beta, Distribution, Shape
+from veribayes.analytic.distributions.base import Distribution, Shape
+from veribayes.analytic.distributions.continuous import Beta
 from veribayes.analytic.numerics import logit_beta
-from veribayes.analytic.numerics.unimodal import panels
+from veribayes.analytic.numerics.links import IDENTITY, LOGIT, Link
+from veribayes.analytic.numerics.panels import Tabulated, panels
+from veribayes.analytic.numerics.quantiles import solve_quantiles
 from veribayes.arrays import Array
+
+LOG_RATIO = Link((-1.0, np.inf), np.log1p, np.expm1, np.asarray)  # of a lift
+BLOCK = 8  # points evaluated at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +38,22 @@ class Contrast(Distribution):
     def support(self) -> tuple[float, float]:
         return -1.0, np.inf if self.relative else 1.0
 
-    def logpdf(self, x: Any) -> Any:
-        with np.errstate(divide="ignore"):
-            return np.log(self._each(self._pdf, x))
+    def logpdf(self, x: Array | float) -> Array:
+        return self._by_arm(lambda arm, x: np.log(self._cdf_and_density(arm, x)[1]), x)
 
-    def cdf(self, x: Any) -> Any:
-        return self._each(self._cdf, x)
+    def cdf(self, x: Array | float) -> Array:
+        return self._by_arm(lambda arm, x: self._cdf_and_density(arm, x, density=False)[0], x)
 
-    def ppf(self, q: Any) -> Any:
-        return self._each(self._ppf, q)
+    def ppf(self, q: Array | float) -> Array:
+        return self._by_arm(self._ppf, q)
 
-    def mean(self) -> Any:
+    def mean(self) -> Array:
         if not self.relative:
             return self.arms.mean() - self.control.mean()
         a, b = self.control.a, self.control.b
         return self.arms.mean() * ((a + b - 1) / (a - 1) if a > 1 else np.inf) - 1
 
-    def var(self) -> Any:
+    def var(self) -> Array:
         if not self.relative:
             return self.arms.var() + self.control.var()
         a, b = self.control.a, self.control.b
@@ -56,65 +61,60 @@ class Contrast(Distribution):
         reciprocal = b / ((a + b - 1) * (a - 2)) if a > 2 else np.inf
         return (self.mean() + 1) ** 2 * (arm + reciprocal + arm * reciprocal)
 
-    def sample(self, rng: np.random.Generator, shape: Shape) -> Any:
+    def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         arm, control = self.arms.sample(rng, shape), self.control.sample(rng, shape)
         return arm / control - 1 if self.relative else arm - control
 
-    def _each(self, function: Any, x: Any) -> Array:
+    def _by_arm(self, function: Callable[[int, Array], Array], x: Array | float) -> Array:
+        arms, x = np.broadcast_arrays(np.arange(len(self._tables)), x)
+        values = np.empty(x.shape)
         with np.errstate(all="ignore"):
-            return np.asarray(np.vectorize(function, [float])(np.arange(len(self._tables)), x))
+            for arm in range(len(self._tables)):
+                own = np.flatnonzero(arms == arm)
+                for start in range(0, len(own), BLOCK):
+                    at = own[start : start + BLOCK]
+                    values.flat[at] = function(arm, x.flat[at].astype(float))
+        return values
 
     @cached_property
-    def _tables(self) -> list[logit_beta.Tabulated]:
-        pairs = zip(self.arms.a, self.arms.b, strict=True)
-        return [logit_beta.Tabulated(np.array(a), np.array(b)) for a, b in pairs]
+    def _tables(self) -> list[Tabulated]:
+        return list(map(logit_beta.tabulate, self.arms.a[:, None], self.arms.b[:, None]))
 
     @cached_property
-    def _control_breaks(self) -> Array:
-        return logit_beta.breaks(np.array(self.control.a), np.array(self.control.b))
+    def _control_edges(self) -> Array:
+        return logit_beta.edges(self.control.a, self.control.b)
 
-    def _rule(self, arm: int, x: float) -> tuple[Array, Array, Array]:
-        """Over the control's log odds: nodes, their probabilities, and the arm's that give `x`.
+    def _cdf_and_density(self, arm: int, x: Array, density: bool = True) -> tuple[Array, Array]:
+        """Integrals over the control's log odds.
 
-        The arm's own breaks, carried across, resolve it where it is the narrower of the two and
+        The arm's own panels, carried across, resolve it where it is the narrower of the two and
         where it meets 0 or 1.
         """
-        own = self._control_breaks
-        carried = self._moved(self._tables[arm].breaks, -x / (1 + x) if self.relative else -x)
-        nodes, weights = panels(np.union1d(own, carried.clip(own[0], own[-1])), logit_beta.ORDER)
-        a, b = np.array(self.control.a), np.array(self.control.b)
-        return nodes, weights * np.exp(logit_beta.log_density(nodes, a, b)), self._moved(nodes, x)
+        inside = (self.support[0] < x) & (x < self.support[1])
+        change = np.where(inside, x, 0)[:, None]
+        table, own = self._tables[arm], self._control_edges
+        carried = self._moved(table.edges, -change / (1 + change) if self.relative else -change)
+        edges = np.sort(np.hstack([np.tile(own, (len(x), 1)), carried.clip(own[0], own[-1])]))
+        nodes, weights = panels(edges, logit_beta.ORDER)
+        point, nodes, weights = np.nonzero(weights)[0], nodes[weights > 0], weights[weights > 0]
+        weights *= np.exp(logit_beta.log_density(nodes, self.control.a, self.control.b))
+        u = self._moved(nodes, change[point, 0])  # the arm's log odds that give x
+        cdf = np.bincount(point, weights * table.cdf(0, u)).clip(0, 1)
+        logs = np.full_like(u, -np.inf)
+        if density:
+            logs = logit_beta.log_density(u, self.arms.a[arm], self.arms.b[arm])
+            logs += (special.log_expit(nodes) if self.relative else 0) - LOGIT.log_slope(u)
+        pdf = np.bincount(point, np.where(np.isfinite(u), weights * np.exp(logs), 0))
+        return np.where(inside, cdf, x > 0), np.where(inside, pdf, 0)
 
-    def _moved(self, u: Array, x: float) -> Array:
+    def _moved(self, u: Array, x: Array) -> Array:
         """Log odds after the rate changes by `x`."""
         rate, rest = special.expit(u), special.expit(-u)
         change = x * rate if self.relative else x
-        return np.asarray(np.log(np.maximum(rate + change, 0) / np.maximum(rest - change, 0)))
+        return np.log(np.maximum(rate + change, 0) / np.maximum(rest - change, 0))
 
-    def _cdf(self, arm: int, x: float) -> float:
-        if not self.support[0] < x < self.support[1]:
-            return float(x > 0)
-        _, weights, moved = self._rule(arm, x)
-        return float(np.clip(weights @ self._tables[arm].cdf(np.nan_to_num(moved)), 0, 1))
-
-    def _pdf(self, arm: int, x: float) -> float:
-        if not self.support[0] < x < self.support[1]:
-            return 0.0
-        nodes, weights, moved = self._rule(arm, x)
-        inside = np.isfinite(moved)
-        u = moved[inside]
-        logs = logit_beta.log_density(u, self.arms.a[arm], self.arms.b[arm])
-        logs -= special.log_expit(u) + special.log_expit(-u)
-        if self.relative:
-            logs += special.log_expit(nodes[inside])
-        return float(weights[inside] @ np.exp(logs))
-
-    def _ppf(self, arm: int, q: float) -> float:
-        """Solve between Cantelli's bounds, for the difference or for the log of the ratio."""
-        from scipy.optimize import brentq
-
-        if q in (0, 1):
-            return self.support[int(q)]
+    def _ppf(self, arm: int, q: Array) -> Array:
+        """Solve for the difference or for the log of the ratio, from its mean and variance."""
         if self.relative:
             a = np.array([self.arms.a[arm], self.control.a])
             total = a + np.array([self.arms.b[arm], self.control.b])
@@ -122,12 +122,12 @@ class Contrast(Distribution):
             sd = np.sqrt((special.zeta(2, a) - special.zeta(2, total)).sum())
         else:
             centre, sd = self.mean()[arm], np.sqrt(self.var()[arm])
+        link = LOG_RATIO if self.relative else IDENTITY
 
-        def value(z: float) -> float:
-            return float(np.expm1(centre + sd * z) if self.relative else centre + sd * z)
+        def cdf_and_density(_: Array, y: Array) -> tuple[Array, Array]:
+            cdf, density = self._cdf_and_density(arm, link.inverse(y))
+            return cdf, density * np.exp(link.log_slope(y))
 
-        def gap(z: float) -> float:
-            below = np.clip([self._cdf(arm, value(z)), q], 1e-15, 1 - 1e-15)
-            return float(special.ndtri(below) @ [1, -1])
-
-        return value(brentq(gap, -1.1 * np.sqrt(1 / q - 1), 1.1 / np.sqrt(1 / q - 1), xtol=1e-11))
+        _, centre, sd = np.broadcast_arrays(q, centre, sd)
+        found = solve_quantiles(cdf_and_density, q, centre, sd, tolerance=1e-5)
+        return link.inverse(found).clip(*self.support)

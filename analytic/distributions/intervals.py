@@ -1,16 +1,16 @@
 """Highest-density intervals of any distribution."""
 
-from typing import Any
-
 import numpy as np
 
-from veribayes.analytic.distributions.continuous import Distribution, Shape
+from veribayes.analytic.distributions.base import Distribution, Shape
 from veribayes.arrays import Array
 
 SCAN = 17
 
 
-def shortest_interval(distribution: Distribution, level: float, shape: Shape) -> tuple[Any, Any]:
+def shortest_interval(
+    distribution: Distribution, level: float, shape: Shape
+) -> tuple[Array, Array]:
     """The ends of the shortest interval that holds `level`, for each element of `shape`.
 
     The unknown is the probability below the interval. A scan finds the best neighbourhood, which
@@ -22,10 +22,10 @@ def shortest_interval(distribution: Distribution, level: float, shape: Shape) ->
     if distribution.discrete:
         return _shortest_run(distribution, level)
 
-    def ends(below: Array) -> Any:
+    def ends(below: Array) -> Array:
         return distribution.ppf(np.stack([below, np.minimum(below + level, 1)]))
 
-    def density_gap(below: Array, element: Array) -> Any:
+    def density_gap(below: Array, element: Array) -> Array:
         current.flat[element] = below
         lower, upper = np.exp(distribution.logpdf(ends(current)).clip(max=700))
         return ((lower - upper) / (lower + upper + 1e-300)).flat[element]
@@ -54,7 +54,7 @@ def _from_atom(distribution: Distribution, level: float) -> list[Array]:
     return [np.stack(np.broadcast_arrays(*ends)) for ends in [(atom, upper), (lower, atom)]]
 
 
-def _shortest_run(distribution: Distribution, level: float) -> tuple[Any, Any]:
+def _shortest_run(distribution: Distribution, level: float) -> tuple[Array, Array]:
     first, last = distribution.ppf(1e-12), distribution.ppf(1 - level)
     lower = np.minimum(np.add.outer(np.arange(np.max(last - first) + 1), first), last)
     below = distribution.cdf(lower - 1)

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from veribayes.analytic.distributions.continuous import Distribution
+from veribayes.analytic.distributions.base import Distribution
 from veribayes.analytic.numerics.links import IDENTITY, Link
+from veribayes.analytic.numerics.quantiles import solve_quantiles
+from veribayes.analytic.numerics.sums import distinct
 from veribayes.arrays import Array
 from veribayes.parallel import on_threads
 
@@ -35,27 +36,26 @@ class Mixture(Distribution):
     components: Callable[[Array], Distribution]
     elements: Array
     link: Link = IDENTITY
-    moments: Any = 2
+    moments: Array | int = 2
     error: float = 0.0
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Array | float) -> Array:
         log_weights = np.log(self.weights)[:, None]
         return self._at(x, lambda parts, x: special.logsumexp(parts.logpdf(x) + log_weights, 0))
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Array | float) -> Array:
         return self._at(x, lambda parts, x: self.weights @ parts.cdf(x)).clip(0, 1)
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: Array | float) -> Array:
         elements, q = np.broadcast_arrays(self.elements, q)
-        tasks, task = np.unique(elements + 1j * q, return_inverse=True)
-        quantiles = self._blockwise(self._solve, tasks.real.astype(int), tasks.imag)
-        return quantiles[task].reshape(q.shape)
+        first, same = distinct(elements.ravel(), q.ravel())
+        quantiles = self._blockwise(self._solve, elements.ravel()[first], q.ravel()[first])
+        return quantiles[same].reshape(q.shape)
 
-    def mean(self) -> Any:
-        absent = np.nan if self.support[0] == -np.inf else np.inf
-        return np.where(self.moments >= 1, self._moments[0], absent)
+    def mean(self) -> Array:
+        return np.where(self.moments >= 1, self._moments[0], self.absent_mean)
 
-    def var(self) -> Any:
+    def var(self) -> Array:
         return np.where(self.moments >= 2, self._moments[1], np.inf)
 
     @cached_property
@@ -66,43 +66,23 @@ class Mixture(Distribution):
             mean = means[0] + self.weights @ (means - means[0])
             return np.stack([mean, self.weights @ (parts.var() + (means - mean) ** 2)])
 
-        distinct, position = np.unique(self.elements, return_inverse=True)
-        return self._blockwise(moments, distinct)[:, position]
+        elements, position = np.unique(self.elements, return_inverse=True)
+        return self._blockwise(moments, elements)[:, position]
 
     def _solve(self, elements: Array, q: Array) -> Array:
-        """Quantiles by Newton's method on the normal score, which is nearly linear in the link."""
-        bulk = rough_bulk(self.weights, self.components(elements))
-        centre, width, _ = np.broadcast_arrays(*bulk, q)
-        score = special.ndtri(q)
-        u = score.copy()  # the link is centre + width * 4 sinh(u / 4)
-        low, high = np.full_like(u, -np.inf), np.full_like(u, np.inf)
-        at = np.flatnonzero(np.isfinite(score))
-        with np.errstate(all="ignore"):
-            for step in range(120):
-                if not at.size:
-                    break
-                parts, now = self.components(elements[at]), u[at]
-                y = centre[at] + width[at] * 4 * np.sinh(now / 4)
-                x = self.link.inverse(y)
-                z = special.ndtri((self.weights @ parts.cdf(x)).clip(0, 1))
-                density = self.weights @ np.exp(parts.logpdf(x) + self.link.log_slope(y))
-                slope = (
-                    density * width[at] * np.cosh(now / 4) * np.sqrt(2 * np.pi) * np.exp(z * z / 2)
-                )
-                gap = score[at] - z
-                low[at], high[at] = (
-                    np.where(gap > 0, now, low[at]),
-                    np.where(gap > 0, high[at], now),
-                )
-                newton = now + np.clip(gap / slope, -8, 8)
-                halved = np.clip((low[at] + high[at]) / 2, now - 8, now + 8)
-                trusted = (newton >= low[at]) & (newton <= high[at]) & np.isfinite(slope)
-                trusted &= step < 8 or step % 2 == 0  # halve the bracket if Newton dawdles
-                u[at] = np.where(trusted, newton, halved)
-                at = at[~(trusted & (np.abs(gap) < 1e-4)) & (high[at] - low[at] > 1e-10)]
-            return np.asarray(self.link.inverse(centre + width * 4 * np.sinh(u / 4)))
+        def cdf_and_density(at: Array, y: Array) -> tuple[Array, Array]:
+            parts, x = self.components(elements[at]), self.link.inverse(y)
+            densities = np.exp(parts.logpdf(x) + self.link.log_slope(y))
+            return self.weights @ parts.cdf(x), self.weights @ densities
 
-    def _at(self, x: Any, function: Callable[[Distribution, Array], Array]) -> Array:
+        _, centre, width = np.broadcast_arrays(
+            q, *rough_bulk(self.weights, self.components(elements))
+        )
+        return self.link.inverse(
+            solve_quantiles(cdf_and_density, q, centre, width, self.link.limits)
+        )
+
+    def _at(self, x: Array | float, function: Callable[[Distribution, Array], Array]) -> Array:
         elements, x = np.broadcast_arrays(self.elements, x)
         values = self._blockwise(
             lambda elements, x: function(self.components(elements), x), elements.ravel(), x.ravel()

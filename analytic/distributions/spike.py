@@ -2,87 +2,88 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from veribayes.analytic.distributions.continuous import Distribution, Normal
+from veribayes.analytic.distributions.base import Distribution
 from veribayes.analytic.distributions.mixture import BLOCK, Mixture
+from veribayes.analytic.distributions.normal import Normal, NormalUpdate
 from veribayes.arrays import Array
 
 
-class Component(Distribution):
-    """A distribution that is only ever averaged in a `Mixture`, which finds its own quantiles."""
-
-    def ppf(self, q: Any) -> Any:
-        raise TypeError("Only the mixture has quantiles.")
-
-    def bulk(self) -> tuple[Any, Any]:
-        return self.mean(), np.sqrt(self.var())
-
-
 @dataclass(frozen=True)
-class ZScore(Component):
+class ZScore(Distribution):
     """A test's score: N(0, 1) with probability `pi0`, and otherwise N(0, `sd`²)."""
 
     pi0: Array
     sd: Array
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Array | float) -> Array:
         with np.errstate(divide="ignore"):
             wide = np.log1p(-self.pi0) + Normal(0, self.sd).logpdf(x)
             return np.logaddexp(np.log(self.pi0) + Normal(0, 1).logpdf(x), wide)
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Array | float) -> Array:
         return self.pi0 * special.ndtr(x) + (1 - self.pi0) * special.ndtr(x / self.sd)
 
-    def mean(self) -> Any:
+    def mean(self) -> Array:
         return np.zeros_like(self.sd)
 
-    def var(self) -> Any:
+    def var(self) -> Array:
         return self.pi0 + (1 - self.pi0) * self.sd**2
+
+    def bulk(self) -> tuple[Array, Array]:
+        return self.mean(), np.sqrt(self.var())
 
 
 @dataclass(frozen=True)
-class Slab(Component):
+class Slab(Distribution):
     """The part of an effect's distribution that is not at zero, divided by `total`."""
 
     z: Array
     slab_sd: Array
     pi0: Array
-    total: Any = 1.0
+    total: Array | float = 1.0
 
     @cached_property
     def normal(self) -> Normal:
         """The effect, if it is not zero."""
-        keep = 1 / (1 + self.slab_sd**-2)
-        return Normal(keep * self.z, np.sqrt(keep))
+        return NormalUpdate(0, self.slab_sd**2, self.z, 1)
 
     @cached_property
     def log_odds(self) -> Array:
         """That the effect is zero."""
         prior = special.logit(self.pi0.clip(1e-100, 1 - 1e-16)) + np.log1p(self.slab_sd**2) / 2
-        return np.asarray(prior - self.normal.loc * self.z / 2)
+        return prior - self.normal.loc * self.z / 2
 
     @cached_property
     def mass(self) -> Array:
-        return np.asarray(special.expit(-self.log_odds) / self.total)
+        return special.expit(-self.log_odds) / self.total
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Array | float) -> Array:
         return np.log(self.mass) + self.normal.logpdf(x)
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Array | float) -> Array:
         return self.mass * self.normal.cdf(x)
 
-    def mean(self) -> Any:
+    def mean(self) -> Array:
         return self.mass * self.normal.loc
 
-    def var(self) -> Any:
+    def var(self) -> Array:
         return self.mass * (self.normal.scale**2 + (1 - self.mass) * self.normal.loc**2)
 
-    def bulk(self) -> tuple[Any, Any]:
+    def bulk(self) -> tuple[Array, Array]:
         return self.normal.bulk()
+
+
+class _Averages(NamedTuple):
+    null: Array  # P(zero)
+    real: Array  # P(not zero), without cancellation
+    mean: Array
+    var: Array
+    negative: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,21 +98,21 @@ class Effects(Distribution):
     @property
     def null(self) -> Array:
         """The probability that each effect is zero."""
-        return np.asarray(self._averages[0])
+        return self._averages.null
 
-    def mean(self) -> Any:
-        return self._averages[2]
+    def mean(self) -> Array:
+        return self._averages.mean
 
-    def var(self) -> Any:
-        return self._averages[3]
+    def var(self) -> Array:
+        return self._averages.var
 
-    def logpdf(self, x: Any) -> Any:
-        return np.log(self._averages[1]) + self._real.logpdf(x)
+    def logpdf(self, x: Array | float) -> Array:
+        return np.log(self._averages.real) + self._real.logpdf(x)
 
-    def cdf(self, x: Any) -> Any:
-        return self._averages[1] * self._real.cdf(x) + self.null * (x >= 0)
+    def cdf(self, x: Array | float) -> Array:
+        return self._averages.real * self._real.cdf(x) + self.null * (x >= 0)
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: Array | float) -> Array:
         null, real, _, _, negative = self._averages
         level = np.where(q < negative, q, q - null) / real
         solve = (q < negative) | (q > negative + null) | (q == 0) | (q == 1)
@@ -123,9 +124,7 @@ class Effects(Distribution):
         return quantiles
 
     @cached_property
-    def _averages(self) -> Array:
-        """P(zero), P(not zero), the mean, the variance and P(negative)."""
-
+    def _averages(self) -> _Averages:
         def block(z: Array) -> Array:
             parts = replace(self.slab, z=z)
             means = parts.mean()
@@ -136,12 +135,12 @@ class Effects(Distribution):
 
         z = self.slab.z
         blocks = np.array_split(z, min(1 + z.size * len(self.weights) // BLOCK, z.size))
-        return np.concatenate([block(part) for part in blocks], axis=1)
+        return _Averages(*np.concatenate([block(part) for part in blocks], axis=1))
 
     @cached_property
     def _real(self) -> Mixture:
         """Each effect, given that it is not zero."""
-        z, real = self.slab.z, self._averages[1]
+        z, real = self.slab.z, self._averages.real
         return Mixture(
             self.weights, lambda at: replace(self.slab, z=z[at], total=real[at]), np.arange(len(z))
         )

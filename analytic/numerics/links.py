@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
+
+from veribayes.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -13,20 +14,25 @@ class Link:
     """An increasing map from a variable's support to the whole line."""
 
     support: tuple[float, float]
-    forward: Callable[[Any], Any]
-    inverse: Callable[[Any], Any]
-    log_slope: Callable[[Any], Any]  # of the inverse
+    forward: Callable[[Array | float], Array]
+    inverse: Callable[[Array | float], Array]
+    log_slope: Callable[[Array | float], Array]  # of the inverse
+    limits: tuple[float, float] = (-np.inf, np.inf)  # beyond them, doubles round to a bound
 
-    def to_line(self, x: Any) -> Any:
+    def to_line(self, x: Array | float) -> Array:
         """The forward map, with values beyond the support at ±inf."""
         with np.errstate(divide="ignore"):
             return self.forward(np.clip(x, *self.support))
 
 
 IDENTITY = Link((-np.inf, np.inf), np.asarray, np.asarray, np.zeros_like)
-LOG = Link((0.0, np.inf), np.log, np.exp, np.asarray)
+LOG = Link((0.0, np.inf), np.log, np.exp, np.asarray, (-700, 700))
 LOGIT = Link(
-    (0.0, 1.0), special.logit, special.expit, lambda y: special.log_expit(y) + special.log_expit(-y)
+    (0.0, 1.0),
+    special.logit,
+    special.expit,
+    lambda y: special.log_expit(y) + special.log_expit(-y),
+    (-700, 37),
 )
 
 

@@ -4,48 +4,49 @@ Everything here keeps its digits from no data to 1e12 trials.
 """
 
 import math
-from functools import cache
 
 import numpy as np
-from numpy.polynomial import legendre as series
 from scipy import special
 
-from veribayes.analytic.numerics.special import stirling_error
-from veribayes.analytic.numerics.unimodal import legendre, log_integral, panels
+from veribayes.analytic.numerics.panels import Tabulated, panels
+from veribayes.analytic.numerics.special import LOG_2PI, stirling_error
+from veribayes.analytic.numerics.sums import distinct
+from veribayes.analytic.numerics.unimodal import log_integral
 from veribayes.arrays import Array
 
 ORDER = 16
 LEAST_SHAPE = 0.05  # below it, rates too small for a double hold real mass
 REACH = 1000.0  # log odds beyond every Beta's mass
-_OUTWARDS = np.r_[1:40, np.round(40 * 1.25 ** np.arange(15))]
-_LATTICE = np.r_[-_OUTWARDS[::-1], 0, _OUTWARDS]
+_OUTWARDS = np.concatenate([np.arange(1, 40), np.round(40 * 1.25 ** np.arange(15))])
+_LATTICE = np.concatenate([-np.flip(_OUTWARDS), [0], _OUTWARDS])
 _CHUNK = 500_000
 
 
-def log_density(u: Array, a: Array, b: Array) -> Array:
-    """The log density of u = logit(θ) for θ ~ Beta(a, b)."""
+def log_density(u: Array, a: Array | float, b: Array | float, plain_below: float = 1e4) -> Array:
+    """The log density of u = logit(θ) for θ ~ Beta(a, b).
+
+    The plain formula is quicker, and loses as many digits as a + b has.
+    """
+    if np.max(a + b) < plain_below:
+        return a * special.log_expit(u) + b * special.log_expit(-u) - special.betaln(a, b)
     step = u - np.log(a / b)
-    peak = (
-        np.log(a * b / (2 * math.pi * (a + b))) / 2
-        + stirling_error(a + b)
-        - stirling_error(a)
-        - stirling_error(b)
-    )
-    return np.asarray(peak - a * _log_blend(-step, b, a) - b * _log_blend(step, a, b))
+    stirling = stirling_error(a + b) - stirling_error(a) - stirling_error(b)
+    peak = (np.log(a * b / (a + b)) - LOG_2PI) / 2 + stirling
+    return peak - a * _log_blend(-step, b, a) - b * _log_blend(step, a, b)
 
 
-def _log_blend(step: Array, a: Array, b: Array) -> Array:
+def _log_blend(step: Array, a: Array | float, b: Array | float) -> Array:
     """log((a·exp(step) + b) / (a + b))."""
     capped = np.minimum(step, 600)
     change = a / (a + b) * np.expm1(capped)
     near = np.log1p(np.maximum(change, -0.5))
     if (far := change < -0.5).any():
         near = np.where(far, np.log((a * np.exp(capped) + b) / (a + b)), near)
-    return np.asarray(near + (step - capped))
+    return near + (step - capped)
 
 
-def breaks(a: Array, b: Array) -> Array:
-    """Ends of panels, in log odds, on which all these Betas are close to polynomials.
+def edges(a: Array, b: Array) -> Array:
+    """Edges of panels, in log odds, on which all these Betas are close to polynomials.
 
     Steps are powers of two, so that similar Betas share their panels.
     """
@@ -54,7 +55,7 @@ def breaks(a: Array, b: Array) -> Array:
     centre = np.round(np.log(a / b) / step)
     if len(a) > 100:  # of the Betas that share a step and a centre, the widest will do
         widest = np.argsort(-(1 / a + 1 / b)[:, 0])
-        kept = widest[np.unique((centre + 1j * step)[widest], return_index=True)[1]]
+        kept = widest[distinct(centre[widest, 0], step[widest, 0])[0]]
         a, b, step, centre = a[kept], b[kept], step[kept], centre[kept]
     points = (centre + _LATTICE) * step
     counts = log_density(points, a, b) + np.log(step) > -32
@@ -63,43 +64,12 @@ def breaks(a: Array, b: Array) -> Array:
     return np.union1d(kept, between)
 
 
-@cache
-def _antiderivative(order: int) -> Array:
-    """From values at a panel's nodes to the Legendre series of their integral, per unit width."""
-    fit = np.linalg.inv(series.legvander(2 * legendre(order)[0] - 1, order - 1))
-    return series.legint(fit, lbnd=-1, scl=0.5).T
-
-
-class Tabulated:
-    """The distribution functions of a column of Betas, as polynomials between shared breaks."""
-
-    def __init__(self, a: Array, b: Array, order: int = ORDER) -> None:
-        self.breaks, self.order = breaks(a, b), order
-        self.nodes, self.weights = panels(self.breaks, order)
-        a, b = a.reshape(-1, 1), b.reshape(-1, 1)
-        if (a + b).max() < (1e4 if order >= ORDER else 1e10):  # the plain form keeps enough digits
-            logs = np.hstack([a, b]) @ special.log_expit([self.nodes, -self.nodes])
-            logs -= logs.max(axis=1, keepdims=True)
-        else:
-            logs = log_density(self.nodes, a, b)
-        self.density = np.exp(np.maximum(logs, -100))
-        self.density /= (self.density @ self.weights)[:, None]
-        by_panel = self.density.reshape(a.size, -1, order) * np.diff(self.breaks)[:, None]
-        masses = by_panel @ legendre(order)[1]
-        self._series = by_panel @ _antiderivative(order)
-        self._series[..., 0] += np.cumsum(masses, axis=1) - masses
-
-    def cdf_at_nodes(self) -> Array:
-        """A row for each Beta."""
-        basis = series.legvander(2 * legendre(self.order)[0] - 1, self.order)
-        return np.asarray(self._series @ basis.T).reshape(self.density.shape)
-
-    def cdf(self, u: Array) -> Array:
-        """The first Beta's distribution function at any log odds."""
-        u = np.clip(u, self.breaks[0], self.breaks[-1])
-        panel = np.searchsorted(self.breaks[1:-1], u)
-        position = 2 * (u - self.breaks[panel]) / np.diff(self.breaks)[panel] - 1
-        return np.asarray(series.legval(position, self._series[0].T[:, panel], tensor=False))
+def tabulate(a: Array, b: Array, order: int = ORDER) -> Tabulated:
+    """A row for each Beta, on shared panels. A lower order is for work that needs few digits."""
+    shared = edges(a, b)
+    plain_below = 1e4 if order >= ORDER else 1e10
+    logs = log_density(panels(shared, order)[0], a.reshape(-1, 1), b.reshape(-1, 1), plain_below)
+    return Tabulated(shared, np.exp(np.maximum(logs, -100)))
 
 
 def best(a: Array, b: Array, order: int = ORDER) -> tuple[Array, Array]:
@@ -107,8 +77,8 @@ def best(a: Array, b: Array, order: int = ORDER) -> tuple[Array, Array]:
 
     Rows share one table of the distinct Betas, so many similar experiments cost little.
     """
-    distinct, which = np.unique(a + 1j * b, return_inverse=True)
-    table = Tabulated(distinct.real, distinct.imag, order)
+    first, which = distinct(a.ravel(), b.ravel())
+    table = tabulate(a.ravel()[first], b.ravel()[first], order)
     cdf = np.clip(table.cdf_at_nodes(), 1e-30, 1)
     hazard = table.density * table.weights / cdf
     widths = table.weights * special.expit(table.nodes) * special.expit(-table.nodes)
@@ -132,9 +102,9 @@ def log_above(u: Array, a: Array, b: Array) -> Array:
 def log_exceeds(a: Array, b: Array) -> float:
     """log P(θ₁ > θ₀) for two Betas, with relative accuracy however small it is."""
     if 1 / a[0] + 1 / b[0] > 1 / a[1] + 1 / b[1]:  # integrate over the narrower one
-        a, b = b[::-1], a[::-1]
+        a, b = np.flip(b), np.flip(a)
 
     def log_joint(u: Array) -> Array:
-        return np.asarray(log_density(u, a[0], b[0]) + log_above(u, a[1], b[1]))
+        return log_density(u, a[0], b[0]) + log_above(u, a[1], b[1])
 
     return float(log_integral(log_joint, np.array(-REACH), np.array(REACH)))

@@ -1,13 +1,33 @@
 """Sums over many groups at the cost of a few dozen terms."""
 
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from veribayes.arrays import Array
 
 ORDER = 20  # terms that stand in for each factor of e² in the values
 HEAD = 54  # from here up, two terms of Stirling's series are good to 1e-12
+
+type Tensor = Any
+
+
+def distinct(*columns: Array) -> tuple[Array, Array]:
+    """Where each distinct row of some columns first occurs, and which of them each row is.
+
+    >>> distinct(np.array([5, 2, 5, 5]), np.array([1, 1, 1, 3]))
+    (array([1, 0, 3]), array([1, 0, 1, 2]))
+    """
+    key = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes, values = pd.factorize(column, sort=True)
+        key = key * len(values) + codes
+    which, keys = pd.factorize(key, sort=True)
+    first = np.full(len(keys), len(key))
+    np.minimum.at(first, which, np.arange(len(key)))
+    return first, which
 
 
 def compress(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -52,10 +72,10 @@ class Tally(NamedTuple):
     follows from Stirling's series at its end, less the same at `HEAD`. Nothing cancels as a → ∞.
     """
 
-    steps: Any
-    step_weights: Any
-    ends: Any
-    end_weights: Any
+    steps: Tensor
+    step_weights: Tensor
+    ends: Tensor
+    end_weights: Tensor
 
     @classmethod
     def of(cls, counts: Array, frequencies: Array | None = None) -> "Tally":
@@ -69,7 +89,7 @@ class Tally(NamedTuple):
             ends, weights = np.append(ends, HEAD), np.append(weights, -often[counts > HEAD].sum())
         return cls(*steps, ends, weights)
 
-    def log_rising_excess(self, a: Any, math: Any = np) -> Any:
+    def log_rising_excess(self, a: Tensor, math: ModuleType = np) -> Tensor:
         """The sum at each `a`. With `math=pytensor.tensor` it is symbolic."""
         a = a[..., None]
         top = a + self.ends
@@ -78,7 +98,7 @@ class Tally(NamedTuple):
         return weigh(math.log1p(self.steps / a), self.step_weights) + weigh(tails, self.end_weights)
 
 
-def weigh(terms: Any, weights: Any) -> Any:
+def weigh(terms: Tensor, weights: Tensor) -> Tensor:
     """A weighted sum along the last axis. Symbolic sums fuse with their terms; products do not."""
     return terms @ weights if isinstance(terms, np.ndarray) else (terms * weights).sum(-1)
 

@@ -1,10 +1,10 @@
 """Many one-dimensional integrals at once, on the log scale, of functions with a single peak."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
+from veribayes.analytic.numerics.panels import legendre, panels  # noqa: F401
 from veribayes.arrays import Array
 
 NEGLIGIBLE = 40.0  # this far below its peak, in logs, an integrand adds nothing to a double
@@ -12,28 +12,10 @@ _SCAN = np.linspace(0, 1, 25)
 _PANELS = np.array([0, 1 / 9, 1 / 3, 1])  # from the peak outwards
 
 
-@cache
-def legendre(order: int) -> tuple[Array, Array]:
-    """Gauss-Legendre nodes and weights on [0, 1]."""
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    return (nodes + 1) / 2, weights / 2
-
-
-def panels(breaks: Array, order: int) -> tuple[Array, Array]:
-    """Gauss-Legendre nodes and weights between neighbouring breaks, along the last axis."""
-    nodes, weights = legendre(order)
-    widths = np.diff(breaks)[..., None]
-    shape = (*breaks.shape[:-1], -1)
-    return (breaks[..., :-1, None] + widths * nodes).reshape(shape), (widths * weights).reshape(
-        shape
-    )
-
-
 def log_sum(logs: Array, weights: Array | float) -> Array:
     """log Σ weights·exp(logs) along the last axis."""
     peak = logs.max(axis=-1, keepdims=True)
-    result: Array = np.log((np.exp(logs - peak) * weights).sum(axis=-1)) + peak[..., 0]
-    return result
+    return np.log((np.exp(logs - peak) * weights).sum(axis=-1)) + peak[..., 0]
 
 
 def bracket(log_f: Callable[[Array], Array], lower: Array, upper: Array) -> tuple[Array, ...]:
@@ -62,6 +44,6 @@ def log_integral(log_f: Callable[[Array], Array], lower: Array, upper: Array) ->
     array([1000.,  995.])
     """
     lower, peak, upper = (end[..., None] for end in bracket(log_f, lower, upper))
-    left, right = peak + (lower - peak) * _PANELS[:0:-1], peak + (upper - peak) * _PANELS
+    left, right = peak + (lower - peak) * np.flip(_PANELS[1:]), peak + (upper - peak) * _PANELS
     x, weights = panels(np.concatenate([left, right], axis=-1), 16)
     return log_sum(log_f(x), weights)

@@ -1,23 +1,29 @@
 """Binomial rates with a Beta prior: one rate, or many that share an unknown Beta."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from veribayes import inputs, priors
-from veribayes.analytic.distributions import Beta
+from veribayes.analytic.distributions import Beta, Distribution
 from veribayes.analytic.distributions.discrete import Counts
 from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.numerics.links import LOG, LOGIT
 from veribayes.analytic.numerics.special import beta_binomial_logpmf, log_choose
 from veribayes.analytic.numerics.sums import Tally, precise
 from veribayes.analytic.posterior import Index, Posterior, Variable
-from veribayes.analytic.quadrature.averaging import Knee, average, inner_marginal
-from veribayes.analytic.quadrature.plane import Axis, Plane
+from veribayes.analytic.posteriors.groups import (
+    log_prior_of_concentration,
+    of_group,
+    representatives,
+)
+from veribayes.analytic.quadrature.averaging import Softplus, average, inner_marginal
+from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.arrays import Array
 
 
@@ -26,22 +32,23 @@ def proportion_posterior(successes: Array, trials: Array, prior: priors.Beta) ->
     hits, total = successes.sum(), trials.sum()
     theta = Beta(prior.a + hits, prior.b + (total - hits))
 
-    def evidence() -> float:
+    def log_evidence() -> float:
         orderings = log_choose(trials, successes).sum() - log_choose(total, hits)
         return float(orderings + beta_binomial_logpmf(hits, total, prior.a, prior.b))
 
     return Posterior(
         {"theta": Variable(lambda: theta)},
         lambda trials=1: future_successes(trials, theta, np.ones(1), most=1e7),
-        evidence,
+        log_evidence,
         priors.Beta(theta.a, theta.b),
     )
 
 
-def future_successes(trials: int, rates: Any, weights: Array, most: float) -> Marginal:
+def future_successes(trials: int, rates: Distribution, weights: Array, most: float) -> Marginal:
     """The successes in new trials whose rate is a mixture of Betas."""
     trials = inputs.whole("trials", trials, 0, most)
     counts = np.arange(trials + 1)
+    assert isinstance(rates, Beta)
     parts = zip(weights, np.ravel(rates.a), np.ravel(rates.b), strict=True)
     pmf = sum(w * np.exp(beta_binomial_logpmf(counts, trials, a, b)) for w, a, b in parts)
     return Marginal("successes", Counts(np.asarray(pmf)))
@@ -81,10 +88,8 @@ class BetaBinomialLikelihood:
     def __call__(self, log_concentration: Array, logit_mean: Array) -> Array:
         """The log likelihood, with its binomial coefficients."""
         kind = self.totals.dtype
-        concentration, logit = (
-            np.exp(np.asarray(log_concentration, kind)),
-            np.asarray(logit_mean, kind),
-        )
+        concentration = np.exp(np.asarray(log_concentration, kind))
+        logit = np.asarray(logit_mean, kind)
         log_mean, log_rest = special.log_expit(logit), special.log_expit(-logit)
         successes, failures, trials = self.tallies
         log_likelihood = (
@@ -94,12 +99,6 @@ class BetaBinomialLikelihood:
             - trials.log_rising_excess(concentration)
         )
         return np.asarray(log_likelihood, dtype=float)
-
-
-def log_prior_of_concentration(spread_prior: priors.Spread, log_concentration: Array) -> Array:
-    """The density of log κ under a prior on the spread 1/√κ."""
-    log_spread = -log_concentration / 2
-    return np.asarray(spread_prior.logpdf(np.exp(log_spread)) + log_spread - np.log(2))
 
 
 def hierarchical_binomial_posterior(
@@ -113,47 +112,48 @@ def hierarchical_binomial_posterior(
     a, b = mean_prior.a, mean_prior.b
 
     def log_density(log_concentration: Array, logit: Array) -> Array:
-        of_mean = (
-            a * special.log_expit(logit) + b * special.log_expit(-logit) - special.betaln(a, b)
-        )
+        of_mean = logit_beta.log_density(logit, a, b)
         of_spread = log_prior_of_concentration(spread_prior, log_concentration)
-        return np.asarray(likelihood(log_concentration, logit) + of_mean + of_spread)
+        return likelihood(log_concentration, logit) + of_mean + of_spread
+
+    def new_theta(_: Index, concentration: Array, mean: Array) -> Beta:
+        return Beta(concentration * mean, concentration * (1 - mean))
 
     def theta_given(index: Index, concentration: Array, mean: Array) -> Beta:
-        return Beta(
-            concentration * mean + successes[index], concentration * (1 - mean) + failures[index]
-        )
+        prior = new_theta(index, concentration, mean)
+        return Beta(prior.a + successes[index], prior.b + failures[index])
 
-    def predict(trials: int | None = None) -> Marginal:
-        new = average(plane, lambda _, kappa, mean: Beta(kappa * mean, kappa * (1 - mean)), knee)
+    def predict(trials: int | None = None, group: Hashable = None) -> Marginal:
+        given = new_theta if group is None else of_group(theta_given, labels, group)
+        theta = average(joint, given, softplus)
         if trials is None:
-            return Marginal("theta", new)
-        return future_successes(trials, new.components(np.zeros(1, int)), new.weights, most=1e5)
+            return Marginal("theta", theta)
+        return future_successes(trials, theta.components(np.zeros(1, int)), theta.weights, 1e5)
 
     # The concentration's tail falls as its -3/2 power, so it has no mean; nor have α and β.
     pooled = np.log((successes.sum() + a) / (failures.sum() + b))
-    plane = Plane(log_density, Axis(LOG, 3.0, moments=0), Axis(LOGIT, pooled, 0.5))
-    knee = Knee(np.log(likelihood.trials.sum() + 1), -1)
+    joint = JointDensity(log_density, Axis(LOG, 3.0, moments=0), Axis(LOGIT, pooled, 0.5))
+    softplus = Softplus(np.log(likelihood.trials.sum() + 1), -1)
     hyper = ("concentration", "mean")
     variables = {
-        "concentration": Variable(lambda: plane.outer),
+        "concentration": Variable(lambda: joint.outer),
         "mean": Variable(
-            lambda: inner_marginal(plane, knee), ("concentration",), plane.inner_given
+            lambda: inner_marginal(joint, softplus), ("concentration",), joint.inner_given
         ),
         "alpha": Variable(
-            lambda: plane.sheared(special.log_expit), hyper, formula=lambda k, mean: k * mean
+            lambda: joint.sheared(special.log_expit), hyper, formula=lambda k, mean: k * mean
         ),
         "beta": Variable(
-            lambda: plane.sheared(lambda logit: special.log_expit(-logit)),
+            lambda: joint.sheared(lambda logit: special.log_expit(-logit)),
             hyper,
             formula=lambda k, mean: k * (1 - mean),
         ),
         "theta": Variable(
-            lambda: average(plane, theta_given, knee, alike=successes + 1j * failures),
+            lambda: average(joint, theta_given, softplus, representatives(successes, failures)),
             hyper,
             theta_given,
             labels=labels,
         ),
     }
     proper = not isinstance(spread_prior, priors.Flat)
-    return Posterior(variables, predict, (lambda: plane.outer.log_mass) if proper else None)
+    return Posterior(variables, predict, (lambda: joint.outer.log_mass) if proper else None)

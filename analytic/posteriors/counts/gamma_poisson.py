@@ -1,5 +1,6 @@
 """Poisson rates that share an unknown Gamma distribution."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,15 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from veribayes import priors
+from veribayes import inputs, priors
 from veribayes.analytic.distributions import Gamma
+from veribayes.analytic.distributions.discrete import GammaPoisson
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.numerics.sums import Tally, compress, precise
 from veribayes.analytic.posterior import Index, Posterior, Variable
-from veribayes.analytic.posteriors.counts.beta_binomial import log_prior_of_concentration
-from veribayes.analytic.quadrature.averaging import Knee, average, inner_marginal
-from veribayes.analytic.quadrature.plane import Axis, Plane
+from veribayes.analytic.posteriors.groups import (
+    log_prior_of_concentration,
+    of_group,
+    representatives,
+)
+from veribayes.analytic.quadrature.averaging import Softplus, average, inner_marginal
+from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.arrays import Array
 
 
@@ -83,37 +89,40 @@ def hierarchical_poisson_posterior(
     def log_density(log_shape: Array, log_mean: Array) -> Array:
         of_mean = Gamma(mean_prior.shape, mean_prior.rate).logpdf(np.exp(log_mean)) + log_mean
         of_spread = log_prior_of_concentration(spread_prior, log_shape)
-        return np.asarray(likelihood(log_shape, log_mean) + of_mean + of_spread)
+        return likelihood(log_shape, log_mean) + of_mean + of_spread
 
     def rate_given(index: Index, shape: Array, mean: Array) -> Gamma:
         return Gamma(shape + counts[index], shape / mean.clip(1e-200) + exposure[index])
 
-    def predict() -> Marginal:
-        new = average(
-            plane,
-            lambda _, shape, mean: Gamma(shape, shape / mean.clip(1e-200)),
-            knee,
-            None,
-            of_new,
-        )
-        return Marginal("rate", new)
+    def new_rate(_: Index, shape: Array, mean: Array) -> Gamma:
+        return Gamma(shape, shape / mean.clip(1e-200))
+
+    def predict(exposure: float | None = None, group: Hashable = None) -> Marginal:
+        given = new_rate if group is None else of_group(rate_given, labels, group)
+        moments = of_new if group is None else of_rate[labels.get_loc(group)]
+        rate = average(joint, given, softplus, None, moments)
+        if exposure is None:
+            return Marginal("rate", rate)
+        return Marginal("counts", GammaPoisson(rate, inputs.positive("exposure", exposure)))
 
     # The spread 1/√shape has a density above zero at zero, so the shape has no mean.
     at_risk = exposure @ likelihood.frequencies
     pooled = np.log((likelihood.events + mean_prior.shape) / (at_risk + mean_prior.rate))
-    plane = Plane(log_density, Axis(LOG, 1.0, moments=0), Axis(LOG, pooled, 0.5))
-    knee = Knee(np.log(likelihood.events + 1), -1)
+    joint = JointDensity(log_density, Axis(LOG, 1.0, moments=0), Axis(LOG, pooled, 0.5))
+    softplus = Softplus(np.log(likelihood.events + 1), -1)
     # A new rate's variance is mean² / shape, so it exists where the spread's does.
     of_new = 2 if counts.any() or isinstance(spread_prior, priors.HalfNormal) else 1
     of_rate = np.where(exposure > 0, 2, of_new)
     variables = {
-        "shape": Variable(lambda: plane.outer),
-        "mean": Variable(lambda: inner_marginal(plane, knee), ("shape",), plane.inner_given),
+        "shape": Variable(lambda: joint.outer),
+        "mean": Variable(lambda: inner_marginal(joint, softplus), ("shape",), joint.inner_given),
         "rate": Variable(
-            lambda: average(plane, rate_given, knee, counts + 1j * exposure, of_rate),
+            lambda: average(
+                joint, rate_given, softplus, representatives(counts, exposure), of_rate
+            ),
             ("shape", "mean"),
             rate_given,
             labels=labels,
         ),
     }
-    return Posterior(variables, predict, lambda: plane.outer.log_mass)
+    return Posterior(variables, predict, lambda: joint.outer.log_mass)

@@ -10,11 +10,12 @@ from scipy import special
 from veribayes import inputs, priors
 from veribayes.analytic.distributions.discrete import Counts
 from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.numerics.links import LOGIT
+from veribayes.analytic.numerics.panels import panels
 from veribayes.analytic.numerics.special import log_choose
 from veribayes.analytic.posterior import Posterior, Variable
-from veribayes.analytic.quadrature.density import Density, integrate, panel_points
-from veribayes.analytic.theory.bayes_rule import apply_bayes_rule
+from veribayes.analytic.quadrature.density import Density, integrate
 from veribayes.arrays import Array
 
 MAX_PREDICTED = 10_000
@@ -54,7 +55,7 @@ def prevalence_posterior(
     at_start = chances(start)
 
     def log_density(logit: Array) -> Array:
-        total = prior.a * special.log_expit(logit) + prior.b * special.log_expit(-logit)
+        total = logit_beta.log_density(logit, prior.a, prior.b)
         side = 1 if start < 0 else -1
         rise = side * youden * (special.expit(side * logit) - special.expit(side * start))
         for count, now, before, change in zip(
@@ -62,34 +63,34 @@ def prevalence_posterior(
         ):
             close = special.xlog1py(count, np.clip(change / before, -0.5, 0.5))
             total += np.where(abs(change) < before / 2, close, special.xlogy(count, now / before))
-        return np.asarray(total)
+        return total
 
     @cache
     def logit_density(sign: int) -> Density:
         return integrate(lambda t: log_density(sign * t), sign * start, width, LOGIT)
 
-    def predictive_value(which: int, sign: int, likelihood_ratio: float) -> Variable:
-        def marginal() -> Density:
-            density = logit_density(sign)
-            return replace(density, centre=density.centre + np.log(likelihood_ratio))
-
+    def predictive_value(sign: int, likelihood_ratio: float) -> Variable:
+        """Bayes' rule for the odds of the condition (`sign` 1) or against it (-1)."""
+        shift = np.log(likelihood_ratio)
         return Variable(
-            marginal,
+            lambda: replace(logit_density(sign), centre=logit_density(sign).centre + shift),
             ("prevalence",),
-            formula=lambda p: apply_bayes_rule(p, sensitivity, specificity)[which],
+            formula=lambda p: special.expit(sign * special.logit(p) + shift),
         )
 
-    def evidence() -> float:
-        constant = log_choose(tested, positives).sum() - special.betaln(prior.a, prior.b)
+    def log_evidence() -> float:
+        constant = log_choose(tested, positives).sum()
         return float(logit_density(1).log_mass + constant + np.dot(counts, np.log(at_start)))
 
     variables = {"prevalence": Variable(lambda: logit_density(1))}
     if specificity < 1:
-        variables["ppv"] = predictive_value(0, 1, sensitivity / (1 - specificity))
+        variables["ppv"] = predictive_value(1, sensitivity / (1 - specificity))
     if sensitivity < 1:
-        variables["npv"] = predictive_value(1, -1, specificity / (1 - sensitivity))
+        variables["npv"] = predictive_value(-1, specificity / (1 - sensitivity))
     return Posterior(
-        variables, lambda tested=1: _future_positives(tested, logit_density(1), chances), evidence
+        variables,
+        lambda tested=1: _future_positives(tested, logit_density(1), chances),
+        log_evidence,
     )
 
 
@@ -101,11 +102,12 @@ def _future_positives(
     own = logit.centre + logit.scale * np.linspace(logit.edges[:-1], logit.edges[1:], 4).ravel()
     even = 2 * np.log(np.tan(np.linspace(0, np.pi / 2, int(tested**0.5) + 4)[1:-1]))
     edges = np.union1d(own, even.clip(own.min(), own.max()))
-    points, weights = np.polynomial.legendre.leggauss(16)
+    nodes, weights = panels(edges, 16)
+    weights *= np.exp(logit.line_logpdf(nodes))
     k = np.arange(tested + 1)
     ways, pmf = log_choose(tested, k), np.zeros(tested + 1)
-    for nodes, width in zip(panel_points(edges, points), np.diff(edges), strict=True):
-        positive, negative = chances(nodes[:, None])
+    for panel, shares in zip(nodes.reshape(-1, 16, 1), weights.reshape(-1, 16), strict=True):
+        positive, negative = chances(panel)
         log_binomial = ways + special.xlogy(k, positive) + special.xlogy(tested - k, negative)
-        pmf += width * weights * np.exp(logit.line_logpdf(nodes)) @ np.exp(log_binomial)
+        pmf += shares @ np.exp(log_binomial)
     return Marginal("positives", Counts(pmf))

@@ -7,10 +7,10 @@ components alike, so ordering their means doubles the posterior where mu[0] < mu
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import priors
@@ -19,18 +19,24 @@ from veribayes.analytic.distributions.mixture import Mixture
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG, LOGIT, Link, heavy_tailed
 from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
-from veribayes.analytic.posteriors.normal.conjugate import variance_evidence
+from veribayes.analytic.posteriors.normal.conjugate import variance_log_evidence
 from veribayes.analytic.quadrature.density import Density, accurate, refine
 from veribayes.arrays import Array
 from veribayes.progress import progress
 
 MAX_POINTS = 16
+BLOCK = 16_000  # points times subsets evaluated at once
+NEGLIGIBLE = 1e-13  # of the largest term of a sum
 COMPONENTS = pd.RangeIndex(2, name="component")
 
 
 @dataclass(frozen=True, eq=False)
 class Allocations:
-    """Arrays over every subset of the points. Reversed, each array is that of the complements."""
+    """Arrays over every subset of the points.
+
+    A subset's position has a bit for each point, so `~subset` is its complement, and a reversed
+    array is that of the complements.
+    """
 
     x: Array
     prior: priors.NormalInverseChi2
@@ -41,11 +47,8 @@ class Allocations:
     def _updated(self) -> tuple[Array, Array, Array]:
         """Each subset's size, and its component's posterior mean and sum of squares."""
         prior = self.prior
-        size, mean, squares = (
-            np.zeros(1),
-            np.full(1, prior.mean),
-            np.full(1, prior.df * prior.scale**2),
-        )
+        size, mean = np.zeros(1), np.full(1, prior.mean)
+        squares = np.full(1, prior.df * prior.scale**2)
         for point in self.x:
             gain, miss = 1 / (prior.n + size + 1), point - mean
             size = np.concatenate([size, size + 1])
@@ -57,28 +60,28 @@ class Allocations:
     def log_joint(self) -> Array:
         """Of the data, and the subset being the first component's."""
         (size, _, squares), prior, a = self._updated, self.prior, self.weight_prior
-        alone = variance_evidence(prior.df, prior.df * prior.scale**2, size, squares)
+        alone = variance_log_evidence(prior.df, prior.df * prior.scale**2, size, squares)
         alone -= np.log1p(size / prior.n) / 2
         split = special.betaln(a + size, a + size[::-1]) - special.betaln(a, a)
-        return np.asarray(alone + alone[::-1] + split)
+        return alone + alone[::-1] + split
 
     @cached_property
     def log_weights(self) -> Array:
-        return np.asarray(special.log_softmax(self.log_joint))
+        return special.log_softmax(self.log_joint)
 
-    def weight(self, subset: Any = EVERY) -> Beta:
+    def weight(self, subset: Index = EVERY) -> Beta:
         size = self._updated[0][subset]
         return Beta(self.weight_prior + size, self.weight_prior + len(self.x) - size)
 
-    def sigma2(self, subset: Any = EVERY) -> InverseChi2:
+    def sigma2(self, subset: Index = EVERY) -> InverseChi2:
         size, _, squares = self._updated
         return InverseChi2(self.prior.df + size[subset], squares[subset])
 
-    def mu_given(self, sigma2: Array, subset: Any = EVERY) -> Normal:
+    def mu_given(self, sigma2: Array, subset: Index = EVERY) -> Normal:
         size, mean, _ = self._updated
         return Normal(mean[subset], np.sqrt(sigma2 / (self.prior.n + size[subset])))
 
-    def mu(self, subset: Any = EVERY, noise: float = 0.0) -> StudentT:
+    def mu(self, subset: Index = EVERY, noise: float = 0.0) -> StudentT:
         """With `noise=1`, a new observation of the component."""
         size, mean, squares = (array[subset] for array in self._updated)
         df = self.prior.df + size
@@ -87,24 +90,25 @@ class Allocations:
     def weight_marginal(self) -> Distribution:
         size, weights = self._updated[0], np.exp(self.log_weights)
         if self.ordered:
-            nodes, shares = self._variance_rule
-            weights *= 2 * sum(s * self._is_lower(n) for n, s in zip(nodes, shares, strict=True))
+            (nodes, shares), every = self._variance_rule, np.arange(len(size))
+            terms = zip(nodes, shares, strict=True)
+            weights *= 2 * sum(share * self._is_lower(node, every) for node, share in terms)
         by_size, first = np.bincount(size.astype(int), weights), 2 ** np.arange(len(self.x) + 1) - 1
         kept = by_size > 0
         parts = self.weight(first[kept, None])
         return Mixture(by_size[kept] / by_size.sum(), lambda _: parts, np.array(0), LOGIT)
 
     def mu_marginal(self) -> Distribution:
-        own, other = self.mu(), self.mu(slice(None, None, -1))
+        def is_lower(mu: Array, subset: Array) -> Array:
+            other = self.mu(~subset)
+            return other.cdf(2 * other.loc - mu)
+
         link = heavy_tailed(self.x.mean(), np.hypot(self.x.std(), self.prior.scale))
-        moments = self._moments(1)
-        return self._tabulated(own, lambda x: other.cdf(2 * other.loc - x), link, 0.0, moments)
+        return self._tabulated(self.mu(), is_lower, link, 0.0, self._moments(1))
 
     def sigma2_marginal(self) -> Distribution:
-        moments = self._moments(2)
-        return self._tabulated(
-            self.sigma2(), self._is_lower, LOG, 2 * np.log(self.prior.scale), moments
-        )
+        centre = 2 * np.log(self.prior.scale)
+        return self._tabulated(self.sigma2(), self._is_lower, LOG, centre, self._moments(2))
 
     def predictive(self) -> Marginal:
         weights = 2 * np.exp(self.log_weights) * self.weight().mean()
@@ -128,39 +132,43 @@ class Allocations:
         shares = special.softmax((dfs * steps - np.exp(steps)) / 2, axis=0)
         return sigma2.squares / np.exp(steps)[:, kind], shares[:, kind]
 
-    def _is_lower(self, sigma2: Array) -> Array:
+    def _is_lower(self, sigma2: Array, subset: Array) -> Array:
         """The chance that a subset's mean is below its complement's, given its own σ²."""
         nodes, shares = self._variance_rule
-        own, others = self.mu_given(sigma2), self.mu_given(nodes)
-        gap, spread = (others.loc[::-1] - own.loc), own.scale**2
-        terms = zip(others.scale[:, ::-1], shares[:, ::-1], strict=True)
-        return np.asarray(
-            sum(share * special.ndtr(gap / np.sqrt(spread + sd * sd)) for sd, share in terms)
-        )
+        own, other = self.mu_given(sigma2, subset), self.mu_given(nodes[:, ~subset], ~subset)
+        below = special.ndtr((other.loc - own.loc) / np.sqrt(own.scale**2 + other.scale**2))
+        return np.vecdot(shares[:, ~subset], below, axis=0)
 
     def _tabulated(
         self,
         own: Distribution,
-        is_lower: Callable[[Array], Array],
+        is_lower: Callable[[Array, Array], Array],
         link: Link,
         centre: float,
         moments: int,
     ) -> Density:
         """Both components' marginals: of `own`, when its subset has the lower mean and when not."""
 
-        def log_densities(y: Array) -> Array:
+        def block(y: Array) -> Array:
             x = link.inverse(y)
-            terms = self.log_weights + own.logpdf(x)
-            lower = is_lower(x) if self.ordered else np.full_like(terms, 0.5)
-            sums = np.exp(terms - terms.max()) @ np.stack([lower, 1 - lower], axis=1).clip(1e-14)
-            advance(1)
-            return np.asarray(np.log(sums) + terms.max() + link.log_slope(y))
+            logs = self.log_weights + own.logpdf(x[:, None])
+            terms = np.exp(logs - logs.max(axis=1, keepdims=True))
+            lower = np.full_like(terms, 0.5)
+            if self.ordered:
+                point, subset = np.nonzero(terms > NEGLIGIBLE)
+                lower[point, subset] = is_lower(x[point], subset)
+            sums = np.vecdot(terms, np.stack([lower, 1 - lower]).clip(1e-14))
+            advance(len(y))
+            return np.log(sums) + logs.max(axis=1) + link.log_slope(y)
 
-        with progress(f"Summing over {len(self.log_joint):,} allocations") as advance:
+        def log_densities(z: Array) -> Array:
+            blocks = np.array_split(centre + z, min(len(z), 1 + len(z) * subsets // BLOCK))
+            return np.hstack([block(y) for y in blocks])
+
+        subsets = len(self.log_joint)
+        with progress(f"Summing over {subsets:,} allocations") as advance:
             edges, logs, error = refine(
-                lambda z: np.stack([log_densities(centre + each) for each in z], axis=1),
-                [-4.0, -2.0, 0.0, 2.0, 4.0],
-                depth=25 + 12 * moments,
+                log_densities, [-4.0, -2.0, 0.0, 2.0, 4.0], depth=25 + 12 * moments
             )
         return Density(
             edges, logs, np.full(2, centre), np.ones(2), link, moments, accurate(error.max())
@@ -173,7 +181,7 @@ class EnumeratedPosterior(Posterior):
 
     allocations: Allocations = field(kw_only=True)
 
-    def logpdf(self, values: Mapping[str, Any]) -> Any:
+    def logpdf(self, values: Mapping[str, ArrayLike]) -> Array:
         weight, mu, sigma2 = (np.asarray(values[name], dtype=float)[..., None] for name in self)
         given = self.allocations
         each = given.sigma2().logpdf(sigma2) + given.mu_given(sigma2).logpdf(mu)

@@ -1,7 +1,6 @@
 """P-values that follow Beta(α, 1), with a Gamma prior on α."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -22,19 +21,19 @@ class PowerFunction(Distribution):
     alpha: Array
     link = LOGIT
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Array | float) -> Array:
         return np.log(self.alpha) + (self.alpha - 1) * np.log(x)
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Array | float) -> Array:
         return x**self.alpha
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: Array | float) -> Array:
         return q ** (1 / self.alpha)
 
-    def mean(self) -> Any:
+    def mean(self) -> Array:
         return self.alpha / (self.alpha + 1)
 
-    def var(self) -> Any:
+    def var(self) -> Array:
         return self.mean() / (self.alpha + 1) / (self.alpha + 2)
 
 
@@ -46,23 +45,23 @@ class NextPValue(Distribution):
     rate: float
     link = LOGIT
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Array | float) -> Array:
         inside = (x > 0) & (x <= 1)
         log_x = np.log(np.where(inside, x, 1))
         decay = (self.shape + 1) * np.log1p(-log_x / self.rate)
         return np.where(inside, np.log(self.shape / self.rate) - decay - log_x, -np.inf)
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Array | float) -> Array:
         return np.exp(-self.shape * np.log1p(-LOG.to_line(np.minimum(x, 1)) / self.rate))
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: Array | float) -> Array:
         with np.errstate(over="ignore"):
             return np.exp(-self.rate * np.expm1(-LOG.to_line(q) / self.shape))
 
-    def mean(self) -> Any:
+    def mean(self) -> Array:
         return self._moment(1)
 
-    def var(self) -> Any:
+    def var(self) -> Array:
         return self._moment(2) - self._moment(1) ** 2
 
     def _moment(self, order: int) -> float:
@@ -78,16 +77,16 @@ class NextPValue(Distribution):
 
 def p_values_posterior(p: Array, prior: priors.Gamma) -> Posterior:
     """Each -log p is exponential with the rate α, so the Gamma prior is conjugate."""
-    count, surprise = len(p), float(-np.log(p).sum())
-    shape, rate = prior.shape + count, prior.rate + surprise
+    count, total = len(p), float(-np.log(p).sum())
+    shape, rate = prior.shape + count, prior.rate + total
 
-    def evidence() -> float:
+    def log_evidence() -> float:
         gammas = log_rising_excess(prior.shape, count) + count * np.log(prior.shape / rate)
-        return float(gammas - prior.shape * np.log1p(surprise / prior.rate) + surprise)
+        return float(gammas - prior.shape * np.log1p(total / prior.rate) + total)
 
     return Posterior(
         {"alpha": Variable(lambda: Gamma(shape, rate))},
         lambda: Marginal("p", NextPValue(shape, rate)),
-        evidence,
+        log_evidence,
         priors.Gamma(shape, rate),
     )

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,13 @@ from veribayes.analytic.distributions import Gamma
 from veribayes.analytic.distributions.discrete import Indicators
 from veribayes.analytic.distributions.spike import Effects, Slab, ZScore
 from veribayes.analytic.marginal import Marginal, summary_table
+from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.numerics.links import LOG, LOGIT
 from veribayes.analytic.numerics.special import LOG_2PI
-from veribayes.analytic.numerics.sums import compress, weigh
+from veribayes.analytic.numerics.sums import Tensor, compress, weigh
 from veribayes.analytic.posterior import Posterior, Variable
-from veribayes.analytic.quadrature.averaging import Knee, average, inner_marginal
-from veribayes.analytic.quadrature.plane import Axis, Plane
+from veribayes.analytic.quadrature.averaging import Softplus, average, inner_marginal
+from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Table
 
@@ -26,14 +28,14 @@ type SlabPrior = priors.Gamma | priors.HalfNormal | priors.HalfCauchy
 
 MAX_SCORE = 1e4
 PER_TEST = ("null", "effect")
-KNEE = Knee(-3.0, 2)
+SOFTPLUS = Softplus(-3.0, 2)
 
 
 class Scores(NamedTuple):
     """Squared z-scores with weights: a few hundred that stand in for any number."""
 
-    squares: Any
-    weights: Any
+    squares: Tensor
+    weights: Tensor
 
     @classmethod
     def of(cls, z: Array) -> "Scores":
@@ -41,14 +43,16 @@ class Scores(NamedTuple):
         nodes, weights = compress((z * z / 30 + 1) ** 12, np.ones_like(z))
         return cls(30 * (nodes ** (1 / 12) - 1), weights)
 
-    def log_likelihood(self, slab_sd: Any, log_pi0: Any, log_pi1: Any, math: Any = np) -> Any:
+    def log_likelihood(
+        self, slab_sd: Tensor, log_pi0: Tensor, log_pi1: Tensor, math: ModuleType = np
+    ) -> Tensor:
         """With the indicators summed out. `math=pytensor.tensor` makes it symbolic."""
-        extra = slab_sd * slab_sd
-        real = (log_pi1 - math.log1p(extra) / 2)[..., None] - self.squares / (
-            2 + 2 * extra[..., None]
-        )
-        either = math.logaddexp(log_pi0[..., None] - self.squares / 2, real)
-        return weigh(either - LOG_2PI / 2, self.weights)
+        variance = (1 + slab_sd * slab_sd)[..., None]
+        log_real = -(self.squares / variance + math.log(variance) + LOG_2PI) / 2
+        # The null density over the other does not vary with π₀, which leaves one log for each term.
+        ratio = math.sqrt(variance) * math.exp(self.squares * (1 / variance - 1) / 2)
+        either = math.log(math.exp(log_pi0)[..., None] * ratio + math.exp(log_pi1)[..., None])
+        return weigh(log_real, self.weights) + weigh(either, self.weights)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -61,12 +65,14 @@ class TwoGroupsPosterior(Posterior):
 
     z: Array
     labels: pd.Index
-    plane: Plane
+    joint: JointDensity
 
     @cached_property
     def _effects(self) -> Effects:
         probes = np.linspace(0, np.minimum(abs(self.z).max(), 7), 6)
-        nodes = average(self.plane, lambda at, sd, pi0: Slab(probes[at], sd, pi0), KNEE, probes)
+        nodes = average(
+            self.joint, lambda at, sd, pi0: Slab(probes[at], sd, pi0), SOFTPLUS, np.arange(6)
+        )
         slab = nodes.components(np.zeros(1, int))
         assert isinstance(slab, Slab)
         return Effects(nodes.weights, replace(slab, z=self.z), nodes.error)
@@ -121,8 +127,8 @@ class TwoGroupsDensity:
         prior, a, b = self.slab_prior, self.pi0_prior.a, self.pi0_prior.b
         slab = Gamma(prior.shape, prior.rate) if isinstance(prior, priors.Gamma) else prior
         sd, log_pi0, log_pi1 = np.exp(log_sd), special.log_expit(logit), special.log_expit(-logit)
-        of_priors = slab.logpdf(sd) + log_sd + a * log_pi0 + b * log_pi1 - special.betaln(a, b)
-        return np.asarray(self.scores.log_likelihood(sd, log_pi0, log_pi1) + of_priors)
+        of_priors = slab.logpdf(sd) + log_sd + logit_beta.log_density(logit, a, b)
+        return self.scores.log_likelihood(sd, log_pi0, log_pi1) + of_priors
 
     @cached_property
     def peak(self) -> Array:
@@ -139,17 +145,19 @@ def two_groups_posterior(
     """Quadrature over (log slab_sd, logit π₀)."""
 
     def predict() -> Marginal:
-        new = average(plane, lambda _, sd, pi0: ZScore(pi0, np.hypot(1, sd)), KNEE, None, moments)
+        new = average(
+            joint, lambda _, sd, pi0: ZScore(pi0, np.hypot(1, sd)), SOFTPLUS, None, moments
+        )
         return Marginal("z", new)
 
     # The likelihood cannot tame a heavy tail: every test might be null, whatever the slab.
     moments = 0 if isinstance(density.slab_prior, priors.HalfCauchy) else 2
     log_sd, logit = density.peak
-    plane = Plane(density, Axis(LOG, log_sd, 0.25, moments), Axis(LOGIT, logit))
+    joint = JointDensity(density, Axis(LOG, log_sd, 0.25, moments), Axis(LOGIT, logit))
     variables = {
-        "slab_sd": Variable(lambda: plane.outer),
-        "pi0": Variable(lambda: inner_marginal(plane, KNEE), ("slab_sd",), plane.inner_given),
+        "slab_sd": Variable(lambda: joint.outer),
+        "pi0": Variable(lambda: inner_marginal(joint, SOFTPLUS), ("slab_sd",), joint.inner_given),
     }
     return TwoGroupsPosterior(
-        variables, predict, lambda: plane.outer.log_mass, z=z, labels=labels, plane=plane
+        variables, predict, lambda: joint.outer.log_mass, z=z, labels=labels, joint=joint
     )

@@ -1,14 +1,19 @@
 """Normal models with conjugate priors: closed forms."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from veribayes import priors
-from veribayes.analytic.distributions import Distribution, InverseChi2, Normal, StudentT
+from veribayes.analytic.distributions import (
+    Distribution,
+    InverseChi2,
+    Normal,
+    NormalUpdate,
+    StudentT,
+)
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import above
 from veribayes.analytic.numerics.special import LOG_2PI
@@ -23,7 +28,7 @@ ARMS = pd.Index(["control", "treated"], name="arm")
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class ConjugateFit:
     """The posterior σ² ~ squares / χ²(df), coefficients | σ ~ N(mean, σ² / precision)."""
 
     mean: Array
@@ -42,13 +47,13 @@ class Regression:
         prior = priors.NormalInverseChi2(
             self.mean.squeeze(), self.precision.squeeze(), self.df, scale
         )
-        evidence = self.log_evidence
+        value = self.log_evidence
         return Posterior(
-            variables, lambda: predictive, None if evidence is None else lambda: evidence, prior
+            variables, lambda: predictive, None if value is None else lambda: value, prior
         )
 
 
-def regress(design: Array, cells: Samples, prior: Conjugate) -> Regression:
+def regress(design: Array, cells: Samples, prior: Conjugate) -> ConjugateFit:
     """Regress cell means on a design whose first column is the intercept."""
     size, count = design.shape[1], cells.n.sum()
     origin = np.eye(size)[0] * cells.mean[cells.n.argmax()]
@@ -62,13 +67,13 @@ def regress(design: Array, cells: Samples, prior: Conjugate) -> Regression:
     new_precision = precision + design.T * cells.n @ design
     new_mean = np.linalg.solve(new_precision, precision @ mean + design.T * cells.n @ observed)
     misfit = cells.n @ (observed - design @ new_mean) ** 2
-    surprise = (new_mean - mean) @ precision @ (new_mean - mean)
-    new_squares = squares + cells.squares.sum() + misfit + surprise
+    prior_misfit = (new_mean - mean) @ precision @ (new_mean - mean)
+    new_squares = squares + cells.squares.sum() + misfit + prior_misfit
     log_evidence = None
     if isinstance(prior, priors.NormalInverseChi2):
         volume = np.linalg.slogdet(precision)[1] - np.linalg.slogdet(new_precision)[1]
-        log_evidence = volume / 2 + variance_evidence(df, squares, count, new_squares)
-    return Regression(new_mean + origin, new_precision, df + count, new_squares, log_evidence)
+        log_evidence = volume / 2 + variance_log_evidence(df, squares, count, new_squares)
+    return ConjugateFit(new_mean + origin, new_precision, df + count, new_squares, log_evidence)
 
 
 def normal_posterior(sample: Samples, prior: Conjugate) -> Posterior:
@@ -124,18 +129,16 @@ def normal_variance_posterior(
     return Posterior(
         {"sigma2": Variable(lambda: InverseChi2(df + count, new_squares))},
         lambda: Marginal("x", StudentT(df + count, mu, scale)),
-        (lambda: variance_evidence(df, squares, count, new_squares)) if proper else None,
+        (lambda: variance_log_evidence(df, squares, count, new_squares)) if proper else None,
         priors.InverseChi2(df + count, scale),
     )
 
 
-def update_normal(prior: priors.Flat | priors.Normal, estimate: Any, variance: Any) -> Normal:
-    """The posterior of a mean, given an estimate of it with a known variance."""
-    if isinstance(prior, priors.Flat):
-        return Normal(estimate, np.sqrt(variance))
-    trust = prior.sd**2 / (prior.sd**2 + variance)
-    doubt = variance / (prior.sd**2 + variance)
-    return Normal(trust * estimate + doubt * prior.mean, np.sqrt(trust * variance))
+def mean_and_variance(prior: priors.Flat | priors.Normal | priors.Fixed) -> tuple[float, float]:
+    """A prior on a mean as a normal, or as one of its limits."""
+    if isinstance(prior, priors.Normal):
+        return prior.mean, prior.sd**2
+    return (prior.value, 0.0) if isinstance(prior, priors.Fixed) else (0.0, np.inf)
 
 
 def normal_mean_posterior(
@@ -143,27 +146,22 @@ def normal_mean_posterior(
 ) -> Posterior:
     """The mean of a sample whose standard deviation is known, perhaps bounded below."""
     count, variance = sample.n[0], sigma**2 / sample.n[0]
-    free = update_normal(prior, sample.mean[0], variance)
+    free = NormalUpdate(*mean_and_variance(prior), sample.mean[0], variance)
 
-    def evidence() -> float:
+    def log_evidence() -> float:
         assert isinstance(prior, priors.Normal)
         within = -(count - 1) * (LOG_2PI / 2 + np.log(sigma)) - sample.squares[0] / (2 * sigma**2)
         of_mean = Normal(prior.mean, np.sqrt(prior.sd**2 + variance)).logpdf(sample.mean[0])
         bound = -np.inf if lower is None else lower
-        kept = special.log_ndtr((free.loc - bound) / free.scale)
-        return float(
-            within
-            - np.log(count) / 2
-            + of_mean
-            + kept
-            - special.log_ndtr((prior.mean - bound) / prior.sd)
-        )
+        after = special.log_ndtr((free.loc - bound) / free.scale)
+        before = special.log_ndtr((prior.mean - bound) / prior.sd)
+        return float(within - np.log(count) / 2 + of_mean + after - before)
 
     unbounded = Posterior(
         {"mu": Variable(lambda: free)},
         lambda: Marginal("x", Normal(free.loc, np.hypot(free.scale, sigma))),
-        evidence if isinstance(prior, priors.Normal) else None,
-        priors.Normal(free.loc, free.scale),
+        log_evidence if isinstance(prior, priors.Normal) else None,
+        priors.Normal(float(free.loc), float(free.scale)),
     )
     if lower is None:
         return unbounded
@@ -171,16 +169,15 @@ def normal_mean_posterior(
 
     def predict() -> Marginal:
         # A normal density, times the chance that the mean respects the bound given the new value.
-        after = update_normal(priors.Normal(free.loc, free.scale), 0.0, sigma**2).scale
-        total, gain = np.hypot(free.scale, sigma), (after / sigma) ** 2
+        after = NormalUpdate(free.loc, free.var(), 0.0, sigma**2)
+        total = np.hypot(free.scale, sigma)
         centre = float(mu.distribution.mean())
         gap, height = centre - free.loc, free.loc - lower
 
         def log_density(offset: Array) -> Array:
             step = gap + offset
-            return np.asarray(
-                special.log_ndtr((height + gain * step) / after) - (step / total) ** 2 / 2
-            )
+            respects = special.log_ndtr((height + after.weight * step) / after.scale)
+            return respects - (step / total) ** 2 / 2
 
         return Marginal("x", replace(integrate(log_density, 0.0, sigma), centre=centre))
 
@@ -194,13 +191,15 @@ def _truncated(normal: Normal, lower: float) -> Distribution:
     def log_density(y: Array) -> Array:
         excess = np.exp(y) / normal.scale
         square = (excess - height) ** 2 if height > 0 else excess * (excess - 2 * height)
-        return np.asarray(y - square / 2)
+        return y - square / 2
 
     mode = np.exp(np.arcsinh(height / 2))
     return integrate(log_density, np.log(mode * normal.scale), 1 / np.hypot(1, mode), above(lower))
 
 
-def variance_evidence(df: float, squares: float, count: Any, new_squares: Any) -> Any:
+def variance_log_evidence(
+    df: float, squares: float, count: Array | float, new_squares: Array | float
+) -> Array:
     """The log evidence of `count` observations that take an inverse-χ² prior to `new_squares`."""
     gammas = special.gammaln((df + count) / 2) - special.gammaln(df / 2)
     powers = df * np.log(squares) - (df + count) * np.log(new_squares) - count * np.log(np.pi)

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
 from veribayes import priors
-from veribayes.analytic.distributions import Normal
+from veribayes.analytic.distributions import Normal, NormalUpdate
 from veribayes.analytic.numerics.special import LOG_2PI
-from veribayes.analytic.numerics.sums import compress, weigh
+from veribayes.analytic.numerics.sums import Tensor, compress, weigh
 from veribayes.analytic.posterior import Index
-from veribayes.analytic.posteriors.normal.conjugate import update_normal
-from veribayes.analytic.quadrature.averaging import Knee
+from veribayes.analytic.posteriors.normal.conjugate import mean_and_variance
+from veribayes.analytic.quadrature.averaging import Softplus
 from veribayes.arrays import Array
 
 type MeanPrior = priors.Flat | priors.Normal | priors.Fixed
@@ -40,19 +41,19 @@ class Hyperparameters:
 class Pooled(NamedTuple):
     """As a function of μ, the estimates' likelihood is exp(log_rest) · N(mean | μ, variance)."""
 
-    mean: Any
-    variance: Any
-    log_rest: Any
+    mean: Tensor
+    variance: Tensor
+    log_rest: Tensor
 
 
 class Estimates(NamedTuple):
     """Estimates with variances σ² · `variances`, as power sums about `origin` for each variance."""
 
-    origin: Any
-    variances: Any
-    counts: Any
-    sums: Any
-    squares: Any
+    origin: Tensor
+    variances: Tensor
+    counts: Tensor
+    sums: Tensor
+    squares: Tensor
 
     @classmethod
     def of(cls, estimates: Array, variances: Array) -> "Estimates":
@@ -62,7 +63,7 @@ class Estimates(NamedTuple):
         nodes, sums = compress(variances, (estimates - origin) ** np.arange(3)[:, None])
         return cls(origin, nodes, *sums)
 
-    def pooled(self, tau: Any, sigma: Any, math: Any = np) -> Pooled:
+    def pooled(self, tau: Tensor, sigma: Tensor, math: ModuleType = np) -> Pooled:
         """The pooled mean is about `origin`. With `math=pytensor.tensor` it is symbolic."""
         variance = (tau * tau)[..., None] + (sigma * sigma)[..., None] * self.variances
         weight = 1 / variance
@@ -89,7 +90,7 @@ class NormalHierarchy:
 
     @cached_property
     def informed(self) -> Array:
-        return np.asarray(np.isfinite(self.variances))
+        return np.isfinite(self.variances)
 
     @cached_property
     def summary(self) -> Estimates:
@@ -100,11 +101,11 @@ class NormalHierarchy:
         """The power of τ by which the likelihood falls."""
         return int(self.informed.sum()) - isinstance(self.mean_prior, priors.Flat)
 
-    def knee(self, sigma: float) -> Knee:
+    def softplus(self, sigma: float) -> Softplus:
         """Uncertainty about μ hides a τ that is much smaller, unless μ is fixed."""
         if isinstance(self.mean_prior, priors.Fixed):
-            return Knee(np.log(self.typical_spread(sigma)) - 100, 2, floor=False)
-        return Knee(np.log(self.mu(np.zeros(()), np.asarray(sigma)).scale), 2)
+            return Softplus(np.log(self.typical_spread(sigma)) - 100, 2, floor=False)
+        return Softplus(np.log(self.mu(np.zeros(()), np.asarray(sigma)).scale), 2)
 
     def typical_spread(self, sigma: float) -> float:
         """A rough size of τ, from which to start a search."""
@@ -117,58 +118,52 @@ class NormalHierarchy:
         """With the effects and μ integrated out."""
         mean, variance, log_rest = self.summary.pooled(tau, sigma)
         if isinstance(self.mean_prior, priors.Flat):
-            return np.asarray(log_rest)
-        centre, sd = _centre_and_sd(self.mean_prior)
-        scale = np.sqrt(variance + sigma**2 * self.shared + sd**2)
-        return np.asarray(log_rest + Normal(centre - self.summary.origin, scale).logpdf(mean))
+            return log_rest
+        prior_mean, prior_variance = mean_and_variance(self.mean_prior)
+        scale = np.sqrt(variance + sigma**2 * self.shared + prior_variance)
+        return log_rest + Normal(prior_mean - self.summary.origin, scale).logpdf(mean)
 
     def mu(self, tau: Array, sigma: Array) -> Normal:
-        if isinstance(self.mean_prior, priors.Fixed):
-            return Normal(np.full(np.broadcast(tau, sigma).shape, self.mean_prior.value), 0.0)
         mean, variance, _ = self.summary.pooled(tau, sigma)
-        variance = variance + sigma**2 * self.shared
-        return update_normal(self.mean_prior, self.summary.origin + mean, variance)
+        prior = mean_and_variance(self.mean_prior)
+        return NormalUpdate(*prior, self.summary.origin + mean, variance + sigma**2 * self.shared)
 
-    def offset(self, tau: Array, sigma: Array, mu: Array) -> Normal:
-        gain, mean, variance = self._offset(tau, sigma)
-        return Normal(gain * (mean - mu), np.sqrt(variance))
-
-    def offset_marginal(self, tau: Array, sigma: Array) -> Normal:
-        """With μ integrated out."""
-        mu, (gain, mean, variance) = self.mu(tau, sigma), self._offset(tau, sigma)
-        return Normal(gain * (mean - mu.loc), np.sqrt(variance + (gain * mu.scale) ** 2))
+    def offset(self, tau: Array, sigma: Array, mu: Array) -> NormalUpdate:
+        mean, variance, _ = self.summary.pooled(tau, sigma)
+        return NormalUpdate(0, sigma**2 * self.shared, self.summary.origin + mean - mu, variance)
 
     def effect(
-        self, index: Index, tau: Array, sigma: Array, mu: Array, offset: Any = 0.0
+        self, index: Index, tau: Array, sigma: Array, mu: Array, offset: Array | float = 0.0
+    ) -> NormalUpdate:
+        variance = sigma**2 * self.variances[index]
+        return NormalUpdate(mu, tau**2, self.estimates[index] - offset, variance)
+
+    def marginal(
+        self,
+        index: Index,
+        tau: Array,
+        sigma: Array,
+        effects: Array | float = 1.0,
+        offsets: float = 0.0,
     ) -> Normal:
-        own, rest = self._shrinkage(index, tau, sigma)
-        return Normal(own * (self.estimates[index] - offset) + rest * mu, tau * np.sqrt(rest))
+        """Of a group's effect, with μ and the offset integrated out.
 
-    def effect_marginal(self, index: Index, tau: Array, sigma: Array) -> Normal:
-        """With μ and the offset integrated out."""
-        own, rest = self._shrinkage(index, tau, sigma)
-        mu, (gain, mean, variance) = self.mu(tau, sigma), self._offset(tau, sigma)
-        centre = own * (self.estimates[index] - gain * (mean - mu.loc)) + rest * mu.loc
-        borrowed = ((rest + own * gain) * mu.scale) ** 2 + own**2 * variance
-        return Normal(centre, np.sqrt(rest * tau**2 + borrowed))
-
-    def new_effect(self, tau: Array, sigma: Array, noise: float = 0.0) -> Normal:
-        """Of a new group, perhaps as measured with a standard error of `noise`."""
+        More generally, of `effects` times the effect plus `offsets` times the offset.
+        """
         mu = self.mu(tau, sigma)
-        return Normal(mu.loc, np.sqrt(mu.scale**2 + tau**2 + noise**2))
+        offset = self.offset(tau, sigma, mu.loc)
+        effect = self.effect(index, tau, sigma, mu.loc, offset.loc)
+        # The slopes of the sum in the offset's own noise, and in μ.
+        by_offset = offsets - effects * effect.weight
+        by_mu = effects * effect.shrinkage - by_offset * offset.weight
+        terms = effects * effect.scale, by_offset * offset.scale, by_mu * mu.scale
+        variance = sum(term**2 for term in terms)
+        return Normal(effects * effect.loc + offsets * offset.loc, np.sqrt(variance))
 
-    def _shrinkage(self, index: Index, tau: Array, sigma: Array) -> tuple[Array, Array]:
-        """The weights of a group's own estimate and of the population's mean."""
-        ratio = (tau / sigma) ** 2 / self.variances[index]
-        return ratio / (1 + ratio), 1 / (1 + ratio)
-
-    def _offset(self, tau: Array, sigma: Array) -> tuple[Any, Any, Any]:
-        """Given μ, the offset is N(gain · (mean - μ), variance)."""
-        if not self.shared:
-            return 0.0, 0.0, 0.0
-        mean, variance, _ = self.summary.pooled(tau, sigma)
-        gain = 1 / (1 + variance / (sigma**2 * self.shared))
-        return gain, self.summary.origin + mean, gain * variance
+    def new_effect(self, tau: Array, sigma: Array) -> Normal:
+        """Of a new group."""
+        mu = self.mu(tau, sigma)
+        return Normal(mu.loc, np.hypot(mu.scale, tau))
 
 
 def spread_moments(decay: int, prior: SpreadPrior) -> int:
@@ -176,7 +171,3 @@ def spread_moments(decay: int, prior: SpreadPrior) -> int:
     if isinstance(prior, priors.Flat | priors.HalfCauchy):
         return min(decay - 2 * isinstance(prior, priors.Flat), 2)
     return 2
-
-
-def _centre_and_sd(prior: priors.Normal | priors.Fixed) -> tuple[float, float]:
-    return (prior.value, 0.0) if isinstance(prior, priors.Fixed) else (prior.mean, prior.sd)

@@ -1,6 +1,6 @@
 """The posterior of normal means with known errors: meta-analysis, and the James-Stein model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
+from veribayes.analytic.posteriors.groups import of_group, representatives
 from veribayes.analytic.posteriors.normal.hierarchy import (
     Hyperparameters,
     NormalHierarchy,
@@ -31,40 +32,51 @@ def normal_means_posterior(
     hyper = Hyperparameters(tau=spread_prior, mu=means.mean_prior)
     fixed, free = hyper.fixed, hyper.free
     moments = spread_moments(means.decay, spread_prior)
-    knee = means.knee(1)
+    softplus = means.softplus(1)
 
     def log_density(log_tau: Array) -> Array:
         assert not isinstance(spread_prior, priors.Fixed)
         tau = np.exp(log_tau)
-        return np.asarray(means.log_likelihood(tau, ONE) + spread_prior.logpdf(tau) + log_tau)
+        return means.log_likelihood(tau, ONE) + spread_prior.logpdf(tau) + log_tau
 
     @cache
     def spread() -> Density:
         return integrate(log_density, np.log(means.typical_spread(1)), 1, LOG, moments)
 
     def over_tau(
-        given_tau: Callable[[Index, Array], Normal], moments: int, alike: Array | None = None
+        given_tau: Callable[[Index, Array], Normal], moments: int, elements: Array | None = None
     ) -> Distribution:
         if "tau" in fixed:
             return given_tau(EVERY, fixed["tau"])
-        return average(spread(), given_tau, knee, alike, moments)
+        return average(spread(), given_tau, softplus, elements, moments)
 
     def theta_given(index: Index, *values: Array) -> Normal:
         tau, mu = hyper.filled(values)
         return means.effect(index, tau, ONE, mu)
 
-    def predict(se: float | None = None) -> Marginal:
-        noise = 0.0 if se is None else inputs.positive("se", se)
-        new = over_tau(lambda _, tau: means.new_effect(tau, ONE, noise), moments)
-        return Marginal("theta" if se is None else "estimate", new)
+    def theta_marginal(index: Index, tau: Array) -> Normal:
+        return means.marginal(index, tau, ONE)
 
-    def evidence() -> float:
+    def new_theta(_: Index, tau: Array) -> Normal:
+        return means.new_effect(tau, ONE)
+
+    def predict(se: float | None = None, group: Hashable = None) -> Marginal:
+        noise = 0.0 if se is None else inputs.positive("se", se)
+        given = new_theta if group is None else of_group(theta_marginal, labels, group)
+
+        def measured(index: Index, tau: Array) -> Normal:
+            theta = given(index, tau)
+            return Normal(theta.mean(), np.sqrt(theta.var() + noise**2))
+
+        found = over_tau(measured, moments if group is None else 2)
+        return Marginal("theta" if se is None else "estimate", found)
+
+    def log_evidence() -> float:
         return float(
             means.log_likelihood(fixed["tau"], ONE) if "tau" in fixed else spread().log_mass
         )
 
     flat_mean = isinstance(means.mean_prior, priors.Flat)
-    alike = means.estimates + 1j * means.variances
     variables = {
         "tau": Variable(spread),
         "mu": Variable(
@@ -73,7 +85,7 @@ def normal_means_posterior(
             None if "tau" in fixed else lambda tau: means.mu(tau, ONE),
         ),
         "theta": Variable(
-            lambda: over_tau(lambda index, tau: means.effect_marginal(index, tau, ONE), 2, alike),
+            lambda: over_tau(theta_marginal, 2, representatives(means.estimates, means.variances)),
             free,
             theta_given,
             labels=labels,
@@ -82,5 +94,5 @@ def normal_means_posterior(
     return Posterior(
         {name: variable for name, variable in variables.items() if name not in fixed},
         predict,
-        None if flat_mean or isinstance(spread_prior, priors.Flat) else evidence,
+        None if flat_mean or isinstance(spread_prior, priors.Flat) else log_evidence,
     )

@@ -1,9 +1,9 @@
 """The posterior of a multi-site trial whose treatment effects are partly pooled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,10 @@ from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.posterior import Index, Posterior, Variable
+from veribayes.analytic.posteriors.groups import (
+    of_group,
+)
+from veribayes.analytic.posteriors.normal.conjugate import ARMS
 from veribayes.analytic.posteriors.normal.hierarchy import (
     Hyperparameters,
     MeanPrior,
@@ -20,9 +24,9 @@ from veribayes.analytic.posteriors.normal.hierarchy import (
     SpreadPrior,
     spread_moments,
 )
-from veribayes.analytic.quadrature.averaging import Conditional, Knee, average, inner_marginal
+from veribayes.analytic.quadrature.averaging import Conditional, Softplus, average, inner_marginal
 from veribayes.analytic.quadrature.density import integrate
-from veribayes.analytic.quadrature.plane import Axis, Plane
+from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.analytic.sufficient import Samples
 from veribayes.arrays import Array
 
@@ -65,9 +69,11 @@ class Trial:
         """Up to a constant that keeps it small however many rows there are."""
         ratio = np.log(self.squares / self.df / sigma**2)
         within = -self.df / 2 * (np.expm1(ratio) - ratio)
-        return np.asarray(within + self.effects.log_likelihood(tau, sigma))
+        return within + self.effects.log_likelihood(tau, sigma)
 
-    def baseline(self, index: Index, sigma: Array, delta: Any, uncertainty: Any = 0.0) -> Normal:
+    def baseline(
+        self, index: Index, sigma: Array, delta: Array, uncertainty: Array | float = 0.0
+    ) -> Normal:
         """A site's baseline given its effect, which is normal with the sd `uncertainty`."""
         control, treated = self.control, self.treated
         n = control.n[index] + treated.n[index]
@@ -77,7 +83,7 @@ class Trial:
 
     def baseline_marginal(self, index: Index, tau: Array, sigma: Array) -> Normal:
         """With the site's effect integrated out."""
-        delta = self.effects.effect_marginal(index, tau, sigma)
+        delta = self.effects.marginal(index, tau, sigma)
         return self.baseline(index, sigma, delta.loc, delta.scale)
 
     def shared_baseline(self, tau: Array, sigma: Array, mu: Array) -> Normal:
@@ -87,8 +93,19 @@ class Trial:
 
     def shared_baseline_marginal(self, tau: Array, sigma: Array) -> Normal:
         """With the mean effect integrated out."""
-        offset = self.effects.offset_marginal(tau, sigma)
+        offset = self.effects.marginal(slice(1), tau, sigma, effects=0, offsets=1)
         return Normal(self.control.mean[0] + offset.loc, offset.scale)
+
+    def outcome(self, index: Index, tau: Array, sigma: Array, treated: Array) -> Normal:
+        """Of a new member of a site, in the arms that `treated` gives as 0 or 1."""
+        if self.shared:
+            shift = self.effects.marginal(index, tau, sigma, effects=treated, offsets=1)
+            return Normal(self.control.mean[0] + shift.loc, np.hypot(shift.scale, sigma))
+        delta = self.effects.marginal(index, tau, sigma)
+        baseline = self.baseline(index, sigma, delta.loc)
+        share = self.treated.n[index] / (self.control.n[index] + self.treated.n[index])
+        variance = baseline.scale**2 + ((treated - share) * delta.scale) ** 2 + sigma**2
+        return Normal(baseline.loc + treated * delta.loc, np.sqrt(variance))
 
 
 class Moments(NamedTuple):
@@ -115,39 +132,39 @@ class Spreads(NamedTuple):
     """The spreads that are variables, and the `average` of a conditional on (index, σ_δ, σ)."""
 
     variables: dict[str, Variable]
-    average: Callable[..., Distribution]
+    average: Callable[[Conditional, Array | None, Array | int], Distribution]
 
 
 def _noise_alone(trial: Trial, tau: Array, moments: Moments) -> Spreads:
     """Quadrature over log σ, where σ_δ is fixed at `tau`."""
     centre = np.log(trial.noise)
     line = integrate(lambda y: trial.log_likelihood(tau, np.exp(y)), centre, 1, LOG, moments.sigma)
-    knee = Knee(centre - 20, 1)
+    softplus = Softplus(centre - 20, 1)
 
-    def over_line(given: Conditional, **options: Any) -> Distribution:
-        return average(line, lambda index, sigma: given(index, tau, sigma), knee, **options)
+    def over_line(given: Conditional, elements: Array | None, moments: Array | int) -> Distribution:
+        return average(line, lambda at, sigma: given(at, tau, sigma), softplus, elements, moments)
 
     return Spreads({"sigma": Variable(lambda: line)}, over_line)
 
 
 def _both_spreads(trial: Trial, prior: priors.Spread, moments: Moments) -> Spreads:
     """Quadrature over (log σ_δ, log σ)."""
-    typical, knee = (
-        np.log(trial.effects.typical_spread(trial.noise)),
-        trial.effects.knee(trial.noise),
-    )
+    typical = np.log(trial.effects.typical_spread(trial.noise))
+    softplus = trial.effects.softplus(trial.noise)
     # If the prior forbids the spread that the sites show, the noise may have to explain it.
-    rival = typical if isinstance(prior, priors.HalfNormal) else None
-    plane = Plane(
+    second_mode = typical if isinstance(prior, priors.HalfNormal) else None
+    joint = JointDensity(
         lambda t, y: trial.log_likelihood(np.exp(t), np.exp(y)) + prior.logpdf(np.exp(t)) + t,
         Axis(LOG, typical, moments=moments.tau),
-        Axis(LOG, np.log(trial.noise), (2 * trial.df) ** -0.5, moments.sigma, rival),
+        Axis(LOG, np.log(trial.noise), (2 * trial.df) ** -0.5, moments.sigma, second_mode),
     )
     variables = {
-        "sigma_delta": Variable(lambda: plane.outer),
-        "sigma": Variable(lambda: inner_marginal(plane, knee), ("sigma_delta",), plane.inner_given),
+        "sigma_delta": Variable(lambda: joint.outer),
+        "sigma": Variable(
+            lambda: inner_marginal(joint, softplus), ("sigma_delta",), joint.inner_given
+        ),
     }
-    return Spreads(variables, partial(average, plane, knee=knee))
+    return Spreads(variables, lambda given, *rest: average(joint, given, softplus, *rest))
 
 
 def partial_pooling_posterior(
@@ -164,15 +181,25 @@ def partial_pooling_posterior(
         spreads = _both_spreads(trial, spread_prior, moments)
 
     def scalar(given: Callable[[Array, Array], Normal], moments: int) -> Distribution:
-        return spreads.average(lambda _, tau, sigma: given(tau, sigma), moments=moments)
+        return spreads.average(lambda _, tau, sigma: given(tau, sigma), None, moments)
 
     def by_site(given: Conditional, moments: Array) -> Distribution:
-        return spreads.average(given, alike=np.arange(len(labels)), moments=moments)
+        return spreads.average(given, np.arange(len(labels)), moments)
 
     def delta_given(index: Index, *values: Array) -> Normal:
         offset = values[-1] - trial.control.mean[0] if trial.shared else 0.0
         tau, sigma, mu = hyper.filled(values[: len(hyper.free)])
         return effects.effect(index, tau, sigma, mu, offset)
+
+    def predict(group: Hashable = None) -> Marginal:
+        if group is None:
+            return Marginal("delta", scalar(effects.new_effect, moments.new))
+        outcome = of_group(trial.outcome, labels, group)
+        tails = min(moments.sigma, moments.delta[labels.get_loc(group)])
+        arms = spreads.average(
+            lambda arm, *spreads: outcome(arm, *spreads, arm), np.arange(2), tails
+        )
+        return Marginal("outcome", arms, ARMS)
 
     variables = dict(spreads.variables)
     if "mu_delta" in hyper.free:
@@ -188,7 +215,7 @@ def partial_pooling_posterior(
             lambda *values: trial.shared_baseline(*hyper.filled(values)),
         )
     variables["delta"] = Variable(
-        lambda: by_site(effects.effect_marginal, moments.delta),
+        lambda: by_site(effects.marginal, moments.delta),
         (*hyper.free, "baseline") if trial.shared else hyper.free,
         delta_given,
         labels=labels,
@@ -201,4 +228,4 @@ def partial_pooling_posterior(
             trial.baseline,
             labels=labels,
         )
-    return Posterior(variables, lambda: Marginal("delta", scalar(effects.new_effect, moments.new)))
+    return Posterior(variables, predict)

@@ -1,29 +1,33 @@
 """The posterior of ridge regression: closed forms, or quadrature over one variance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from veribayes import priors
 from veribayes.analytic.distributions import Distribution, InverseChi2, Normal, StudentT
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
-from veribayes.analytic.posteriors.counts.beta_binomial import log_prior_of_concentration
+from veribayes.analytic.posteriors.groups import (
+    log_prior_of_concentration,
+)
 from veribayes.analytic.posteriors.normal.spectrum import Slopes, Spectrum
 from veribayes.analytic.predictors import as_table, read_design
-from veribayes.analytic.quadrature.averaging import Knee, average
+from veribayes.analytic.quadrature.averaging import Softplus, average
 from veribayes.analytic.quadrature.density import Density, integrate
-from veribayes.analytic.quadrature.plane import Axis, Plane
+from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 
 
 class RidgePosterior(Posterior):
-    def conditional(self, name: str, /, **values: Any) -> Marginal:
+    def conditional(self, name: str, /, **values: ArrayLike) -> Marginal:
         found = super().conditional(name, **values)
         if isinstance(slopes := found.distribution, Slopes):  # each on its own, not as a chain
             return replace(found, distribution=Normal(slopes.loc, slopes.scale))
@@ -64,13 +68,13 @@ class RidgeRegression:
     def _variances(self) -> dict[str, Variable]:
         known, eigenvalues = self.known, self.spectrum.eigenvalues
 
-        def sigma2_given(penalty: Any) -> InverseChi2:
+        def sigma2_given(penalty: Array | float) -> InverseChi2:
             return InverseChi2(eigenvalues.df, eigenvalues.misfit(np.asarray(penalty)))
 
-        def ratio(marginal: Any, top: str, bottom: str) -> Variable:
+        def ratio(marginal: Callable[[], Distribution], top: str, bottom: str) -> Variable:
             def formula(*values: Array) -> Array:
                 every = known | dict(zip(self.free, values, strict=True))
-                return np.asarray(every[top] / every[bottom])
+                return every[top] / every[bottom]
 
             return Variable(marginal, self.free, formula=formula)
 
@@ -87,16 +91,18 @@ class RidgeRegression:
             return {"sigma2": Variable(lambda: self._outer)}
         variables = {"penalty": Variable(lambda: self._outer)}
         if "sigma2" not in known:
-            variables["sigma2"] = Variable(lambda: self._plane(False), ("penalty",), sigma2_given)
+            variables["sigma2"] = Variable(
+                lambda: self._marginal_variance(of_tau=False), ("penalty",), sigma2_given
+            )
         return variables | {"tau": ratio(self._tau, "sigma2", "penalty")}
 
-    def _log_joint(self, log_penalty: Array, log_sigma2: Any) -> Array:
+    def _log_joint(self, log_penalty: Array, log_sigma2: Array | float) -> Array:
         """The density of both logs; the prior on σ² is flat in its log."""
         sigma2 = np.exp(log_sigma2)
         log_density = self.spectrum.eigenvalues.log_likelihood(np.exp(log_penalty), sigma2)
         if "tau" not in self.known:
             log_density = log_density + log_prior_of_concentration(self.spread_prior, log_penalty)
-        return np.asarray(log_density)
+        return log_density
 
     @cached_property
     def _outer(self) -> Density:
@@ -128,14 +134,14 @@ class RidgeRegression:
 
     def _tau(self) -> Density:
         if "sigma2" not in self.known:
-            return self._plane(True)
+            return self._marginal_variance(of_tau=True)
         log_sigma2 = np.log(self.known["sigma2"])
         centre, moments = log_sigma2 - float(self._outer.bulk()[0]), self._tau_moments(2)
         return integrate(
             lambda t: self._log_joint(log_sigma2 - t, log_sigma2), centre, 1, LOG, moments
         )
 
-    def _plane(self, of_tau: bool) -> Density:
+    def _marginal_variance(self, of_tau: bool) -> Density:
         """The marginal of τ or of σ², with the other integrated out."""
         eigenvalues = self.spectrum.eigenvalues
         log_penalty, width = map(float, self._outer.bulk())
@@ -144,8 +150,8 @@ class RidgeRegression:
         sigma2 = Axis(LOG, log_sigma2, (2 / eigenvalues.df) ** 0.5, moments)
         tau = Axis(LOG, log_sigma2 - log_penalty, width, min(moments, self._tau_moments(2)))
         if of_tau:
-            return Plane(lambda t, s: self._log_joint(s - t, s), tau, sigma2).outer
-        return Plane(lambda s, t: self._log_joint(s - t, s), sigma2, tau).outer
+            return JointDensity(lambda t, s: self._log_joint(s - t, s), tau, sigma2).outer
+        return JointDensity(lambda s, t: self._log_joint(s - t, s), sigma2, tau).outer
 
     def _noise_moments(self, power: int) -> int:
         """How many moments σ^power has."""
@@ -154,15 +160,12 @@ class RidgeRegression:
     def _tau_moments(self, power: int) -> int:
         """How many moments √τ^power has, as far as the penalty's nearing zero decides."""
         bounded = "sigma2" not in self.known and not self.spectrum.residual
-        if (
-            bounded
-            or "penalty" not in self.free
-            or isinstance(self.spread_prior, priors.HalfNormal)
-        ):
+        light = isinstance(self.spread_prior, priors.HalfNormal)
+        if bounded or light or "penalty" not in self.free:
             return 2
         return min(len(self.spectrum.singular) // power, 2)
 
-    def _resolve(self, **values: Any) -> tuple[Array, Any]:
+    def _resolve(self, **values: Array) -> tuple[Array, Array | float | None]:
         """The penalty, and σ² where the values settle it."""
         every = self.known | values
         penalty = every["penalty"] if "penalty" in every else every["sigma2"] / every["tau"]
@@ -172,7 +175,7 @@ class RidgeRegression:
         penalty, sigma2 = self._resolve(**dict(zip(self.free, values, strict=True)))
         inside, beyond = self.spectrum.slopes
         mean, variance = self.spectrum.moments(inside[index], beyond[index], penalty)
-        sigma2 = np.atleast_1d(sigma2)
+        sigma2 = np.array(sigma2, ndmin=1)
         return Slopes(mean, np.sqrt(sigma2 * variance), self.spectrum, penalty, sigma2, index)
 
     def _line(self, x: Array, noise: float) -> Distribution:
@@ -187,7 +190,7 @@ class RidgeRegression:
         """Of one or several split combinations of the slopes."""
         spectrum, eigenvalues = self.spectrum, self.spectrum.eigenvalues
 
-        def given(index: Any, **values: Array) -> Distribution:
+        def given(index: Index, **values: Array) -> Distribution:
             penalty, sigma2 = self._resolve(**values)
             chosen = np.atleast_2d(inside)[index], np.atleast_1d(beyond)[index]
             mean, variance = spectrum.moments(*chosen, penalty)
@@ -202,17 +205,20 @@ class RidgeRegression:
             return given(EVERY)
         moments: Array | int
         if "tau" in self.known:
-            knee = Knee(float(self._outer.bulk()[0]) - 30, 1)
+            softplus = Softplus(float(self._outer.bulk()[0]) - 30, 1)
             moments = self._noise_moments(1) if noise else 2
         else:
-            # The slopes go on narrowing as the penalty grows, so the knee lies far out.
-            knee = Knee(
-                max(2 * np.log(spectrum.singular[0]), float(self._outer.bulk()[0])) + 14, -1
-            )
+            # The slopes go on narrowing as the penalty grows, so the threshold lies far out.
+            far = max(2 * np.log(spectrum.singular[0]), float(self._outer.bulk()[0])) + 14
+            softplus = Softplus(far, -1)
             moments = np.minimum(self._noise_moments(1), np.where(beyond, self._tau_moments(1), 2))
-        alike = None if inside.ndim == 1 else np.arange(len(inside))
+        elements = None if inside.ndim == 1 else np.arange(len(inside))
         return average(
-            self._outer, lambda index, h: given(index, **{self.free[0]: h}), knee, alike, moments
+            self._outer,
+            lambda index, h: given(index, **{self.free[0]: h}),
+            softplus,
+            elements,
+            moments,
         )
 
     def _predict(self, X: Any = None) -> Marginal:

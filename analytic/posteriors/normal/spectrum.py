@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from types import ModuleType
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from veribayes.analytic.distributions import Normal, Shape
-from veribayes.analytic.numerics.sums import compress, weigh
+from veribayes.analytic.numerics.sums import Tensor, compress, weigh
 from veribayes.arrays import Array
 
 ROUNDING = 1e-13
@@ -16,21 +17,21 @@ ROUNDING = 1e-13
 class Eigenvalues(NamedTuple):
     """What the likelihood of σ² and the penalty needs, in a few dozen terms at most."""
 
-    values: Any
-    counts: Any
-    squares: Any  # of the response, along each direction
-    residual: Any  # the sum of squares that no predictor reaches
-    df: Any
+    values: Tensor
+    counts: Tensor
+    squares: Tensor  # of the response, along each direction
+    residual: Tensor  # the sum of squares that no predictor reaches
+    df: Tensor
 
-    def misfit(self, penalty: Any) -> Any:
+    def misfit(self, penalty: Tensor) -> Tensor:
         """The least penalised sum of squares."""
         return self.residual + weigh(1 / (1 + self.values / penalty[..., None]), self.squares)
 
-    def log_volume(self, penalty: Any, math: Any = np) -> Any:
+    def log_volume(self, penalty: Tensor, math: ModuleType = np) -> Tensor:
         """The price of the coefficients' freedom. `math=pytensor.tensor` makes it symbolic."""
         return -weigh(math.log1p(self.values / penalty[..., None]), self.counts) / 2
 
-    def log_likelihood(self, penalty: Any, sigma2: Any, math: Any = np) -> Any:
+    def log_likelihood(self, penalty: Tensor, sigma2: Tensor, math: ModuleType = np) -> Tensor:
         """With the coefficients and the intercept integrated out, up to a constant."""
         fit = self.df * math.log(sigma2) + self.misfit(penalty) / sigma2
         return self.log_volume(penalty, math) - fit / 2
@@ -39,17 +40,17 @@ class Eigenvalues(NamedTuple):
 class Basis(NamedTuple):
     """The slopes' posterior given a penalty, for arrays or tensors. `full` means of full rank."""
 
-    directions: Any
-    singular: Any
-    along: Any
-    scales: Any
+    directions: Tensor
+    singular: Tensor
+    along: Tensor
+    scales: Tensor
     full: bool
 
-    def mean(self, penalty: Any) -> Any:
+    def mean(self, penalty: Tensor) -> Tensor:
         weights = self.singular * self.along / (self.singular**2 + penalty)
         return _times(weights, self.directions) / self.scales
 
-    def colour(self, noise: Any, penalty: Any, power: float = -0.5) -> Any:
+    def colour(self, noise: Tensor, penalty: Tensor, power: float = -0.5) -> Tensor:
         """Standard normal noise, given the slopes' covariance over σ²: (Z'Z + penalty)^power."""
         inside = _times(noise, self.directions.T)
         spread = _times(inside * (self.singular**2 + penalty) ** power, self.directions)
@@ -58,7 +59,7 @@ class Basis(NamedTuple):
         return spread / self.scales
 
 
-def _times(vectors: Any, matrix: Any) -> Any:
+def _times(vectors: Tensor, matrix: Tensor) -> Tensor:
     """The matrix times each vector."""
     return vectors @ matrix.T if isinstance(vectors, np.ndarray) else weigh(matrix, vectors)
 
@@ -142,24 +143,26 @@ class Slopes(Normal):
     sum to the joint log density, and the second are independent.
     """
 
+    loc: Array
+    scale: Array
     spectrum: Spectrum
     penalty: Array
     sigma2: Array
-    index: Any
+    index: slice | Array
 
-    def sample(self, rng: np.random.Generator, shape: Shape) -> Any:
+    def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         noise = rng.standard_normal((*shape[:-1], len(self.spectrum.scales)))
         spread = self.spectrum.basis.colour(noise, self.penalty)
         return self.loc + (np.sqrt(self.sigma2) * spread)[..., self.index]
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Array | float) -> Array:
         scores, scales = self._whiten(x)
         return Normal(0, 1).logpdf(scores) - np.log(scales)
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Array | float) -> Array:
         return Normal(0, 1).cdf(self._whiten(x)[0])
 
-    def _whiten(self, x: Array) -> tuple[Array, Array]:
+    def _whiten(self, x: Array | float) -> tuple[Array, Array]:
         """Each slope's standard score and standard deviation, given those before it."""
         scales = np.sqrt(self.sigma2) / self.spectrum.scales[self.index]
         gaps = (x - self.loc) / scales
@@ -187,7 +190,7 @@ class Slopes(Normal):
             if values[0] < 1e7 * penalty.min():  # quicker, but it squares the condition number
                 return np.linalg.cholesky(tall.mT @ tall)
             lower = np.linalg.qr(tall, mode="r").mT
-            return np.asarray(lower * np.sign(np.diagonal(lower, 0, 1, 2))[:, None])
+            return lower * np.sign(np.diagonal(lower, 0, 1, 2))[:, None]
 
         penalties = self.penalty.reshape(-1, 1, 1)
         blocks = np.array_split(penalties, 1 + len(penalties) * chosen.size // 1_000_000)
