@@ -51,7 +51,8 @@ def _from_atom(distribution: Distribution, level: float) -> list[Array]:
         return []
     upper = distribution.ppf(np.minimum(distribution.cdf(np.nextafter(atom, -np.inf)) + level, 1))
     lower = distribution.ppf(np.maximum(distribution.cdf(atom) - level, 0))
-    return [np.stack(np.broadcast_arrays(*ends)) for ends in [(atom, upper), (lower, atom)]]
+    at_atom = np.full_like(upper, atom)
+    return [np.stack([at_atom, upper]), np.stack([lower, at_atom])]
 
 
 def _shortest_run(distribution: Distribution, level: float) -> tuple[Array, Array]:

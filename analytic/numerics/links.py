@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes.arrays import Array
@@ -14,12 +15,12 @@ class Link:
     """An increasing map from a variable's support to the whole line."""
 
     support: tuple[float, float]
-    forward: Callable[[Array | float], Array]
-    inverse: Callable[[Array | float], Array]
-    log_slope: Callable[[Array | float], Array]  # of the inverse
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
+    log_slope: Callable[[Array], Array]  # of the inverse
     limits: tuple[float, float] = (-np.inf, np.inf)  # beyond them, doubles round to a bound
 
-    def to_line(self, x: Array | float) -> Array:
+    def to_line(self, x: ArrayLike) -> Array:
         """The forward map, with values beyond the support at ±inf."""
         with np.errstate(divide="ignore"):
             return self.forward(np.clip(x, *self.support))

@@ -1,17 +1,15 @@
 """Sums over many groups at the cost of a few dozen terms."""
 
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 
 ORDER = 20  # terms that stand in for each factor of e² in the values
 HEAD = 54  # from here up, two terms of Stirling's series are good to 1e-12
-
-type Tensor = Any
 
 
 def distinct(*columns: Array) -> tuple[Array, Array]:

@@ -184,7 +184,7 @@ class _Probe:
             settled = _change(sums, probes[pending]) < TOLERANCE / max(4, len(outer) / 3)
             pending = pending[~settled]
             probes[pending] = sums[~settled]
-            rules |= {at: (inner[at], masses[at]) for at in pending}
+            rules |= {at: (inner[at], masses[at]) for at in pending.tolist()}
             if not pending.size:
                 break
         outer = np.repeat(outer, [len(nodes) for nodes, _ in rules.values()])

@@ -43,8 +43,12 @@ class JointDensity:
 
     @property
     def outer(self) -> Density:
-        """The outer variable's marginal. Its `log_mass` is that of the joint density."""
+        """The outer variable's marginal."""
         return self._integrated[0]
+
+    def log_mass(self) -> float:
+        """The log of the double integral."""
+        return float(self.outer.log_mass)
 
     def inner_given(self, outer: Array) -> Density:
         """The inner variable's distribution at each of an array of outer values."""

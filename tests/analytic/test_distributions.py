@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from veribayes.analytic import Marginal, beta_binomial_logpmf
-from veribayes.analytic.distributions import continuous as d
+from veribayes.analytic import distributions as d
 from veribayes.analytic.distributions import discrete
 from veribayes.analytic.numerics import links
 from veribayes.analytic.quadrature.density import integrate
+from veribayes.errors import InputError, NumericalError
 
 LEVELS = np.array([1e-6, 0.025, 0.3, 0.5, 0.9, 0.999])
 
@@ -131,3 +132,24 @@ def test_a_tiny_gamma_shape_does_not_underflow_early():
     assert gamma.cdf(x) == pytest.approx(expected, rel=1e-12)
     draws = gamma.sample(np.random.default_rng(0), (200_000,))
     assert np.mean(draws <= x) == pytest.approx(expected, abs=0.005)
+
+
+def test_the_normal_update_is_prior_times_likelihood():
+    product = integrate(lambda y: stats.norm.logpdf(y, 1, 2) + stats.norm.logpdf(7, y, 3))
+    updated = d.NormalUpdate(1, 4, 7, 9)
+    assert (updated.mean(), updated.var()) == pytest.approx((product.mean(), product.var()))
+    limits = d.NormalUpdate(1, np.array([0, np.inf, 4]), 7, np.array([9, 9, np.inf]))
+    assert (limits.mean().tolist(), limits.var().tolist()) == ([1, 7, 1], [0, 9, 4])
+
+
+@given(st.floats(-40, 40), st.floats(0.01, 5), st.floats(0.01, 0.99))
+def test_quantiles_are_solved_across_a_gap_between_modes(place, width, weight):
+    x = d.TwoNormals(np.array(weight), np.array([0, place]), np.array([1, width])).ppf(LEVELS)
+    below = weight * stats.norm.cdf(x) + (1 - weight) * stats.norm.cdf(x, place, width)
+    assert below == pytest.approx(LEVELS, rel=1e-6)
+
+
+def test_a_failed_quadrature_does_not_blame_the_input():
+    with pytest.raises(NumericalError, match="cannot be integrated") as caught:
+        integrate(lambda y: np.sin(1e6 * y) - y**2)
+    assert not isinstance(caught.value, InputError)

@@ -40,7 +40,7 @@ def proportion_posterior(successes: Array, trials: Array, prior: priors.Beta) ->
         {"theta": Variable(lambda: theta)},
         lambda trials=1: future_successes(trials, theta, np.ones(1), most=1e7),
         log_evidence,
-        priors.Beta(theta.a, theta.b),
+        priors.Beta(float(theta.a), float(theta.b)),
     )
 
 
@@ -156,4 +156,4 @@ def hierarchical_binomial_posterior(
         ),
     }
     proper = not isinstance(spread_prior, priors.Flat)
-    return Posterior(variables, predict, (lambda: joint.outer.log_mass) if proper else None)
+    return Posterior(variables, predict, joint.log_mass if proper else None)

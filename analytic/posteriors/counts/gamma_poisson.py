@@ -125,4 +125,4 @@ def hierarchical_poisson_posterior(
             labels=labels,
         ),
     }
-    return Posterior(variables, predict, lambda: joint.outer.log_mass)
+    return Posterior(variables, predict, joint.log_mass)

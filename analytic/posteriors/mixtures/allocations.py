@@ -137,7 +137,7 @@ class Allocations:
         nodes, shares = self._variance_rule
         own, other = self.mu_given(sigma2, subset), self.mu_given(nodes[:, ~subset], ~subset)
         below = special.ndtr((other.loc - own.loc) / np.sqrt(own.scale**2 + other.scale**2))
-        return np.vecdot(shares[:, ~subset], below, axis=0)
+        return np.einsum("ks,ks->s", shares[:, ~subset], below)
 
     def _tabulated(
         self,

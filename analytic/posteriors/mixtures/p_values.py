@@ -64,15 +64,15 @@ class NextPValue(Distribution):
     def var(self) -> Array:
         return self._moment(2) - self._moment(1) ** 2
 
-    def _moment(self, order: int) -> float:
+    def _moment(self, order: int) -> Array:
         """Given α, the moment is α / (α + order)."""
         alpha = Gamma(self.shape, self.rate)
         weighted = integrate(
             lambda t: alpha.logpdf(np.exp(t)) + 2 * t - np.log(np.exp(t) + order),
-            np.log(alpha.mean()),
+            np.log(self.shape / self.rate),
             self.shape**-0.5,
         )
-        return float(np.exp(weighted.log_mass))
+        return np.exp(weighted.log_mass)
 
 
 def p_values_posterior(p: Array, prior: priors.Gamma) -> Posterior:

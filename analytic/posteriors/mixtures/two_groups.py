@@ -17,11 +17,11 @@ from veribayes.analytic.marginal import Marginal, summary_table
 from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.numerics.links import LOG, LOGIT
 from veribayes.analytic.numerics.special import LOG_2PI
-from veribayes.analytic.numerics.sums import Tensor, compress, weigh
+from veribayes.analytic.numerics.sums import compress, weigh
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.quadrature.averaging import Softplus, average, inner_marginal
 from veribayes.analytic.quadrature.joint import Axis, JointDensity
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 from veribayes.display.result import Block, Table
 
 type SlabPrior = priors.Gamma | priors.HalfNormal | priors.HalfCauchy
@@ -158,6 +158,4 @@ def two_groups_posterior(
         "slab_sd": Variable(lambda: joint.outer),
         "pi0": Variable(lambda: inner_marginal(joint, SOFTPLUS), ("slab_sd",), joint.inner_given),
     }
-    return TwoGroupsPosterior(
-        variables, predict, lambda: joint.outer.log_mass, z=z, labels=labels, joint=joint
-    )
+    return TwoGroupsPosterior(variables, predict, joint.log_mass, z=z, labels=labels, joint=joint)

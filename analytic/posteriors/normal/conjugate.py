@@ -129,7 +129,7 @@ def normal_variance_posterior(
     return Posterior(
         {"sigma2": Variable(lambda: InverseChi2(df + count, new_squares))},
         lambda: Marginal("x", StudentT(df + count, mu, scale)),
-        (lambda: variance_log_evidence(df, squares, count, new_squares)) if proper else None,
+        (lambda: float(variance_log_evidence(df, squares, count, new_squares))) if proper else None,
         priors.InverseChi2(df + count, scale),
     )
 

@@ -10,11 +10,11 @@ import numpy as np
 from veribayes import priors
 from veribayes.analytic.distributions import Normal, NormalUpdate
 from veribayes.analytic.numerics.special import LOG_2PI
-from veribayes.analytic.numerics.sums import Tensor, compress, weigh
+from veribayes.analytic.numerics.sums import compress, weigh
 from veribayes.analytic.posterior import Index
 from veribayes.analytic.posteriors.normal.conjugate import mean_and_variance
 from veribayes.analytic.quadrature.averaging import Softplus
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 
 type MeanPrior = priors.Flat | priors.Normal | priors.Fixed
 type SpreadPrior = priors.Spread | priors.Fixed
@@ -105,7 +105,7 @@ class NormalHierarchy:
         """Uncertainty about μ hides a τ that is much smaller, unless μ is fixed."""
         if isinstance(self.mean_prior, priors.Fixed):
             return Softplus(np.log(self.typical_spread(sigma)) - 100, 2, floor=False)
-        return Softplus(np.log(self.mu(np.zeros(()), np.asarray(sigma)).scale), 2)
+        return Softplus(float(np.log(self.mu(np.zeros(()), np.asarray(sigma)).scale)), 2)
 
     def typical_spread(self, sigma: float) -> float:
         """A rough size of τ, from which to start a search."""

@@ -74,7 +74,7 @@ class RidgeRegression:
         def ratio(marginal: Callable[[], Distribution], top: str, bottom: str) -> Variable:
             def formula(*values: Array) -> Array:
                 every = known | dict(zip(self.free, values, strict=True))
-                return every[top] / every[bottom]
+                return np.divide(every[top], every[bottom])
 
             return Variable(marginal, self.free, formula=formula)
 

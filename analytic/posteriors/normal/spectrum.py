@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veribayes.analytic.distributions import Normal, Shape
-from veribayes.analytic.numerics.sums import Tensor, compress, weigh
-from veribayes.arrays import Array
+from veribayes.analytic.numerics.sums import compress, weigh
+from veribayes.arrays import Array, Tensor
 
 ROUNDING = 1e-13
 
