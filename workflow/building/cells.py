@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from veribayes.analytic.sufficient import Samples
@@ -87,8 +88,8 @@ class Reduction:
         cells: pl.DataFrame = parts[0].compute()
         return cells
 
-    def _of_pandas(self, rows: Any) -> pl.DataFrame:
-        return self.of_rows(pl.from_pandas(rows).lazy())
+    def _of_pandas(self, rows: pd.DataFrame) -> pl.DataFrame:
+        return self.of_rows(from_pandas(rows).lazy())
 
     def _totals(self, rows: pl.Expr) -> list[pl.Expr]:
         return [rows.alias(ROWS), pl.col(self.summed).sum(), pl.col(self.kept).first()]
@@ -107,6 +108,20 @@ class Reduction:
                 pl.Series(self.averaged, whole.mean), pl.Series(SQUARES, whole.squares)
             )
         return _within_limit(cells)
+
+
+def from_pandas(rows: pd.DataFrame) -> pl.DataFrame:
+    """The same rows, with periods, intervals and mixed values, which Polars lacks, as text."""
+
+    def needs_text(column: pd.Series) -> bool:
+        values = column.cat.categories if column.dtype == "category" else column
+        kind = pd.api.types.infer_dtype(values)
+        return kind in ("period", "interval", "mixed", "mixed-integer")
+
+    text = {
+        name: rows[name].map(str, na_action="ignore") for name in rows if needs_text(rows[name])
+    }
+    return pl.from_pandas(rows.assign(**text).astype(dict.fromkeys(text, "string")))
 
 
 def _within_limit(cells: pl.DataFrame) -> pl.DataFrame:

@@ -9,9 +9,13 @@ from pyarrow import ArrowException
 from veribayes.errors import InputError, NotYesOrNoError, Option
 from veribayes.progress import progress
 from veribayes.workflow.building.aggregation import Aggregation
-from veribayes.workflow.building.cells import FAULT, MISSING, ROWS
+from veribayes.workflow.building.cells import FAULT, MISSING, ROWS, from_pandas
 from veribayes.workflow.tables import LINE, Provenance, Request, Settings, labels
+from veribayes.workflow.tables.columns import NUMERIC, WORDS
+from veribayes.workflow.tables.formats.opening import require_own_threads
 from veribayes.workflow.tables.header import find_name
+from veribayes.workflow.tables.totals.finding import Totals
+from veribayes.workflow.tables.totals.names import Names
 
 
 def frame_columns(
@@ -19,12 +23,16 @@ def frame_columns(
 ) -> dict[str, Any]:
     """The column arguments that `request` names, as rows or as the cells of `plan`."""
     lazy = _is_dask(frame) or isinstance(frame, pl.LazyFrame)
+    require_own_threads()
+    if lazy and settings.na:
+        raise InputError(Option("na"), " is not for lazy frames. Make such values null.")
+    source.place = "in row"
     try:
-        if settings.na:
-            raise InputError(Option("na"), " is for files. In a frame, make such values null.")
         rows = _selected(frame, request)
+        if not lazy:
+            rows = _data_rows(_numbered(rows), request, settings, source)
         if plan.reduction is None or (plan.is_optional and not lazy):
-            complete = _complete_rows(rows, settings, source)
+            complete = _complete_rows(_numbered(rows) if lazy else rows, settings, source)
             return request.arrays(_settled(complete, plan, settings, source), source)
         with progress("Aggregating the rows"):
             reduction = plan.reduction
@@ -41,15 +49,40 @@ def _is_dask(frame: Any) -> bool:
 
 def _polars(frame: Any) -> pl.LazyFrame:
     local = frame.compute() if _is_dask(frame) else frame
-    return (pl.from_pandas(local) if isinstance(local, pd.DataFrame) else local).lazy()
+    return (from_pandas(local) if isinstance(local, pd.DataFrame) else local).lazy()
 
 
-def _complete_rows(frame: Any, settings: Settings, source: Provenance) -> pl.DataFrame:
-    numbered = _polars(frame).with_row_index(LINE, 1)
-    rows = numbered.with_columns(pl.selectors.float().fill_nan(None)).collect()
+def _numbered(frame: Any) -> pl.DataFrame:
+    rows = _polars(frame).with_row_index(LINE, 1)
+    return rows.with_columns(pl.selectors.float().fill_nan(None)).collect()
+
+
+def _data_rows(
+    rows: pl.DataFrame, request: Request, settings: Settings, source: Provenance
+) -> pl.DataFrame:
+    """With the values that are declared missing as null, and without rows that sum up others."""
+    kinds = {key: column.kind for key, column in request.columns.items()}
+    if settings.na:
+        rows = rows.with_columns(
+            pl.when(~labels.is_declared(rows[key], settings.na)).then(key) for key in kinds
+        )
+    numeric = {
+        k: kind for k, kind in kinds.items() if kind in NUMERIC and rows[k].dtype.is_numeric()
+    }
+    words = [
+        rows[key].cast(pl.String)
+        for key, kind in kinds.items()
+        if kind in WORDS and rows[key].dtype in (pl.String, pl.Categorical, pl.Enum)
+    ]
+    names = Names.of([(cells, cells.unique()) for cells in words], len(rows))
+    totals = Totals(numeric, source.place, settings.totals)
+    source.totals = totals.found
+    return totals.remove(rows, names, last=True, odd_end=False) if len(rows) else rows
+
+
+def _complete_rows(rows: pl.DataFrame, settings: Settings, source: Provenance) -> pl.DataFrame:
     complete = rows if settings.missing == "keep" else rows.drop_nulls()
     _note_missing(len(rows) - len(complete), settings, source)
-    source.place = "in row"
     return complete
 
 

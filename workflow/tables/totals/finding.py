@@ -147,6 +147,7 @@ class Totals:
         if not self._rows and np.count_nonzero(numbers.any(axis=1)) < 3:  # twins among zeros
             return [], ""
         chances[1:-1] *= 10  # a total seldom stands between its parts
+        chances *= 5 if self._rows + len(rows) == 3 else 1  # or sums up only two
         chances[-1] /= allowance if chances[-1] < 1 else 1
         if chances.min() <= SUSPECT:
             return [int(rows[chances.argmin()])], "is the sum of all the other rows"
@@ -164,7 +165,7 @@ class Totals:
             return [int(rows[-1])], "is the mean of all the other rows"
         if has_studies(values.schema):
             for at in (rows[-1], rows[0]):
-                if chance_of_pooling(_numbers(values), at, rows[rows != at]) <= SUSPECT:
+                if chance_of_pooling(_numbers(values), at, rows[rows != at]) <= SUSPECT / 5:
                     return [int(at)], "is the pooled estimate of all the other rows"
         return [], ""
 

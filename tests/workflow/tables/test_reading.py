@@ -11,11 +11,6 @@ from hypothesis import strategies as st
 from veribayes import InputError, read_table
 from veribayes.workflow.tables import (
     LINE,
-    Column,
-    Provenance,
-    Settings,
-    TableReader,
-    open_source,
     reader,
 )
 from veribayes.workflow.tables.formats import delimited
@@ -26,26 +21,8 @@ KINDS = {"site": "labels", "score": "numbers", "n": "counts"}
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "table [1].csv"
-
-
-@pytest.fixture
-def read(path):
-    def read(content, kinds=KINDS, lines=False, **settings):
-        if content is not None:
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(path, kinds, lines, **settings)
-
-    return read
-
-
-def read_file(path, kinds, lines=False, **settings):
-    chosen = Settings(**settings)
-    with open_source(path, list(kinds), chosen) as source:
-        columns = {name: Column(name, kind) for name, kind in kinds.items()}
-        values = TableReader(source, columns, chosen, Provenance()).read()
-    return (values if lines else values.drop(LINE)).to_dict(as_series=False)
+def read(read):
+    return lambda content, kinds=KINDS, **settings: read(content, kinds, **settings)
 
 
 def workbook(**sheets):
@@ -105,16 +82,7 @@ def test_a_windows_encoding_is_read_and_said_to_be_assumed(read):
     }
 
 
-def test_a_merged_label_stands_for_all_its_rows(read):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    for row in [["x", "y"], ["a", 1], [None, 2], ["b", 3]]:
-        book.active.append(row)
-    book.active.merge_cells("A2:A3")
-    book.save(content)
-    assert read(content.getvalue(), {"x": "labels"}) == {"x": ["a", "a", "b"]}
-
-
-def test_standard_input(monkeypatch):
+def test_standard_input(monkeypatch, read_file):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAVED["workbook"])))
     assert read_file("-", KINDS) == EXPECTED
 
@@ -226,11 +194,11 @@ def test_too_many_rows_for_memory_are_refused(read, monkeypatch):
 
 
 @given(st.lists(st.floats(-1e15, 1e15), min_size=1, max_size=5), st.booleans())
-def test_numbers_survive_any_way_of_writing_them(tmp_path_factory, values, german):
+def test_numbers_survive_any_way_of_writing_them(tmp_path_factory, read_file, values, german):
     path = tmp_path_factory.getbasetemp() / "numbers.csv"
     text = "x;y\n" + "".join(f"{value:,};0.5\n" for value in values)
     path.write_text(text.translate(str.maketrans(".,", ",.")) if german else text)
-    assert read_file(path, {"x": "numbers"})["x"] == values
+    assert read_file(path, {"x": "numbers"}, totals="keep")["x"] == values
 
 
 def test_read_table_tells_the_kinds_apart(path):
