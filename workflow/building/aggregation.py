@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 from veribayes.inputs import MAX_MAGNITUDE
 from veribayes.models.arguments import Kind
 from veribayes.models.base import Model
@@ -53,7 +53,7 @@ class Aggregation:
                 observed, size, kinds, Reduction(keys, (observed, size), rule=is_count & fits), rule
             )
         if sum_rows:
-            raise InputError("sum_rows=True needs a model of counts, with no frequencies.")
+            raise InputError(Option("sum_rows", True), " needs counts, with no frequencies.")
         if model.reduction == "summaries" and values == {observed}:
             finite = count.abs() <= MAX_MAGNITUDE
             return cls(

@@ -22,7 +22,7 @@ from veribayes.errors import (
 from veribayes.models.base import Model
 from veribayes.workflow.building.aggregation import Aggregation
 from veribayes.workflow.building.frames import frame_columns
-from veribayes.workflow.tables import LINE, Provenance, Request, Settings, labels
+from veribayes.workflow.tables import LINE, Provenance, Request, Settings
 
 KEPT_ROWS = 1_000_000
 
@@ -90,8 +90,6 @@ def build[M: Model](
             columns = _file_columns(table, request, plan, settings, source)
         else:
             columns = frame_columns(table, request, plan, settings, source)
-        if "control" in given and "groups" in columns:
-            given["control"] = labels.as_written(given["control"], columns["groups"])
         made = model(**given, **columns)
     except InputError as error:
         error.reword(*map(source.locate, error.parts), *_way_out(error, plan))

@@ -79,6 +79,8 @@ def typed_in(
     for name in (*numbers, *labels):
         if (text := getattr(args, name)) is None:
             continue
+        if not isinstance(text, str):  # an option that takes several columns
+            raise InputError(Option(name), " needs a FILE.")
         if name in labels:
             columns[name] = [label.strip() for label in text.split(",")]
         else:

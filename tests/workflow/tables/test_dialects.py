@@ -52,7 +52,11 @@ def excel(rows, merged=()):
 
 
 def open_document(rows, merged=()):
-    book, sheet, content = opendocument.OpenDocumentSpreadsheet(), table.Table(name="a"), io.BytesIO()
+    book, sheet, content = (
+        opendocument.OpenDocumentSpreadsheet(),
+        table.Table(name="a"),
+        io.BytesIO(),
+    )
     heights = {(column, first): last - first + 1 for column, first, last in merged}
     for at, row in enumerate(rows):
         sheet.addElement(line := table.TableRow())
@@ -77,7 +81,10 @@ def parquet(columns):
 
 
 TEXT = {
-    **{name: lambda rows, mark=mark: delimited(rows, mark) for name, mark in zip("csvb", ",;\t|", strict=True)},
+    **{
+        name: lambda rows, mark=mark: delimited(rows, mark)
+        for name, mark in zip("csvb", ",;\t|", strict=True)
+    },
     "quoted": lambda rows: delimited(rows, ",", csv.QUOTE_ALL),
     "left": lambda rows: aligned(rows, str.ljust),
     "right": lambda rows: aligned(rows, str.rjust),
@@ -89,9 +96,11 @@ STORED = {
     "OpenDocument": open_document,
     "Parquet": lambda rows: parquet({name: cells for name, *cells in zip(*rows, strict=True)}),
 }
-words = st.text('abzé東0123,;|"\'', min_size=1, max_size=4)
+words = st.text("abzé東0123,;|\"'", min_size=1, max_size=4)
 labels = st.lists(words, min_size=1, max_size=2).map(" ".join) | st.sampled_from(["007", "NA"])
-scores = st.builds(lambda n, places: Decimal(n).scaleb(-places), st.integers(-10**7, 10**7), st.integers(0, 4))
+scores = st.builds(
+    lambda n, places: Decimal(n).scaleb(-places), st.integers(-(10**7), 10**7), st.integers(0, 4)
+)
 tables = st.lists(st.tuples(labels, scores, st.integers(0, 10**7)), min_size=1, max_size=6)
 AS_WRITTEN = {"totals": "keep", "similar_labels": "keep"}
 
@@ -194,7 +203,9 @@ def test_a_text_column_that_is_not_used_cannot_break_a_read(read):
 
 def test_a_workbook_column_that_is_not_used_cannot_break_a_read(read):
     odd = [datetime.timedelta(days=10**8), datetime.time(3), "#DIV/0!", True]
-    assert read(excel([["odd", "x"], *([cell, 1] for cell in odd)]), {"x": "counts"})["x"] == [1] * 4
+    assert (
+        read(excel([["odd", "x"], *([cell, 1] for cell in odd)]), {"x": "counts"})["x"] == [1] * 4
+    )
 
 
 def test_names_with_spaces_stay_whole_in_aligned_columns(read, path):

@@ -42,13 +42,14 @@ def run(capsys, monkeypatch):
 def test_p_values_as_programs_write_them(run, tmp_path, options, names, remark):
     assert remark in " ".join(run(f"fdr {options} --csv {tmp_path}/all.csv").split())
     tests = pd.read_csv(tmp_path / "all.csv", index_col=0).loc[names.split()]
-    assert tests["adjusted_p"].tolist() == pytest.approx([0.004, 0.8, 0.04, 0.9], rel=1e-4)
+    assert tests["adjusted"].tolist() == pytest.approx([0.004, 0.8, 0.04, 0.9], rel=1e-4)
 
 
 def test_a_p_value_above_one_points_to_logarithms(run, path):
     path.write_text("score\n3\n0.2\n")
     assert "line 2, but a p-value" in (message := run(f"fdr '{path}' --p score", 2))
     assert "--log10-p" in message
+    assert "logarithms" in run(f"fdr '{path}' --log10-p score")
 
 
 def test_the_advice_on_hidden_counts_can_be_pasted_in(run):
@@ -64,7 +65,9 @@ def test_the_advice_on_hidden_counts_can_be_pasted_in(run):
 def test_a_declared_number_is_missing_however_it_is_written(path):
     path.write_text("id,x\na,-99.0\nb,2\nc,-99\n")
     assert read_table(path, na=-99)["x"].isna().tolist() == [True, False, True]
-    model = from_table(models.Normal, pd.DataFrame({"x": [1, -99, 3, 8]}), x="x", na=-99, missing="drop")
+    model = from_table(
+        models.Normal, pd.DataFrame({"x": [1, -99, 3, 8]}), x="x", na=-99, missing="drop"
+    )
     assert model.dropped == 1
 
 
@@ -89,7 +92,11 @@ def test_several_other_outcomes_are_named(path):
 @pytest.mark.parametrize(
     ("content", "kind", "message"),
     [
-        ("x\ty\n1.200\t1\n950\t1\n2.400\t1\n800\t1\n", "numbers", "line 2, which can mean 1200 or 1.2"),
+        (
+            "x\ty\n1.200\t1\n950\t1\n2.400\t1\n800\t1\n",
+            "numbers",
+            "line 2, which can mean 1200 or 1.2",
+        ),
         ("x,y\n1.234,1\n950,1\n", "numbers", "can mean 1234 or 1.234"),
         ("x\n100%\n100%\n", "counts", "'100%' on line 2, but must hold counts"),
     ],
@@ -114,7 +121,9 @@ def test_a_repeated_name_comes_with_its_remedies(run):
 @pytest.mark.parametrize("command", ["rank", "rank --pairwise", "fit --exact", "shrink"])
 def test_dropped_rows_are_told_once_in_every_format(run, tmp_path, command):
     name, _, extra = command.partition(" ")
-    options = FALLS.format("rank-gaps.csv").removeprefix("hierarchical-binomial" * (name == "shrink"))
+    options = FALLS.format("rank-gaps.csv").removeprefix(
+        "hierarchical-binomial" * (name == "shrink")
+    )
     command = f"{name} {options} {extra} --missing drop"
     assert run(f"{command} --report {tmp_path}/r.html").count("Left out 2 of 6 rows") == 1
     assert (tmp_path / "r.html").read_text().count("Left out 2 of 6 rows") == 1
@@ -140,7 +149,10 @@ def test_pandas_labels_stay_readable(labels, expected):
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_forked_child_is_told_why_it_cannot_read():
     read_table(CASES / "rank-gaps.csv")
-    with warnings.catch_warnings(action="ignore"), multiprocessing.get_context("fork").Pool(1) as pool:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        multiprocessing.get_context("fork").Pool(1) as pool,
+    ):
         child = pool.apply_async(read_table, [CASES / "rank-gaps.csv"])
         with pytest.raises(InputError, match="spawn"):
             child.get(timeout=30)

@@ -16,6 +16,7 @@ def add_options(parser: ArgumentParser) -> None:
     scores = parser.add_mutually_exclusive_group(required=True)
     scores.add_argument("--z", metavar="COLUMN", help="the z-scores of all the tests")
     scores.add_argument("--p", metavar="COLUMN", help="the p-values of all the tests")
+    scores.add_argument("--log10-p", metavar="COLUMN", help="-log10 p, or log10 p")
     option = parser.add_argument
     option("--labels", "--groups", metavar="COLUMN", help="the name of each test")
     option("--q", type=float, default=0.1, help="the false discovery rate to hold (default: 0.1)")
@@ -30,7 +31,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
-    data = read_columns(args, numbers=["z", "p"], labels=["labels"])
+    data = read_columns(
+        args, numbers=["z"], p_values=["p"], log_p_values=["log10_p"], names=["labels"]
+    )
+    if (from_logarithms := data.pop("log10_p")) is not None:
+        data["p"] = from_logarithms
     return analytic.false_discoveries(
         **data, q=args.q, alternative=args.alternative, null=args.null, tests=args.tests
     )

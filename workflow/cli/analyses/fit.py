@@ -15,7 +15,7 @@ from veribayes.errors import InputError
 from veribayes.models.base import Model
 from veribayes.models.registry import REGISTRY
 from veribayes.workflow.building.from_table import build
-from veribayes.workflow.cli.options import add_file_options, reading_settings
+from veribayes.workflow.cli.options import add_file_options, reading_settings, typed_in
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
 
@@ -86,23 +86,11 @@ def model_from(args: Namespace) -> Model:
         given |= reading_settings(args)
         return build(model, args.file, given, args.provenance, getattr(args, "sum_rows", False))
     for argument in arguments(model):
-        if (kind := argument.metadata.get("kind")) and argument.name in given:
-            given[argument.name] = _typed_in(given[argument.name], kind)
-        elif argument.default is MISSING and argument.name not in given:
+        if argument.default is MISSING and argument.name not in given:
             raise InputError(f"Without a FILE, {flag(argument)} is required.")
-    return model(**given)
-
-
-def _typed_in(text: Any, kind: str) -> list[Any]:
-    values = [value.strip() for value in str(text).split(",")]
-    if kind == "labels":
-        return values
-    try:
-        return [float(value) for value in values]
-    except ValueError:
-        raise InputError(
-            f"Give the FILE that has the column {text!r}, or type in its values."
-        ) from None
+    kinds = {f.name: f.metadata["kind"] for f in arguments(model) if "kind" in f.metadata}
+    labels = [name for name, kind in kinds.items() if kind == "labels"]
+    return model(**given | typed_in(args, [name for name in kinds if name not in labels], labels))
 
 
 def _number_or_text(text: str) -> float | str:

@@ -20,10 +20,10 @@ def chance_of_pooling(columns: Mapping[str, Array], at: int, others: Array) -> f
     with np.errstate(all="ignore"):  # a scale that does not suit the numbers matches nothing
         for estimates, se, rounding, se_rounding in _scales(columns, at):
             usable = others[np.isfinite(estimates[others]) & (se[others] > 0)]
-            if len(usable) < 2:
+            if len(usable) < 2 or not se[at] < np.median(se[usable]):
                 continue
             y, variances = estimates[usable], se[usable] ** 2
-            slack, se_slack = rounding + 0.05 * se[at], se_rounding + 0.03 * se[at]
+            slack, se_slack = rounding + 0.03 * se[at], se_rounding + 0.02 * se[at]
             for between in _between_variances(y, variances):
                 weights = 1 / (variances + between)
                 mean, error = weights @ y / weights.sum(), weights.sum() ** -0.5
