@@ -5,7 +5,7 @@ from typing import Protocol
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import IntervalTransform
-from pytensor.graph import graph_replace
+from pymc.pytensorf import replace_vars_in_graphs
 
 from veribayes import priors
 from veribayes.arrays import Tensor
@@ -57,9 +57,9 @@ def sample_in_place(stated: pm.Model) -> None:
 def density_at(model: pm.Model, values: dict[Tensor, Tensor]) -> list[Tensor]:
     """A model's log density at values of its free variables, and then its deterministics."""
     known = values | {variable: model.rvs_to_values[variable] for variable in model.observed_RVs}
-    terms = [pm.logp(rv, value, warn_rvs=False) for rv, value in known.items()]
+    terms = [pm.logp(variable, variable, warn_rvs=False) for variable in known]
     total = pt.add(*(term.sum() for term in terms + model.potentials))
-    return list(graph_replace([total, *model.deterministics], known, strict=False))
+    return list(replace_vars_in_graphs([total, *model.deterministics], known))
 
 
 def beta_frame(a: Tensor, b: Tensor) -> Frame:

@@ -16,7 +16,9 @@ def normal_mixture(
     weight = weight_prior.variable("weight")
     sigma2 = prior.variable("sigma2", dims="component")
     order = OrderedPair(prior.scale) if ordered else None
-    mu = pm.Normal("mu", prior.mean, (sigma2 / prior.n) ** 0.5, dims="component", transform=order)
+    mu = pm.Normal(
+        "mu", prior.mean, (sigma2 / prior.n) ** 0.5, dims="component", default_transform=order
+    )
     if ordered:
         pm.Potential("half_of_the_prior", pm.math.log(pm.math.constant(2.0, dtype="float64")))
     observe_two_normals("x", weight, mu, sigma2**0.5, y)
