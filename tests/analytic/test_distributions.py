@@ -137,7 +137,7 @@ def test_a_tiny_gamma_shape_does_not_underflow_early():
 def test_the_normal_update_is_prior_times_likelihood():
     product = integrate(lambda y: stats.norm.logpdf(y, 1, 2) + stats.norm.logpdf(7, y, 3))
     updated = d.NormalUpdate(1, 4, 7, 9)
-    assert (updated.mean(), updated.var()) == pytest.approx((product.mean(), product.var()))
+    np.testing.assert_allclose([updated.mean(), updated.var()], [product.mean(), product.var()])
     limits = d.NormalUpdate(1, np.array([0, np.inf, 4]), 7, np.array([9, 9, np.inf]))
     assert (limits.mean().tolist(), limits.var().tolist()) == ([1, 7, 1], [0, 9, 4])
 

@@ -26,8 +26,10 @@ def test_successes_of_an_existing_group():
     exact = models.HierarchicalBinomial([1, 4, 9, 0], [10, 12, 15, 7]).exact()
     predictive = exact.predictive(trials=20, group=3)
     assert_follows(np.random.default_rng(1).binomial(20, draws_of(exact, 3)["theta"]), predictive)
-    assert predictive.mean() == pytest.approx(20 * exact["theta"].mean()[3], rel=1e-6)
-    assert exact.predictive(group=2).median() == pytest.approx(exact["theta"].median()[2], 1e-6)
+    assert predictive.mean() == pytest.approx(20 * exact["theta"].mean().item(3), rel=1e-6)
+    assert exact.predictive(group=2).median() == pytest.approx(
+        exact["theta"].median().item(2), 1e-6
+    )
     with pytest.raises(InputError, match=r"labels \(0, 1, 2, 3\), not 4"):
         exact.predictive(trials=20, group=4)
 
