@@ -211,10 +211,10 @@ def test_without_the_conditioning_variable_the_marginals_are_used():
     exact = hierarchy()
     theta = exact.sample(1000, seed=1, chains=4)["theta"]
     report = check(theta, exact, alpha=STRICT)
-    assert report
+    assert report.passed
     assert (report.unchecked, report.joint) == (("mu", "twice"), False)
-    interpolated = report.matched[0].u
-    assert interpolated == pytest.approx(exact["theta"].cdf(theta).values, abs=1e-9)
+    interpolated = report.matched[0].uniforms(1)
+    assert interpolated == pytest.approx(exact["theta"].cdf(theta).values[..., 1], abs=1e-6)
     assert check(theta * 1.2, exact).verdict == "fail"
 
 
@@ -233,10 +233,10 @@ def test_elements_are_matched_by_label_and_else_by_position():
 def test_a_stated_subset_of_many_groups_is_checked_but_any_nan_fails():
     exact = hierarchy(range(300))
     draws = exact.sample(500, seed=1, chains=2)
-    assert "theta (100 of 300)" in check(draws, exact).scope
-    assert "theta (all 300)" in check(draws, exact, max_elements=None).scope
+    assert "theta (100 of 300)" in check(draws, exact, max_elements=100).scope
+    assert "theta (all 300)" in check(draws, exact).scope
     draws["theta"][0, 0, 1] = np.nan
-    assert "theta[1]: 1 draw is NaN" in said(check(draws, exact))
+    assert "theta[1]: 1 draw is NaN" in said(check(draws, exact, max_elements=100))
 
 
 @given(st.integers(-9, 9), st.floats(-1e3, 1e3))

@@ -58,6 +58,61 @@ def test_long_tables(draws, wide):
     assert_reads(wide.melt(["chain", "draw"]), draws)
 
 
+def stan_file(path, rows, settings="", header="lp__,stepsize__,x"):
+    comments = [f"# {line}" for line in ["stan_version_major = 2", *settings.split(";")]]
+    path.write_text("\n".join([*comments, header, *rows, "#  Elapsed Time: 1", ""]))
+    return path
+
+
+def test_cmdstan_files_joined_end_to_end_are_chains(tmp_path):
+    def rows(first):
+        return ["0,1,99", "# Adaptation terminated", f"0,1,{first}", f"0,1,{first + 1}"]
+
+    parts = [stan_file(tmp_path / "a.csv", rows(k), "save_warmup = 1").read_text() for k in (1, 3)]
+    (tmp_path / "all.csv").write_text("".join(parts))
+    (tmp_path / "bare.csv").write_text("lp__,x\n0,1\n0,2\nlp__,x\n0,3\n0,4\n")
+    for name in ("all.csv", "bare.csv"):
+        assert_reads(tmp_path / name, {"x": [[1, 2], [3, 4]]})
+
+
+@pytest.mark.parametrize(
+    ("settings", "header", "kept"),
+    [
+        ("algorithm = fixed_param;save_warmup = 1;num_warmup = 2", "lp__,accept_stat__,x", 3),
+        ("engaged = false;save_warmup = true;num_warmup = 2", "lp__,stepsize__,x", 1),
+        ("method = variational", "lp__,log_p__,x", 2),
+    ],
+)
+def test_cmdstans_other_methods(tmp_path, settings, header, kept):
+    path = stan_file(tmp_path / "a.csv", ["0,0,1", "0,0,2", "0,0,3"], settings, header)
+    assert_reads(path, {"x": [[1, 2, 3][-kept:]]})
+
+
+def test_a_last_cell_of_nan_is_a_draw(tmp_path):
+    path = stan_file(tmp_path / "a.csv", ["0,1,0.5", "0,1,nan"])
+    assert "1 draw is NaN" in check(path, {"x": stats.norm()}).findings[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "words"),
+    [
+        (["0,1,5"], "", r"a\.csv has 2 and .*b\.csv has 1"),
+        (["0,1,5", "lp__,stepsize__,x", "0,1,5"], "", r"part 1 of .*b\.csv has 1"),
+        (["0,1,5", "lp__,y", "0,5"], "", r"b\.csv joins files"),
+        (["0,1,5"], "save_warmup = 1;num_warmup = 9", r"b\.csv holds no draws after the warm-up"),
+        (["0,1,5"], "method = optimize", r"b\.csv holds an optimum"),
+        (["0,1", "0,1,5"], "", r"b\.csv has a row"),
+    ],
+)
+def test_cmdstan_files_that_cannot_be_used_name_the_cause(tmp_path, rows, settings, words):
+    files = [
+        stan_file(tmp_path / "a.csv", ["0,1,5"] * 2),
+        stan_file(tmp_path / "b.csv", rows, settings),
+    ]
+    with pytest.raises(InputError, match=words):
+        named_arrays(files)
+
+
 @pytest.mark.parametrize(("saved", "rows"), [("0 (Default)", 0), ("true", 5), ("1", 5)])
 def test_cmdstan_files_without_their_warm_up(tmp_path, draws, rng, saved, rows):
     draws["m"] = rng.normal(size=(3, 50, 2, 3))

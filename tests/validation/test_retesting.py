@@ -1,8 +1,10 @@
 import pytest
+import xarray as xr
 from scipy import stats
 
 from veribayes import InputError
 from veribayes.validation import assert_matches, retest
+from veribayes.validation.checking import retesting
 
 NORMAL = {"x": stats.norm()}
 
@@ -42,6 +44,21 @@ def test_assert_matches_shows_the_report(chains):
         assert_matches({"x": 1.3 * chains()}, NORMAL)
     with pytest.raises(AssertionError, match="inconclusive"):
         assert_matches({"x": chains(draws=20)}, NORMAL)
+
+
+@pytest.mark.parametrize("large", ["posterior", "log_likelihood"])
+def test_a_run_that_would_pass_the_size_limit_is_not_made(chains, monkeypatch, large):
+    def sample(draws):
+        assert draws < 160, "too many values"
+        groups = {"posterior": 1, large: 50}
+        dims = "chain", "draw", "row"
+        return xr.DataTree.from_dict(
+            {at: xr.Dataset({"x": (dims, chains(n, draws=draws))}) for at, n in groups.items()}
+        )
+
+    monkeypatch.setattr(retesting, "MAX_VALUES", 30_000)
+    report = retest(sample, NORMAL, draws=10).report
+    assert (report.verdict, report.draws, report.alpha) == ("inconclusive", 40, 0.0005)
 
 
 def test_draws_cannot_be_retested(chains):

@@ -61,6 +61,13 @@ def test_an_impossible_draw_is_a_fail_and_not_bad_input(capsys, value):
     assert "draw 10 of chain 1" in report["findings"][0]
 
 
+def test_a_pass_that_lacks_a_variable_exits_with_one(capsys):
+    words = "check", "draws.csv", "--against", "theta=beta(8,14)", "sigma=expon"
+    status, report = run(capsys, *words)
+    assert (status, report["verdict"], report["lacking"]) == (1, "pass", ["sigma"])
+    assert run(capsys, *words, "--variables", "theta")[0] == 0
+
+
 def test_a_file_given_twice_is_not_twice_the_evidence(capsys):
     status, report = run(capsys, "check", "draws.csv", "draws.csv", "--against", "coin")
     assert status == 1

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import special
 
 from veribayes import inputs
 from veribayes.analytic.marginal import element_name
@@ -16,9 +15,10 @@ from veribayes.arrays import Array, Seed
 from veribayes.display.result import Block, Result, Table
 from veribayes.parallel import map_tasks
 from veribayes.validation.calibration.simulators import LOG_LIKELIHOOD, Simulator, simulator
-from veribayes.validation.checking.check import MANY_CHAINS, check
-from veribayes.validation.checking.features import SKEW, column_means
+from veribayes.validation.checking.check import check
+from veribayes.validation.checking.features import MANY_CHAINS, column_means
 from veribayes.validation.checking.report import Verdict
+from veribayes.validation.scoring.uniforms import normal_scores
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
@@ -78,7 +78,7 @@ class Calibration(Result):
 
     def plot(self) -> "Figure":
         """The error of the ranks' distribution function, for up to six of the worst quantities."""
-        from veribayes.validation.checking.plots import plot_ranks
+        from veribayes.validation.calibration.plots import plot_ranks
 
         worst = self.table.sort_values(["p_value", "bound"], ascending=[True, False]).head(6)
         return plot_ranks(self.title, self.ranks[worst.sort_index()["quantity"]], len(self.table))
@@ -183,10 +183,8 @@ def _quantities(values: Mapping[str, Array]) -> tuple[list[str], Array]:
 
 def _thinning(columns: Array, rng: np.random.Generator) -> int:
     """Ranks are uniform only among independent draws."""
-    flat = columns.reshape(len(columns), -1)
-    order = np.lexsort([rng.random(flat.shape), flat]).argsort()
-    scores = special.ndtri((order + 0.5) / flat.shape[1]).reshape(columns.shape)
-    tau = column_means(scores).tau[:, :SKEW].max()
+    scores = normal_scores(columns.reshape(len(columns), -1), rng).reshape(columns.shape)
+    tau = column_means(scores).slowness.max()
     return int(np.ceil(min(tau, columns.shape[-1])))
 
 

@@ -70,7 +70,7 @@ class _Ours:
         if absent := [name for name in like if name not in arrays]:
             raise InputError(f"The draws that sample returns lack {', '.join(absent)}.")
         values = {
-            name: np.asarray(as_sample(name, arrays[name], true.size if true.ndim else None).values)
+            name: np.asarray(as_sample(name, arrays[name], true.shape).values)
             for name, true in like.items()
         }
 

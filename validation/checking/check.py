@@ -1,41 +1,51 @@
 """Do these draws come from this distribution?"""
 
 import math
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.marginal import element_name
+from veribayes.analytic.importance.target import NoReferenceError
+from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.validation.checking.evidence import Evidence, tail_weight, weigh
-from veribayes.validation.checking.features import LOCATION, LOWER, SKEW, TAIL, TAIL_SD, UPPER
-from veribayes.validation.checking.findings import faults, impossible_draws
-from veribayes.validation.checking.matched import Matched
-from veribayes.validation.checking.matching import match
+from veribayes.validation.checking import findings
+from veribayes.validation.checking.evidence import Evidence, weigh
+from veribayes.validation.checking.features import LOCATION, LOWER, TAIL, TAIL_SD, UPPER
+from veribayes.validation.checking.pairs import choose_pairs
 from veribayes.validation.checking.report import Report, Verdict
-from veribayes.validation.checking.uniforms import jitter
+from veribayes.validation.draws.arrays import Arrays, Draws, named_arrays
+from veribayes.validation.scoring.matched import Matched, Scores
+from veribayes.validation.scoring.matching import Reference, match
+from veribayes.validation.scoring.uniforms import jitter
 
-RELAXATIONS = 50  # a chain must be so many autocorrelation times long for its errors to be trusted
-MANY_CHAINS = 100  # or there must be so many chains that their spread alone gives the errors
+
+class CheckOptions(TypedDict, total=False):
+    """The options of `check` that a retest hands on."""
+
+    tolerance: float
+    variables: Collection[str] | None
+    independent: bool
+    pairs: Collection[tuple[str, str]]
+    max_elements: int | None
 
 
 def check(
-    draws: Any,
-    reference: Any,
+    draws: Draws,
+    reference: object,
     *,
     alpha: float = 0.01,
     tolerance: float = 0.2,
     variables: Collection[str] | None = None,
     independent: bool = False,
     pairs: Collection[tuple[str, str]] = (),
-    max_elements: int | None = 100,
+    max_elements: int | None = None,
 ) -> Report:
-    """Test whether autocorrelated draws come from an exact distribution.
+    """Test whether autocorrelated draws come from a reference distribution.
 
     The verdict is fail if they do not, pass if every error is shown to be below `tolerance`, and
     otherwise inconclusive. A sampler that mixes badly cannot pass on wide error bars.
@@ -49,21 +59,24 @@ def check(
     reference
         An exact posterior from `model.exact()`, or a dict by name of SciPy distributions or CDFs.
         A CDF with further parameters is conditional on the variables that they name, as in
-        `{"y": lambda y, x: norm.cdf(y, loc=x)}`. Variables that both sides hold are checked.
+        `{"y": lambda y, x: norm.cdf(y, loc=x)}`.
+        Every element of every variable that both sides hold is checked. If the draws lack any,
+        the report's first line says so, and the report is not true.
     alpha
         How often right draws may be called a fail.
     tolerance
         The error, in posterior sds, that a pass must rule out.
     variables
-        Check only these.
+        Check only these, and accept a pass that leaves out the rest.
     independent
         Says that a dict's distributions make up the joint one: they are independent, or each is
         conditional on all that it depends on among those before it. Dependence is then tested too.
     pairs
-        Elements whose dependence to test besides neighbours', such as `[("mu", "theta[3]")]`.
+        Elements whose dependence to test as closely as that of neighbours, such as
+        `[("mu", "theta[3]")]`. All other pairs share a smaller part of `alpha`.
     max_elements
         Of a vector that an exact posterior gives conditionally, such as the groups of a
-        hierarchical model, check at most so many elements, evenly spaced. None checks all.
+        hierarchical model, check at most so many elements, evenly spaced.
 
     Examples
     --------
@@ -76,67 +89,81 @@ def check(
     """
     alpha, tolerance = inputs.fraction("alpha", alpha), inputs.positive("tolerance", tolerance)
     limit = None if max_elements is None else inputs.whole("max_elements", max_elements, 1)
-    matched, unchecked = match(draws, reference, variables, independent, limit)
-    impossible = impossible_draws(matched)
-    z = np.concatenate([_scores(variable) for variable in matched])
+    try:
+        arrays, resolved = _resolved(draws, reference)
+    except NoReferenceError as error:
+        return Report.without_reference(draws, str(error))
+    matched, coverage = match(arrays, resolved, variables, independent, limit)
+    scores = Scores.joined([variable.scores for variable in matched])
+    impossible = _replace_impossible(scores.z)
     sizes = np.array([len(variable.labels) for variable in matched])
-    x = np.concatenate([m.x.reshape(-1, m.x.shape[-1]).T for m in matched])
-    free = np.flatnonzero(np.repeat([variable.independent for variable in matched], sizes))
-    shares = np.repeat(1 / (len(sizes) * sizes), sizes)
-    heavy = tail_weight(x, z.reshape(len(z), -1))
-    evidence = weigh(z, heavy, shares, free, _named_pairs(pairs, matched, free))
-    table = _table(matched, z, evidence)
-    p_value = 0.0 if impossible else evidence.p_value
+    evidence = weigh(
+        scores,
+        np.repeat(1 / (len(sizes) * sizes), sizes),
+        np.repeat([variable.independent for variable in matched], sizes),
+        choose_pairs(scores.z, matched, resolved, pairs),
+    )
+    table = _table(matched, scores.z, evidence, impossible)
+    p_value = 0.0 if impossible.any() else evidence.p_value
+    absent = [name for name in coverage.lacking if name in coverage.unchecked]
+    found = findings.misspellings(absent, set(arrays) - set(resolved))
     if p_value <= alpha:
-        verdict, findings = Verdict.FAIL, impossible + faults(evidence, table, z, alpha)
+        verdict = Verdict.FAIL
+        faults = findings.faults(evidence, table, scores.z, alpha)
+        found = findings.impossible_draws(matched) + faults + found
     else:
-        findings = _doubts(evidence, table, tolerance)
-        verdict = Verdict.INCONCLUSIVE if findings else Verdict.PASS
+        found += findings.doubts(evidence, table, scores, tolerance)
+        verdict = Verdict.INCONCLUSIVE if found else Verdict.PASS
+    posterior = resolved if isinstance(resolved, Posterior) else None
     return Report(
         verdict=verdict,
         p_value=p_value,
-        bound=math.inf if impossible else evidence.bound,
-        findings=tuple(findings),
+        bound=math.inf if impossible.any() else evidence.bound,
+        findings=tuple(found),
         table=table,
-        elements={m.name: (len(m.labels), m.total) for m in matched},
-        unchecked=tuple(unchecked),
-        joint=len(free) > 1,
-        chains=z.shape[1],
-        draws=z.shape[2],
+        elements=coverage.elements,
+        unchecked=coverage.unchecked,
+        joint=len(evidence.pairs.columns) > 0,
+        chains=scores.z.shape[1],
+        draws=scores.z.shape[2],
         alpha=alpha,
         tolerance=tolerance,
+        lacking=coverage.lacking,
+        comparison=findings.comparison(matched, table, alpha) if p_value <= alpha else None,
+        reference_error=float(scores.error.max()),
+        reference_method=posterior.method if posterior and not posterior.is_exact else "",
         matched=matched,
+        reference=posterior,
     )
 
 
-def _scores(variable: Matched) -> Array:
-    """Normal scores by element, chain and draw. Noise stands in for draws that have none."""
-    u = variable.u
-    if (impossible := np.isnan(u)).any():
-        u = np.where(impossible, jitter(u), u)
-    return np.asarray(special.ndtri(np.ascontiguousarray(np.moveaxis(u, -1, 0))))
+def _resolved(draws: Draws, reference: object) -> tuple[Arrays, Reference]:
+    """The draws by name, and the posterior or the distributions that `reference` stands for."""
+    if hasattr(reference, "exact"):  # a model, a fit or a target
+        reference = reference.exact() if callable(reference.exact) else reference.exact
+    arrays = named_arrays(draws)
+    if isinstance(reference, Posterior | Mapping):
+        return arrays, reference
+    if len(arrays) != 1:
+        raise InputError(
+            "reference must be a model, a posterior such as model.exact(), or a dict of "
+            f"distributions or CDFs by name, not a {type(reference).__name__}."
+        )
+    return arrays, dict.fromkeys(arrays, reference)
 
 
-def _named_pairs(
-    pairs: Collection[tuple[str, str]], matched: Sequence[Matched], free: Array
-) -> Array:
-    names = [element_name(m.name, label) for m in matched for label in m.labels]
-    columns = {names[column]: column for column in free}
-    for pair in pairs:
-        if isinstance(pair, str) or len(set(pair)) != 2:
-            raise InputError(f"pairs must hold pairs of different names, but holds {pair!r}.")
-        for name in pair:
-            if name not in names:
-                raise InputError(f"pairs names {name!r}, which is not a checked element.")
-            if name not in columns:
-                raise InputError(
-                    f"The reference does not say how {name} depends on other variables. "
-                    "Give conditional CDFs where needed, and pass independent=True."
-                )
-    return np.array([[columns[name] for name in pair] for pair in pairs], int).reshape(-1, 2)
+def _replace_impossible(z: Array) -> Array:
+    """Put noise in the place of scores that are NaN, and mark the columns that had any."""
+    impossible = np.isnan(z.sum(axis=(1, 2)))
+    for column in np.flatnonzero(impossible):
+        noise = special.ndtri(jitter(z[column], int(column)))
+        z[column] = np.where(np.isnan(z[column]), noise, z[column])
+    return np.asarray(impossible)
 
 
-def _table(matched: Sequence[Matched], z: Array, evidence: Evidence) -> pd.DataFrame:
+def _table(
+    matched: Sequence[Matched], z: Array, evidence: Evidence, impossible: Array
+) -> pd.DataFrame:
     means = evidence.columns
     rows = [(m.name, label, m.given) for m in matched for label in m.labels]
     variable, label, given = (pd.Series(column, dtype=object) for column in zip(*rows, strict=True))
@@ -145,36 +172,13 @@ def _table(matched: Sequence[Matched], z: Array, evidence: Evidence) -> pd.DataF
             "variable": variable,
             "label": label,
             "given": given,
-            "shift": z.mean(axis=(1, 2)),
+            "shift": z.mean(axis=(1, 2), dtype=float),
             "shift_se": means.se[:, LOCATION],
-            "spread": z.std(axis=(1, 2)),
+            "spread": [float(column.std()) for column in z],
             "lower_tail": (TAIL + TAIL_SD * means.mean[:, LOWER]).round(6).clip(0, 1) + 0.0,
             "upper_tail": (TAIL + TAIL_SD * means.mean[:, UPPER]).round(6).clip(0, 1) + 0.0,
-            "ess": z[0].size / means.tau[:, :SKEW].max(axis=1),
-            "bound": means.bound.max(axis=1),
-            "p_value": np.minimum(evidence.column_p.min(axis=1), 1),
+            "ess": z[0].size / means.slowness,
+            "bound": np.where(impossible, np.inf, means.bound.max(axis=1)),
+            "p_value": np.where(impossible, 0, np.minimum(evidence.column_p.min(axis=1), 1)),
         }
     )
-
-
-def _doubts(evidence: Evidence, table: pd.DataFrame, tolerance: float) -> list[str]:
-    """Why draws that show no fault cannot pass."""
-    chains, draws = evidence.columns.chains, evidence.columns.draws
-    names = list(map(element_name, table["variable"], table["label"]))
-    doubts = []
-    slowest = table["ess"].idxmin()
-    tau = chains * draws / table["ess"][slowest]
-    if tau > draws / RELAXATIONS and chains < MANY_CHAINS:
-        doubts.append(
-            f"{names[slowest]}: an effective sample size of {table['ess'][slowest]:,.0f} is too "
-            f"small to trust the error bars; run at least {math.ceil(tau * RELAXATIONS):,} draws "
-            "a chain"
-        )
-    if evidence.bound >= tolerance:
-        widest = table["bound"].idxmax()
-        which = names[widest] if table["bound"][widest] >= tolerance else "the correlations"
-        doubts.append(
-            f"{which}: an error of {evidence.bound:.2f} sd cannot be ruled out, and a pass needs "
-            f"less than {tolerance:g}; run more draws"
-        )
-    return doubts

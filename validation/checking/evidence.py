@@ -9,13 +9,14 @@ from scipy import fft, special
 from veribayes.arrays import Array
 from veribayes.validation.checking import features
 from veribayes.validation.checking.features import Means
+from veribayes.validation.checking.pairs import Pairs
+from veribayes.validation.scoring.matched import Scores
 
 # Shares of the false-alarm rate. Those of tests that do not apply go to the others.
 SHARES = {"columns": 62.0, "pairs": 12.0, "pooled": 22.0, "outliers": 2.0, "chains": 0.2}
 FEATURE_SHARES = np.array([0.6, 0.23, 0.035, 0.035, 0.05, 0.05])
 
 MISSED_MASS, MOST_MISSED = 0.055, 0.02  # see `_missed_mass`
-LEADING = 5  # so many independent columns are paired in every way; the rest with a neighbour
 SHARED_NOISE_COLUMNS, SHARED_NOISE_CHAINS = 4, 64
 
 
@@ -25,7 +26,7 @@ class Evidence:
 
     columns: Means
     column_p: Array
-    pairs: Array
+    pairs: Pairs
     products: Means | None
     pair_p: Array
     pooled_p: Array  # of the sum of the scores and of their squares, by feature
@@ -45,57 +46,43 @@ class Evidence:
         return float(max(self.columns.bound.max(), pairs))
 
 
-def weigh(z: Array, heavy: Array, shares: Array, independent: Array, named: Array) -> Evidence:
-    """Test scores shaped (column, chain, draw).
+def weigh(scores: Scores, shares: Array, independent: Array, pairs: Pairs) -> Evidence:
+    """Test scores that have no NaN.
 
     Parameters
     ----------
-    heavy
-        How heavy each column's lower and upper tails are, from `tail_weight`.
     shares
         Each column's part of the false-alarm rate. They sum to one.
     independent
-        The columns that are independent under a right sampler.
-    named
-        Pairs of those to test besides the usual ones.
+        Marks the columns that are independent under a right sampler.
     """
-    columns = features.column_means(z)
-    pairs = _pairs(independent, named)
-    applies = {"pairs": len(pairs) > 0, "pooled": len(pairs) > 0, "chains": z.shape[1] > 1}
+    z = scores.z
+    columns = features.column_means(z, scores.error)
+    applies = {
+        "pairs": len(pairs.columns) > 0,
+        "pooled": independent.sum() > 1,
+        "chains": z.shape[1] > 1,
+    }
     total = sum(share for test, share in SHARES.items() if applies.get(test, True))
     share = {test: value / total for test, value in SHARES.items()}
 
-    missed = _missed_mass(heavy, columns)
+    missed = _missed_mass(scores.heavy, columns)
     column_p = columns.p_values(*_excused(missed))
     column_p /= share["columns"] * shares[:, None] * FEATURE_SHARES
     products, pair_p, pooled_p = None, np.ones(0), np.ones((2, len(FEATURE_SHARES)))
-    if len(pairs):
-        products = features.product_means(z, pairs, columns)
-        pair_p = products.p_values()[:, 0] * len(pairs) / share["pairs"]
-        pooled = z if len(independent) == len(z) else z[independent]
-        pooled_p = _pooled_p(pooled, missed[independent], columns.cosines[independent].min())
+    if applies["pairs"]:
+        products = features.product_means(z, pairs.columns, pairs.expected, pairs.error, columns)
+        pair_p = products.p_values()[:, 0] / (share["pairs"] * pairs.shares)
+    if applies["pooled"]:
+        pooled_p = _pooled_p(z, independent, missed[independent], columns)
         pooled_p *= 2 / (share["pooled"] * FEATURE_SHARES)
-    outlier_p = 2 * z.size * special.ndtr(-max(z.max(), -z.min())) / share["outliers"]
+    outlier_p = 2 * z.size * special.ndtr(-float(max(z.max(), -z.min()))) / share["outliers"]
     twins, twin_p = _shared_noise(z[:SHARED_NOISE_COLUMNS, :SHARED_NOISE_CHAINS])
     stuck = np.argwhere((np.ptp(z, axis=2) < 1e-4) & (z.shape[2] >= 100))
     twin_p /= share["chains"]
     return Evidence(
         columns, column_p, pairs, products, pair_p, pooled_p, outlier_p, twins, twin_p, stuck
     )
-
-
-def tail_weight(x: Array, z: Array) -> Array:
-    """For each row of draws and their scores: 0 for a tail like a normal's, up to 1 if heavier.
-
-    It compares how far the draws stretch per unit of score out to the 1% point and to the 16%
-    point: 1.46 times as far for an exponential tail. The draws' own error cancels in that ratio.
-    """
-    ranks = (np.array([0.01, 0.16, 0.5, 0.84, 0.99]) * x.shape[1]).astype(int)
-    x, z = (np.sort(values.astype(float, copy=False), axis=1)[:, ranks] for values in (x, z))
-    with np.errstate(all="ignore"):
-        slopes = (x - x[:, [2]]) / (z - z[:, [2]])
-        stretch = slopes[:, [0, 4]] / slopes[:, [1, 3]]
-    return np.asarray(np.nan_to_num((stretch - 1.15) / 0.3).clip(0, 1))
 
 
 def _missed_mass(heavy: Array, columns: Means) -> Array:
@@ -116,21 +103,21 @@ def _excused(missed: Array) -> tuple[Array, Array]:
     return np.minimum(effects, 0).sum(axis=-1), np.maximum(effects, 0).sum(axis=-1)
 
 
-def _pooled_p(z: Array, missed: Array, cosines: int) -> Array:
+def _pooled_p(z: Array, independent: Array, missed: Array, columns: Means) -> Array:
     """Tests of the sum of the scores and of their squares, which gather faults shared by many."""
-    count = len(z)
-    squares = special.chdtr(count, np.einsum("i...,i...->...", z, z))
-    pooled = np.stack([z.sum(axis=0) / math.sqrt(count), special.ndtri(squares).clip(-9, 9)])
+    count = int(independent.sum())
+    sums, squares = np.zeros((2, *z.shape[1:]))
+    for column in np.flatnonzero(independent):
+        sums += z[column]
+        squares += z[column] ** 2
+    of_squares = special.ndtri(special.chdtr(count, squares)).clip(-9, 9)
+    pooled = np.stack([sums / math.sqrt(count), of_squares])
     low, high = (ends[:, :2].sum(axis=0) / math.sqrt(count) for ends in _excused(missed))
     pooled -= np.clip(pooled.mean(axis=(1, 2)), low, high)[:, None, None]
-    means = features.column_means(pooled, cosines)  # a slow column hides among fast ones
+    error = columns.error[independent].sum() / math.sqrt(count)  # the errors may all have one sign
+    cosines = columns.cosines[independent].min()  # a slow column hides among fast ones
+    means = features.column_means(pooled, error, cosines)
     return means.p_values(*_excused(np.full((2, 2), missed.mean())))
-
-
-def _pairs(independent: Array, named: Array) -> Array:
-    leading = independent[np.transpose(np.triu_indices(min(len(independent), LEADING), 1))]
-    neighbours = np.stack([independent[:-1], independent[1:]], axis=1)
-    return np.unique(np.sort(np.concatenate([leading, neighbours, named]), axis=1), axis=0)
 
 
 def _shared_noise(z: Array) -> tuple[tuple[int, int], float]:

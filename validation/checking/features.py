@@ -5,14 +5,15 @@ feature has mean 0 and variance 1 exactly.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from veribayes.arrays import Array
+from veribayes.parallel import on_threads
 
 FEATURES = ("location", "spread", "skew", "shape", "lower tail", "upper tail")
 LOCATION, SPREAD, SKEW, SHAPE, LOWER, UPPER = range(len(FEATURES))
@@ -21,6 +22,7 @@ TAILS = slice(LOWER, None)
 CLIP = 4.0
 TAIL = 0.01
 TAIL_SD = math.sqrt(TAIL * (1 - TAIL))
+MANY_CHAINS = 100  # so many that their spread alone gives the errors
 PILOT_COSINES, MAX_COSINES = 8, 32
 BLOCK_VALUES = 50_000  # scores handled at once, so that their features stay in the cache
 
@@ -41,12 +43,15 @@ class Means:
     cosines: Array  # how many low frequencies of each chain estimate tau, per column
     chains: int
     draws: int
+    slowness: Array  # per column, the autocorrelation time that decides whether a run is too short
+    error: Array  # the standard error that the reference adds, per column
     unreached: Array | None = None  # the probability beyond the lowest and the highest draw
 
     @property
     def se(self) -> Array:
         count = self.chains * self.draws
-        return np.asarray(np.sqrt(self.tau * np.maximum(self.variance, 1) / count))
+        of_draws = self.tau * np.maximum(self.variance, 1) / count
+        return np.asarray(np.sqrt(of_draws + self.error[:, None] ** 2))
 
     @property
     def df(self) -> Array:
@@ -59,7 +64,7 @@ class Means:
         limit: Array = abs(self.mean) + special.stdtrit(distinct, 0.99)[position, None] * self.se
         return limit
 
-    def p_values(self, low: Any = 0.0, high: Any = 0.0) -> Array:
+    def p_values(self, low: Array | float = 0.0, high: Array | float = 0.0) -> Array:
         """Two-sided tests that each true mean lies from `low` to `high`."""
         excess = self.mean - np.clip(self.mean, low, high)
         t = abs(excess) / self.se
@@ -69,9 +74,10 @@ class Means:
             deviance = special.rel_entr(share, TAIL) + special.rel_entr(1 - share, 1 - TAIL)
             # Chains that never came near a tail are judged by all that they left out.
             excused = -TAIL_SD * np.broadcast_to(low, excess.shape)[:, TAILS]
-            gap = np.clip(self.unreached - excused, 0, 1 - 1e-9)
+            gap = np.clip(self.unreached - excused - self.error[:, None], 0, 1 - 1e-9)
             deviance = np.where(gap > TAIL, -np.log1p(-gap), deviance)
-            effective = self.chains * self.draws / self.tau[:, TAILS]
+            count = self.chains * self.draws
+            effective = 1 / (self.tau[:, TAILS] / count + self.error[:, None] ** 2)
             t[:, TAILS] = np.sqrt(2 * effective * np.maximum(deviance, 0))
         p: Array = 2 * special.stdtr(self.df, -t)
         return p
@@ -79,7 +85,7 @@ class Means:
 
 def clipped(z: Array) -> Array:
     """Scores cut off far out, so that no single draw decides a mean, with unit variance."""
-    c: Array = np.clip(z, -CLIP, CLIP).astype(np.float32) / math.sqrt(_SECOND)
+    c: Array = np.clip(z, -CLIP, CLIP).astype(np.float32, copy=False) / math.sqrt(_SECOND)
     return c
 
 
@@ -100,37 +106,47 @@ def features(z: Array) -> Array:
     return out
 
 
-def column_means(z: Array, most_cosines: int = MAX_COSINES) -> Means:
+def column_means(z: Array, error: Array | float = 0.0, most_cosines: int = MAX_COSINES) -> Means:
     """The six features of each column."""
-    _, chains, draws = z.shape
-    parts = [_spectrum(features(z[block]).swapaxes(0, 1)) for block in _blocks(len(z), z[0].size)]
-    mean, variance, power = (np.concatenate(part) for part in zip(*parts, strict=True))
-    pilot = _tau(variance, power, np.full(len(z), PILOT_COSINES), chains, draws)
-    cosines = np.minimum(draws // (5 * np.maximum(pilot[:, :SKEW].max(axis=1), 1)), most_cosines)
+    count, chains, draws = z.shape
+    mean, variance, power = _in_blocks(lambda at: features(z[at]).swapaxes(0, 1), count, z[0].size)
+    pilot = _tau(variance, power, np.full(count, PILOT_COSINES), chains, draws)[:, :SKEW].max(1)
+    cosines = np.minimum(draws // (5 * np.maximum(pilot, 1)), most_cosines)
     cosines = np.where(cosines < 2, 0 if chains > 1 else 1, cosines).astype(int)
     tau = _tau(variance, power, cosines, chains, draws)
+    # A few slow chains may have the same mean, by chance or because each sweeps the whole range.
+    slowness = tau[:, :SKEW].max(axis=1)
+    if chains < MANY_CHAINS:
+        slowness = np.where(cosines < 2, np.maximum(slowness, pilot), slowness)
     # A tail that was never visited tells nothing of how long a visit lasts.
     own = np.where(variance[:, TAILS] > 1e-6, tau[:, TAILS], 0)
     tau[:, TAILS] = np.maximum(own, np.maximum(tau[:, [SPREAD]], 1))
-    unreached = special.ndtr(np.stack([z.min(axis=(1, 2)), -z.max(axis=(1, 2))], axis=1))
-    return Means(mean, variance, tau, cosines, chains, draws, unreached)
+    unreached = special.ndtr(np.stack([z.min(axis=(1, 2)), -z.max(axis=(1, 2))], 1, dtype=float))
+    error = np.broadcast_to(error, count)
+    return Means(mean, variance, tau, cosines, chains, draws, slowness, error, unreached)
 
 
-def product_means(z: Array, pairs: Array, columns: Means) -> Means:
-    """The product of the clipped scores of each pair of columns: their correlation."""
-    parts = [
-        _spectrum((clipped(z[pairs[block, 0]]) * clipped(z[pairs[block, 1]]))[:, None])
-        for block in _blocks(len(pairs), z[0].size)
-    ]
-    mean, variance, power = (np.concatenate(part) for part in zip(*parts, strict=True))
+def product_means(z: Array, pairs: Array, expected: Array, error: Array, columns: Means) -> Means:
+    """The product of the clipped scores of each pair of columns, less its `expected` value."""
+
+    def products(at: slice) -> Array:
+        centre = expected[at, None, None].astype(np.float32)
+        product = clipped(z[pairs[at, 0]]) * clipped(z[pairs[at, 1]])
+        return np.asarray((product - centre) / np.sqrt(1 + centre**2))[:, None]
+
+    mean, variance, power = _in_blocks(products, len(pairs), z[0].size)
     cosines = columns.cosines[pairs].min(axis=1)
     tau = _tau(variance, power, cosines, columns.chains, columns.draws)
-    return Means(mean, variance, tau, cosines, columns.chains, columns.draws)
+    error = np.hypot(error, columns.error[pairs].max(axis=1))
+    return Means(mean, variance, tau, cosines, columns.chains, columns.draws, tau[:, 0], error)
 
 
-def _blocks(columns: int, values: int) -> list[slice]:
+def _in_blocks(series: Callable[[slice], Array], columns: int, values: int) -> list[Array]:
+    """The `_spectrum` of so many columns of so many values, a few at a time."""
     step = max(BLOCK_VALUES // values, 1)
-    return [slice(start, start + step) for start in range(0, columns, step)]
+    blocks = [slice(start, start + step) for start in range(0, columns, step)]
+    parts = on_threads(lambda block: _spectrum(series(block)), blocks)
+    return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
 
 def _spectrum(series: Array) -> tuple[Array, Array, Array]:

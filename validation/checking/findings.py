@@ -1,6 +1,7 @@
 """What went wrong, in plain words."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,29 +9,37 @@ from scipy import special
 
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array
+from veribayes.validation.checking import features
 from veribayes.validation.checking.evidence import Evidence
 from veribayes.validation.checking.features import LOCATION, LOWER, SHAPE, SKEW, SPREAD, TAIL, UPPER
-from veribayes.validation.checking.matched import Matched
+from veribayes.validation.scoring.matched import Matched, Scores, each_element
 
-MOST_PAIRS = 3
+MOST_PAIRS, MOST_COMPARED = 3, 6
+RELAXATIONS = 50  # a chain must be so many autocorrelation times long for its errors to be trusted
+TOO_COARSE = 1.5  # in sds: rounding to larger steps hides the errors that a pass rules out
+QUANTILES = {"lower": 0.025, "median": 0.5, "upper": 0.975}
 
 
 def impossible_draws(matched: Sequence[Matched]) -> list[str]:
     """Draws that are NaN or outside the support, leaving out those that an earlier one spoils."""
     findings = []
-    spoiled = np.zeros(matched[0].u.shape[:2], dtype=bool)
+    spoiled = np.zeros(matched[0].scores.z.shape[1:], dtype=bool)
     for variable in matched:
-        bad = np.isnan(variable.u)
-        if not bad.any():
+        bad = np.isnan(variable.scores.z)
+        elements = np.flatnonzero(bad.any(axis=(1, 2)))
+        if not len(elements):
             continue
-        missing = np.isnan(variable.x)
+        bad = np.moveaxis(bad[elements], 0, -1)
+        x = variable.sample.elements(variable.columns[elements])
+        missing = np.isnan(x)
         for kind, where in (("NaN", missing), ("impossible", bad & ~missing & ~spoiled[..., None])):
             if count := int(where.sum()):
-                chain, draw, element = np.unravel_index(where.argmax(), where.shape)
-                value = variable.x[chain, draw, element]
+                chain, draw, at = np.unravel_index(where.argmax(), where.shape)
+                value = x[chain, draw, at]
                 why = "" if kind == "NaN" else f" or vanishingly rare, such as {value:.6g}"
+                more = _more(int(where.any(axis=(0, 1)).sum()), variable.name)
                 findings.append(
-                    f"{element_name(variable.name, variable.labels[int(element)])}: "
+                    f"{element_name(variable.name, variable.labels[elements[at]])}{more}: "
                     f"{count:,} {'draw is' if count == 1 else 'draws are'} {kind}{why} "
                     f"(the first is draw {draw + 1:,} of chain {chain + 1})"
                 )
@@ -51,24 +60,28 @@ def faults(evidence: Evidence, table: pd.DataFrame, z: Array, alpha: float) -> l
             f"chains {first + 1} and {second + 1} move together, so they overstate the precision: "
             "give each chain its own seed"
         )
-    failing = table[table["p_value"] <= alpha].sort_values("p_value")
+    failing = table[evidence.column_p.min(axis=1) <= alpha].sort_values("p_value")
     for variable, rows in failing.groupby("variable", sort=False):
         worst = rows.index[0]
         given = f" given {' and '.join(table['given'][worst])}" if table["given"][worst] else ""
-        more = f" (and {len(rows) - 1:,} more of {variable})" if len(rows) > 1 else ""
+        more = _more(len(rows), variable)
         rejected = evidence.column_p[worst] <= alpha
         described = _describe(rejected, evidence.columns.mean[worst], table.loc[worst], z[worst])
         findings.append(f"{names[worst]}{given}{more}: {described}")
-    if evidence.products is not None:
-        for pair in np.argsort(evidence.pair_p)[:MOST_PAIRS]:
-            first, second = evidence.pairs[pair]
-            # Two shifted columns have a product with a nonzero mean, too.
-            correlation = evidence.products.mean[pair, 0] - table["shift"][[first, second]].prod()
-            if evidence.pair_p[pair] <= alpha and (failing.empty or abs(correlation) > 0.1):
-                findings.append(
-                    f"{names[first]} and {names[second]}: their correlation is too "
-                    f"{'high' if correlation > 0 else 'low'}, by {abs(correlation):.2f}"
-                )
+    for pair in np.argsort(evidence.pair_p)[:MOST_PAIRS]:
+        if evidence.pair_p[pair] > alpha:
+            break
+        first, second = evidence.pairs.columns[pair]
+        expected = evidence.pairs.expected[pair]
+        with np.errstate(all="ignore"):
+            found = np.corrcoef(z[first].ravel(), z[second].ravel())[0, 1]
+        # The test of a pair also feels the shifts and spreads of its columns.
+        if abs(found - expected) > (0 if failing.empty else 0.1):
+            side = "high" if found > expected else "low"
+            size = f": {found:.2f} for {expected:.2f}" if expected else f", by {abs(found):.2f}"
+            findings.append(
+                f"{names[first]} and {names[second]}: their correlation is too {side}{size}"
+            )
     if not findings and evidence.pooled_p.min() <= alpha:
         findings.append(f"all variables together: {_describe_pooled(evidence.pooled_p, table)}")
     if evidence.outlier_p <= alpha:
@@ -79,6 +92,79 @@ def faults(evidence: Evidence, table: pd.DataFrame, z: Array, alpha: float) -> l
             + (": was warm-up kept?" if draw < z.shape[2] / 20 else "")
         )
     return findings
+
+
+def doubts(evidence: Evidence, table: pd.DataFrame, scores: Scores, tolerance: float) -> list[str]:
+    """Why draws that show no fault cannot pass."""
+    columns = evidence.columns
+
+    def name(column: np.intp) -> str:
+        return element_name(table["variable"][column], table["label"][column])
+
+    found = []
+    if scores.rounding.max() > TOO_COARSE:
+        found.append(
+            f"{name(scores.rounding.argmax())}: the draws are rounded so coarsely that a fault "
+            "would not show; save them with more digits"
+        )
+    slowest = columns.slowness.argmax()
+    needed = math.ceil(columns.slowness[slowest] * RELAXATIONS)
+    if needed > columns.draws and columns.chains < features.MANY_CHAINS:
+        found.append(
+            f"{name(slowest)}: an effective sample size of {table['ess'][slowest]:,.0f} is too "
+            f"small to trust the error bars; run at least {needed:,} draws a chain"
+        )
+    if evidence.bound >= tolerance:
+        widest = columns.bound.max(axis=1).argmax()
+        which = name(widest) if table["bound"][widest] >= tolerance else "the correlations"
+        too_rough = 2.5 * scores.error.max() >= tolerance
+        remedy = "the reference is too rough for that" if too_rough else "run more draws"
+        found.append(
+            f"{which}: an error of {evidence.bound:.2f} sd cannot be ruled out, and a pass needs "
+            f"less than {tolerance:g}; {remedy}"
+        )
+    return found
+
+
+def misspellings(absent: Iterable[str], drawn: Iterable[str]) -> list[str]:
+    """Variables that the draws hold under a name that differs only in case or punctuation."""
+
+    def letters(name: str) -> str:
+        return "".join(filter(str.isalnum, str(name))).casefold()
+
+    spelled = {letters(name): name for name in drawn}
+    return [
+        f"{name} was not checked, as the draws call it {spelled[letters(name)]}; rename it"
+        for name in absent
+        if letters(name) in spelled
+    ]
+
+
+def comparison(
+    matched: Sequence[Matched], table: pd.DataFrame, alpha: float
+) -> pd.DataFrame | None:
+    """The reference's quantiles beside the draws', for the worst element of each wrong variable."""
+    wrong = table[table["p_value"] <= alpha].sort_values(
+        ["p_value", "bound"], ascending=[True, False]
+    )
+    elements, levels = each_element(matched), np.array(list(QUANTILES.values()))
+    rows = []
+    for column in wrong.drop_duplicates("variable").index[:MOST_COMPARED]:
+        variable, element = elements[column]
+        ppf = variable.marginal(element).ppf if variable.marginal else None
+        x = variable.draws(element)
+        if ppf is not None and not np.isnan(x).all():
+            drawn = np.nanquantile(x, levels, method="inverted_cdf")
+            for source, values in (("draws", drawn), ("reference", ppf(levels))):
+                rows.append((variable.name, variable.labels[element], source, *values))
+    if not rows:
+        return None
+    frame = pd.DataFrame(rows, columns=["variable", "label", "source", *QUANTILES], dtype=object)
+    return frame.astype(dict.fromkeys(QUANTILES, float))
+
+
+def _more(count: int, variable: str) -> str:
+    return f" (and {count - 1:,} more of {variable})" if count > 1 else ""
 
 
 def _describe(rejected: Array, means: Array, row: pd.Series, z: Array) -> str:
@@ -94,7 +180,7 @@ def _describe(rejected: Array, means: Array, row: pd.Series, z: Array) -> str:
             found = (
                 f"{share:.2%} where {TAIL:.0%} belong"
                 if share
-                else f"none in the last {special.ndtr(end):.1%}"
+                else f"none in the last {special.ndtr(float(end)):.1%}"
             )
             parts.append(
                 f"too {'few' if share < TAIL else 'many'} draws in the {side} tail ({found})"

@@ -1,59 +1,54 @@
 """Pictures of a check."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from scipy import special
 
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array
 from veribayes.display import figures
+from veribayes.display.words import in_a_row
 from veribayes.errors import InputError
-from veribayes.validation.checking.matched import listed
-from veribayes.validation.checking.report import Report
-from veribayes.validation.checking.uniforms import Function
+from veribayes.validation.scoring.matched import Matched, each_element
+from veribayes.validation.scoring.uniforms import Function
 
 MOST_PANELS = 12
 BINS = 40
 SHOWN_TAIL = 0.005
-MARKS = {
-    "pass": (figures.GREEN, "o"),
-    "inconclusive": (figures.ORANGE, "s"),
-    "fail": (figures.RED, "X"),
-}
 
 
-def plot_report(report: Report, variables: Sequence[str] | None) -> figures.Figure:
-    """A row for each chosen element: its density on the left, its ECDF's error on the right."""
-    columns = [(m, element) for m in report.matched for element in range(len(m.labels))]
-    if not columns:
-        raise InputError("This report was kept without its many draws, so it cannot be plotted.")
-    rows = _chosen(report, variables)
+def plot_report(
+    title: str, matched: Sequence[Matched], worst: pd.DataFrame, variables: Sequence[str] | None
+) -> figures.Figure:
+    """A row for each chosen element: its density on the left, its ECDF's error on the right.
+
+    `worst` is a report's table, with the worst rows first.
+    """
+    columns, rows = each_element(matched), _chosen(worst, variables)
     figure, grid = figures.subplots(
-        len(rows), 2, title=report.title, width=9, height=0.9 + 2 * len(rows), squeeze=False
+        len(rows), 2, title=title, width=9, height=0.9 + 2 * len(rows), squeeze=False
     )
     for row, (left, right) in zip(rows, grid, strict=True):
         variable, element = columns[row]
         name = figures.text(element_name(variable.name, variable.labels[element]))
         given = figures.text(f" given {', '.join(variable.given)}" if variable.given else "", 36)
-        x, u = variable.x[..., element].astype(float), variable.u[..., element]
+        x, u = variable.draws(element), variable.uniforms(element)
         if variable.marginal is None:
             _density(left, special.ndtri(u), special.ndtr, f"normal score of {name}")
         else:
-            _density(left, x, partial(variable.marginal, element), name)
-        _ecdf_difference(right, u[~np.isnan(u)], report.table["ess"][row], len(columns))
-        right.set_xlabel(f"exact probability below {name}{given}")
+            _density(left, x, variable.marginal(element).cdf, name)
+        ecdf_difference(right, u[~np.isnan(u)], worst["ess"][row], len(columns))
+        right.set_xlabel(f"true probability below {name}{given}")
     for axes in grid[0]:
         if axes.has_data():
             axes.legend(frameon=False, fontsize=8, ncols=2, loc=(0, 1.02))
     return figure
 
 
-def _chosen(report: Report, variables: Sequence[str] | None) -> list[int]:
-    worst = report.worst(len(report.table))
+def _chosen(worst: pd.DataFrame, variables: Sequence[str] | None) -> list[int]:
     if variables is None:
         return sorted(worst.drop_duplicates("variable").index[:4])
     names = np.array(list(map(element_name, worst["variable"], worst["label"])))
@@ -61,14 +56,15 @@ def _chosen(report: Report, variables: Sequence[str] | None) -> list[int]:
     for name in [variables] if isinstance(variables, str) else variables:
         found = worst.index[(names == name) | (worst["variable"] == name)]
         if found.empty:
-            raise InputError(f"{name!r} was not checked. Choose from {listed(report.checked)}.")
+            checked = in_a_row(worst.sort_index()["variable"].unique(), 8)
+            raise InputError(f"{name!r} was not checked on its own. Choose from {checked}.")
         rows += sorted(found[:4])
     if not 0 < len(rows) <= MOST_PANELS:
         raise InputError(f"variables must name 1 to {MOST_PANELS} elements, not {len(rows)}.")
     return rows
 
 
-def _density(axes: Any, x: Array, cdf: Function, name: str) -> None:
+def _density(axes: Axes, x: Array, cdf: Function, name: str) -> None:
     axes.set(xlabel=name, yticks=[])
     axes.spines["left"].set_visible(False)
     x = x[np.isfinite(x)]
@@ -91,7 +87,9 @@ def _density(axes: Any, x: Array, cdf: Function, name: str) -> None:
     axes.stairs(shares, edges, fill=True, color=figures.SKY, label="draws")
     exact = np.diff(cdf(points)) * (len(points) - 1) / (len(edges) - 1)
     style = "o" if discrete else "-"
-    axes.plot((points[1:] + points[:-1]) / 2, exact, style, color=figures.INK, ms=3, label="exact")
+    axes.plot(
+        (points[1:] + points[:-1]) / 2, exact, style, color=figures.INK, ms=3, label="reference"
+    )
 
 
 def _span(x: Array, cdf: Function) -> tuple[float, float]:
@@ -116,7 +114,7 @@ def _band(curves: int) -> float:
     return float(x[np.argmax(curves * crossings < 0.05)])
 
 
-def _ecdf_difference(axes: Any, u: Array, ess: float, curves: int) -> None:
+def ecdf_difference(axes: Axes, u: Array, ess: float, curves: int) -> None:
     grid = np.linspace(0, 1, 401)[1:-1]
     ess = min(ess, max(u.size, 1))
     levels = special.ndtr(_band(curves) * np.array([[-1], [1]]))
@@ -126,54 +124,6 @@ def _ecdf_difference(axes: Any, u: Array, ess: float, curves: int) -> None:
     )
     if u.size:
         ecdf = np.searchsorted(np.sort(u), grid, side="right") / u.size
-        axes.plot(grid, ecdf - grid, color=figures.BLUE, label="draws' share, less the exact one")
+        axes.plot(grid, ecdf - grid, color=figures.BLUE, label="draws' share, less the true one")
     axes.axhline(0, color=figures.GREY, lw=0.6)
     axes.set_xlim(0, 1)
-
-
-def plot_scorecard(title: str, table: pd.DataFrame) -> figures.Figure:
-    """A row for each target, with a panel for each measure that the sampler has."""
-    measures = {
-        "bound": "error bound, in posterior sds",
-        "ess_per_second": "ESS per second",
-        "ess_per_gradient": "ESS per gradient",
-    }
-    shown = [name for name in measures if np.isfinite(table[name]).any()] or ["bound"]
-    figure, grid = figures.subplots(
-        1,
-        len(shown),
-        title=title,
-        width=9,
-        height=1.7 + 0.22 * len(table),
-        sharey=True,
-        squeeze=False,
-    )
-    for axes, name in zip(grid[0], shown, strict=True):
-        for verdict, (colour, marker) in MARKS.items():
-            values = table.loc[table["verdict"] == verdict, name]
-            axes.plot(values, values.index, marker, color=colour, label=verdict)
-        axes.set(xlabel=measures[name], xscale="log" if (table[name] > 0).any() else "linear")
-        axes.tick_params(which="minor", labelbottom=False)
-        axes.grid(axis="y", color=figures.GREY, alpha=0.2)
-        low, high = np.log10(np.clip(axes.get_xlim(), 1e-9, None))
-        axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
-    labels = [f"{figures.text(t)} ({grade})" for t, grade in table[["target", "grade"]].values]
-    grid[0, 0].set(yticks=table.index, yticklabels=labels, ylim=(len(table) - 0.5, -0.5))
-    figure.legend(
-        *grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
-    return figure
-
-
-def plot_ranks(title: str, ranks: pd.DataFrame, curves: int) -> figures.Figure:
-    """A panel for each column of independent ranks, which were chosen from `curves`."""
-    across = min(ranks.shape[1], 3)
-    down = -(-ranks.shape[1] // across)
-    figure, grid = figures.subplots(down, across, title=title, width=9, sharey=True, squeeze=False)
-    for axes, name in zip(grid.flat, ranks, strict=False):
-        _ecdf_difference(axes, ranks[name].dropna().to_numpy(), len(ranks), curves)
-        axes.set_xlabel(f"rank of the true {figures.text(name, 20)}")
-    for axes in grid.flat[ranks.shape[1] :]:
-        axes.remove()
-    grid[0, 0].set_ylabel("ECDF error, with 95% band")
-    return figure

@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
 from veribayes.analytic.marginal import element_name
+from veribayes.analytic.posterior import Posterior
 from veribayes.display.result import Block, Result, Table
+from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError
 from veribayes.validation.checking.features import SQUARE_SD, TAIL, TAIL_SD
-from veribayes.validation.checking.matched import Matched
 from veribayes.validation.draws.arrays import Draws, as_sample, named_arrays
+from veribayes.validation.scoring.matched import Matched
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
-SHOWN_ROWS = 8
+SHOWN_ROWS, SHOWN_FINDINGS = 8, 8
 
 
 class Verdict(StrEnum):
@@ -65,6 +67,16 @@ class Report(Result):
         Whether dependence between variables was tested.
     earlier
         After a retest, the draws per chain and the verdict of each run before this one.
+    lacking
+        The variables that were left out, wholly or in part, though nobody asked for that.
+    comparison
+        After a fail, the median and 95% interval of the draws and of the reference, for the worst
+        element of each wrong variable. None if the reference has no quantiles.
+    reference_error, reference_method
+        The error of the reference's CDFs, which the tests allow for; and, unless it is exact, how
+        it was computed.
+    reference
+        The posterior that the draws were checked against, if it was one.
     """
 
     verdict: Verdict
@@ -80,7 +92,12 @@ class Report(Result):
     alpha: float
     tolerance: float
     earlier: tuple[tuple[int, Verdict], ...] = ()
-    matched: Sequence[Matched] = field(default=(), compare=False)
+    lacking: tuple[str, ...] = ()
+    comparison: pd.DataFrame | None = None
+    reference_error: float = 0.0
+    reference_method: str = ""
+    matched: Sequence[Matched] = ()
+    reference: Posterior | None = None
 
     @classmethod
     def without_reference(cls, draws: Draws, reason: str) -> Self:
@@ -112,12 +129,25 @@ class Report(Result):
         return tuple(self.elements)
 
     def __bool__(self) -> bool:
-        """True only for a pass, so that `assert check(...)` means what it says."""
-        return self.passed
+        """True only for a pass that lacks nothing, so `assert check(...)` means what it says."""
+        return self.passed and not self.lacking
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"reference": None}  # it may hold compiled code
 
     @property
     def title(self) -> str:
-        return f"Check of the draws: {self.verdict}"
+        """The verdict and, for a pass, whatever it leaves out."""
+        parts = [
+            f"{total - count:,} of the {total:,} elements of {name}"
+            for name, (count, total) in self.elements.items()
+            if count < total
+        ]
+        omitted = in_a_row(
+            [*sorted(self.unchecked, key=lambda n: n not in self.lacking), *parts], 6
+        )
+        but = f", but without {omitted}" if self.passed and omitted else ""
+        return f"Check of the draws: {self.verdict}{but}"
 
     @property
     def conclusion(self) -> str:
@@ -128,7 +158,7 @@ class Report(Result):
             chance = "below 1e-12" if self.p_value < 1e-12 else f"{self.p_value:.2g}"
             return f"The draws do not come from the reference distribution (p-value {chance})."
         if self.verdict == Verdict.INCONCLUSIVE:
-            return "The draws hold too little information to be shown right or wrong."
+            return "The draws cannot be shown right or wrong."
         spread = 1 - max(1 - SQUARE_SD * self.bound, 0) ** 0.5
         return (
             f"The draws match the reference distribution. That rules out a shift of more than "
@@ -139,22 +169,24 @@ class Report(Result):
     @property
     def scope(self) -> str:
         """What was checked and what was not, in words."""
-        chains = "1 chain" if self.chains == 1 else f"{self.chains:,} chains"
+        run = f"{counted(self.chains, 'chain')} of {counted(self.draws, 'draw')}"
         if not self.checked:
-            return f"Nothing was checked in the {chains} of {self.draws:,} draws."
+            return f"Nothing was checked in the {run}."
         names = [
             name
             if total == 1
             else f"{name} ({'all' if count == total else f'{count:,} of'} {total:,})"
             for name, (count, total) in self.elements.items()
         ]
-        shown = ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if names[12:] else "")
-        parts = [f"Checked {shown}, in {chains} of {self.draws:,} draws."]
+        parts = [f"Checked {in_a_row(names, 12)}, in {run}."]
         if len(self.table) > 1 and not self.joint:
             parts.append("Each was checked on its own, not how they depend on each other.")
         if self.unchecked:
-            parts.append(f"Not checked: {', '.join(self.unchecked)}.")
+            parts.append(f"Not checked: {in_a_row(self.unchecked, 12)}.")
         parts += [f"An earlier run of {n:,} draws a chain: {v}." for n, v in self.earlier]
+        if self.reference_method:
+            error = f"Its error, of up to {self.reference_error:.2g} in a probability,"
+            parts.append(f"The reference: {self.reference_method} {error} is allowed for.")
         return " ".join(parts)
 
     def worst(self, count: int) -> pd.DataFrame:
@@ -164,6 +196,27 @@ class Report(Result):
     def blocks(self) -> list[Block]:
         if not self.checked:
             return [self.conclusion, self.scope]
+        blocks: list[Block] = [self.conclusion]
+        if self.passed and self.lacking:
+            blocks.append(
+                f"That says nothing of what is left out of {in_a_row(self.lacking)}. Add those "
+                "draws, or name the variables to check (variables=, or --variables)."
+            )
+        blocks += [f"- {finding}" for finding in self.findings[:SHOWN_FINDINGS]]
+        if more := len(self.findings[SHOWN_FINDINGS:]):
+            blocks.append(f"- and {counted(more, 'more finding')}")
+        if self.comparison is None:
+            return [*blocks, self._measurements(), self.scope]
+        return [*blocks, _side_by_side(self.comparison), self.scope]
+
+    def details(self) -> list[Block]:
+        rest = [f"- {finding}" for finding in self.findings[SHOWN_FINDINGS:]]
+        return [*rest] if self.comparison is None else [*rest, self._measurements()]
+
+    def figures(self) -> Sequence["Figure"]:
+        return [self.plot()] if self.matched else []
+
+    def _measurements(self) -> Table:
         whole = len(self.table) <= SHOWN_ROWS
         rows = self.table if whole else self.worst(SHOWN_ROWS)
         shown = pd.DataFrame(
@@ -179,11 +232,10 @@ class Report(Result):
             }
         )
         which = "" if whole else f", for the {SHOWN_ROWS} worst of {len(self.table):,} elements"
-        table = Table(f"Shift in posterior sds and spread as a ratio{which}", shown)
-        return [self.conclusion, *(f"- {finding}" for finding in self.findings), table, self.scope]
+        return Table(f"Shift in posterior sds and spread as a ratio{which}", shown)
 
     def plot(self, variables: Sequence[str] | None = None) -> "Figure":
-        """Draws over the exact density, and the error of their distribution function.
+        """Draws over the reference density, and the error of their distribution function.
 
         `variables` names variables or elements, such as "theta[3]". By default the plot shows the
         worst element of each of the four worst variables.
@@ -192,12 +244,21 @@ class Report(Result):
 
         if not self.checked:
             raise InputError(self.conclusion)
-        return plot_report(self, variables)
+        if not self.matched:
+            raise InputError("This report was kept without its draws, so it cannot be plotted.")
+        return plot_report(self.title, self.matched, self.worst(len(self.table)), variables)
 
     def main_table(self) -> pd.DataFrame:
         if not self.checked:
             return super().main_table()
         return self.table.assign(given=self.table["given"].map(" ".join))
 
-    def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "matched"}
+    def to_dict(self) -> dict[str, object]:
+        return {name: v for name, v in vars(self).items() if name not in ("matched", "reference")}
+
+
+def _side_by_side(comparison: pd.DataFrame) -> Table:
+    names = list(map(element_name, comparison["variable"], comparison["label"]))
+    shown = comparison.drop(columns="label").assign(variable=names)
+    width = (comparison["upper"] - comparison["lower"]).to_numpy()[1::2].repeat(2)
+    return Table("The draws beside the reference: medians and 95% intervals", shown, width / 4)

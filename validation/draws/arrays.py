@@ -1,10 +1,10 @@
 """Draws from anywhere, as arrays by chain, draw and element."""
 
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from os import PathLike
+from types import EllipsisType
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,21 @@ import xarray as xr
 
 from veribayes.arrays import Array
 from veribayes.errors import InputError
+from veribayes.validation.draws.files import read_files
+from veribayes.validation.draws.tables import from_table
 
 type Draws = object  # anything that `named_arrays` reads
+type Arrays = Mapping[str, object]
 
-SCANNED_VALUES = 20_000_000  # a larger vector may be lazy, and is read only where it is checked
+LOADED_VALUES = 20_000_000  # a larger vector may be lazy, and is read a block at a time
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One variable's draws, shaped (chain, draw, ...), and its elements' labels if it has any."""
+    """One variable's draws, shaped (chain, draw, ...), and the labels along each further axis."""
 
-    values: Any
-    labels: pd.Index | None = None
+    values: Array | xr.DataArray
+    axes: tuple[pd.Index | None, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -35,26 +38,26 @@ class Sample:
 
     def elements(self, at: Array) -> Array:
         """The draws of some elements, shaped (chain, draw, element)."""
-        flat = (
-            self.values
-            if self.values.ndim == 3
-            else self.values.reshape(*self.values.shape[:2], -1)
-        )
-        return np.asarray(flat[..., at])
+        if isinstance(self.values, xr.DataArray):
+            return np.asarray(self.values.variable[..., at])
+        if not self.shape:
+            return self.values[..., None]
+        index: tuple[EllipsisType | Array, ...] = (..., *np.unravel_index(at, self.shape))
+        return np.asarray(self.values[index])
 
     def not_finite(self) -> Array:
-        """The elements that have a NaN or an infinite draw."""
-        if not isinstance(self.values, np.ndarray):
+        """The elements that have a NaN or an infinite draw, if the draws are in memory."""
+        if isinstance(self.values, xr.DataArray):
             return np.zeros(0, int)
         return np.flatnonzero(~np.isfinite(self.values).all(axis=(0, 1)))
 
 
-def named_arrays(draws: Any) -> Mapping[str, Any]:
+def named_arrays(draws: Draws) -> Arrays:
     """The variables in `draws`, by name and not yet converted."""
-    if _is_path(draws) or (isinstance(draws, list | tuple) and draws and _is_path(draws[0])):
-        from veribayes.validation.draws.files import read_files
-
-        return read_files([draws] if _is_path(draws) else draws)
+    if isinstance(draws, str | PathLike):
+        return read_files([draws])
+    if isinstance(draws, list | tuple) and draws and isinstance(draws[0], str | PathLike):
+        return read_files(draws)
     if isinstance(draws, xr.DataTree):
         draws = draws.children.get("posterior", draws).to_dataset()
     if isinstance(draws, xr.DataArray) and draws.name is not None:
@@ -64,8 +67,6 @@ def named_arrays(draws: Any) -> Mapping[str, Any]:
     if isinstance(draws, Mapping):
         return draws
     if hasattr(draws, "columns"):
-        from veribayes.validation.draws.files import from_table
-
         return from_table(draws)
     raise InputError(
         "draws must be a DataTree, a dict of arrays by name, a data frame or a file, "
@@ -73,41 +74,48 @@ def named_arrays(draws: Any) -> Mapping[str, Any]:
     )
 
 
-def as_sample(name: str, array: Any, length: int | None = None) -> Sample:
-    """Check one variable's draws. `length` is its number of elements, where that is known."""
-    labels = None
-    if labelled := isinstance(array, xr.DataArray) and "draw" in array.dims:
-        array = array if "chain" in array.dims else array.expand_dims("chain")
-        array = array.transpose("chain", "draw", ...)
-        # ArviZ numbers a dimension that has no labels of its own, and calls it x_dim_0.
-        if array.ndim == 3 and array.dims[2] in array.coords and "_dim_" not in str(array.dims[2]):
-            labels = array[array.dims[2]].to_index()
-        if array.ndim == 3 and array.dtype.kind == "f" and array.size > SCANNED_VALUES:
-            return Sample(array.variable, labels)
+def as_sample(
+    name: str, array: object, shape: tuple[int, ...] = (), dims: tuple[str, ...] = ()
+) -> Sample:
+    """Check one variable's draws. One draw has this `shape` and these `dims`, if they are known."""
+    if isinstance(array, xr.DataArray) and "draw" in array.dims:
+        return _labelled(name, array, dims)
     values = _numbers(name, array)
-    if not labelled and (values.ndim == 1 or (values.ndim == 2 and values.shape[1] == length)):
+    if values.ndim and values.shape[1:] in ((), shape):
         values = values[None]
     if values.ndim < 2 or not values.size:
         raise InputError(f"There are no draws of {name}: its shape is {values.shape}.")
-    if not labelled and values.shape[0] > values.shape[1]:
+    if values.shape[0] > values.shape[1]:
         raise InputError(
             f"The draws of {name} have the shape {values.shape}, which means more chains than "
             "draws. The order is (chain, draw, ...): swap the axes, or add one for a single chain "
             "with array[None]. If it is right, pass a DataArray with dimensions chain and draw."
         )
-    return Sample(values, labels)
+    return Sample(values, (None,) * (values.ndim - 2))
 
 
-def _numbers(name: str, array: Any) -> Array:
+def _labelled(name: str, array: xr.DataArray, dims: tuple[str, ...]) -> Sample:
+    array = array if "chain" in array.dims else array.expand_dims("chain")
+    array = array.transpose("chain", "draw", *(dims if set(dims) <= set(array.dims) else ()), ...)
+    if not array.size:
+        raise InputError(f"There are no draws of {name}: its shape is {array.shape}.")
+    # ArviZ numbers a dimension that has no labels of its own, and calls it x_dim_0.
+    axes = tuple(
+        array[dim].to_index() if dim in array.coords and "_dim_" not in str(dim) else None
+        for dim in array.dims[2:]
+    )
+    if array.ndim == 3 and array.dtype.kind == "f" and array.size > LOADED_VALUES:
+        return Sample(array, axes)
+    return Sample(_numbers(name, array), axes)
+
+
+def _numbers(name: str, array: object) -> Array:
     try:
-        values = np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else array
-        values = np.asarray(values)
+        if isinstance(array, np.ma.MaskedArray):
+            array = np.ma.filled(array.astype(float), np.nan)
+        values = np.asarray(array)
         if values.dtype.kind not in "cmM":
             return values if values.dtype == np.float32 else values.astype(float, copy=False)
     except (TypeError, ValueError):
         pass
     raise InputError(f"The draws of {name} must be real numbers, in chains of equal length.")
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)

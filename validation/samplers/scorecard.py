@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ class Score:
     gradients: int = 0
     error: str = ""
 
-    def row(self) -> dict[str, Any]:
+    def row(self) -> dict[str, object]:
         return {
             "target": self.target,
             "grade": self.grade,
@@ -108,13 +108,13 @@ class Scorecard(Result):
     def main_table(self) -> pd.DataFrame:
         return self.table
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         rows = [s.row() | {"findings": s.findings, "error": s.error} for s in self.scores.values()]
         return {"sampler": self.sampler, "verdict": self.verdict, "targets": rows}
 
     def plot(self) -> "Figure":
         """Each target's error bound and speed, marked by its verdict."""
-        from veribayes.validation.checking.plots import plot_scorecard
+        from veribayes.validation.samplers.plots import plot_scorecard
 
         return plot_scorecard(self.title, self.table)
 

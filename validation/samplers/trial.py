@@ -13,9 +13,9 @@ import xarray as xr
 
 from veribayes import inputs
 from veribayes.arrays import Seed
+from veribayes.display.words import in_a_row
 from veribayes.errors import InputError
 from veribayes.parallel import map_tasks
-from veribayes.validation.checking.matched import listed
 from veribayes.validation.checking.report import Report, Verdict
 from veribayes.validation.checking.retesting import MAX_RUNS, retest
 from veribayes.validation.draws.arrays import named_arrays
@@ -125,10 +125,9 @@ class _Trial:
             costs.append(replace(run, draws=None))
             return run.draws
 
-        settings: dict[str, Any] = {"runs": self.runs, "false_alarm": self.false_alarm}
         try:
             report = retest(
-                sample, target.exact, draws=self.draws, max_elements=None, **settings
+                sample, target.exact, draws=self.draws, runs=self.runs, false_alarm=self.false_alarm
             ).report
         except _SamplerError as failure:
             cause = failure.__cause__
@@ -167,7 +166,7 @@ def _named(target: Target, draws: Any) -> Mapping[str, Any]:
         return target.constrain(draws)
     arrays = named_arrays(draws)
     if absent := [name for name in target.exact.free if name not in arrays]:
-        raise InputError(f"The sampler's draws of {target.name} lack {listed(absent)}.")
+        raise InputError(f"The sampler's draws of {target.name} lack {in_a_row(absent)}.")
     return arrays
 
 
@@ -175,5 +174,8 @@ def _smallest_ess(report: Report) -> float:
     from arviz_stats.base import array_stats
 
     with np.errstate(all="ignore"):
-        sizes = [array_stats.ess(m.x, chain_axis=0, draw_axis=1).min() for m in report.matched]
+        sizes = [
+            array_stats.ess(m.sample.elements(m.columns), chain_axis=0, draw_axis=1).min()
+            for m in report.matched
+        ]
     return float(np.min(sizes))

@@ -34,7 +34,8 @@ def run(args: Namespace) -> int:
     except InputError as error:
         _tell(error, args)
         return BAD_INPUT
-    return DONE if getattr(result, "verdict", None) in (None, "pass") else NOT_PASSED
+    passed = getattr(result, "verdict", None) in (None, "pass")
+    return DONE if passed and not getattr(result, "lacking", ()) else NOT_PASSED
 
 
 def _with_provenance(result: Result, source: Provenance) -> Result:

@@ -8,14 +8,15 @@ posterior or a dict of CDFs in your own code.
 
 import ast
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.validation.checking.check import check
-from veribayes.validation.draws import files
+from veribayes.validation.draws.files import read_files
 from veribayes.workflow.cli.imports import load_object
 
 
@@ -27,7 +28,7 @@ def add_options(parser: ArgumentParser) -> None:
     option("--independent", action="store_true", help="the distributions are independent; test it")
     option("--alpha", type=float, default=0.01, help="the false-alarm rate (default 0.01)")
     option("--tolerance", type=float, default=0.2, help="the error that a pass rules out (0.2 sd)")
-    option("--max-elements", type=int, default=100, metavar="N", help="groups to check (100)")
+    option("--max-elements", type=int, metavar="N", help="groups to check (default all)")
     option("--delimiter", metavar="MARK", help="what parts a table's cells, such as ';' or tab")
     option("--decimal", metavar="MARK", help="what stands before the decimals: '.' or ','")
     option("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
@@ -36,22 +37,19 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     reference = _reference(args.against)
-    draws = files.join_chains([(file, _read(file, args)) for file in args.files])
+    draws = read_files(args.files, partial(_read_table, args))
     options = "variables", "independent", "alpha", "tolerance", "max_elements"
     return check(draws, reference, **{name: getattr(args, name) for name in options})
 
 
-def _read(file: str, args: Namespace) -> Mapping[str, Any]:
-    path = Path(file)
-    if path.is_file() and (files.is_netcdf(path) or files.is_stan(path)):
-        return files.read_file(path)
+def _read_table(args: Namespace, path: Path) -> pd.DataFrame:
     from veribayes.workflow.tables import read_table
 
     settings = {name: getattr(args, name) for name in ("delimiter", "decimal", "encoding", "sheet")}
-    return files.from_table(read_table(file, infinite="keep", **settings))
+    return read_table(path, infinite="keep", **settings)
 
 
-def _reference(texts: list[str]) -> Any:
+def _reference(texts: list[str]) -> object:
     if all("=" in text and not Path(text).is_file() for text in texts):
         pairs = [text.split("=", 1) for text in texts]
         distributions = {name.strip(): _distribution(text.strip()) for name, text in pairs}
@@ -77,7 +75,7 @@ def _reference(texts: list[str]) -> Any:
     return known[text].exact
 
 
-def _distribution(text: str) -> Any:
+def _distribution(text: str) -> object:
     """A SciPy distribution from text such as gamma(3, scale=2), without running any of it."""
     from scipy import stats
 

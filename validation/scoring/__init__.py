@@ -1,0 +1,1 @@
+"""Draws matched to a reference, and carried through it to normal scores."""
