@@ -136,9 +136,10 @@ class Marginal(Result):
 
     def plot(self) -> "Figure":
         """The density or, for a long vector, a forest of intervals."""
-        from veribayes.analytic.plots.posterior import plot_marginal
+        from veribayes.analytic.plots.forest import forest
+        from veribayes.analytic.plots.posterior import densities, fits_a_panel
 
-        return plot_marginal(self)
+        return densities([self], self.title) if fits_a_panel(self) else forest(self.summary())
 
     @property
     def title(self) -> str:

@@ -281,9 +281,18 @@ class Posterior(Result):
 
     def plot(self) -> "Figure":
         """The densities of the scalars. `posterior[name].plot()` shows any one variable."""
-        from veribayes.analytic.plots.posterior import plot_posterior
+        from veribayes.analytic.plots.posterior import densities
 
-        return plot_posterior(self)
+        if names := self.in_panels():
+            return densities([self[name] for name in names], self.heading)
+        return self[next(iter(self))].plot()
+
+    def in_panels(self) -> list[str]:
+        """The variables that a plot of densities can show: the scalars, and short vectors."""
+        from veribayes.analytic.plots.posterior import OVERLAID, fits_a_panel
+
+        short = [name for name, variable in self.variables.items() if variable.size <= OVERLAID]
+        return [name for name in short if fits_a_panel(self[name])]
 
     @property
     def title(self) -> str:

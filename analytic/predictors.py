@@ -1,10 +1,11 @@
 """Reading a regression's predictors and response."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.arrays import Array
@@ -12,6 +13,8 @@ from veribayes.errors import InputError
 
 MAX_PREDICTORS = 20_000
 NUMERIC = "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]
+
+type Predictors = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Design:
         self.X.flags.writeable = False
 
 
-def read_design(X: Any, y: Any, missing: inputs.Missing) -> Design:
+def read_design(X: Predictors, y: ArrayLike, missing: inputs.Missing) -> Design:
     """Check predictors given as a pandas or Polars table, a dict of columns, or rows of numbers."""
     if y is None:
         raise InputError("y is required, but is None.")
@@ -53,7 +56,7 @@ def read_design(X: Any, y: Any, missing: inputs.Missing) -> Design:
     return Design(predictors, data.numbers("y"), table.columns, data.dropped)
 
 
-def as_table(X: Any) -> pd.DataFrame:
+def as_table(X: Predictors) -> pd.DataFrame:
     """Predictors as a DataFrame."""
     if hasattr(X, "get_columns"):  # Polars, whose own conversion needs PyArrow
         X = {column.name: column.to_numpy() for column in X.get_columns()}

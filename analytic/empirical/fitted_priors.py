@@ -1,14 +1,13 @@
 """Beta, Gamma and normal priors fitted to the groups that they describe."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
 from veribayes.analytic.empirical.empirical_bayes import METHODS, Boundary, Method
-from veribayes.analytic.empirical.likeliest import likeliest, profiled
 from veribayes.analytic.empirical.prior_families import BetaPrior, GammaPrior, NormalPrior
+from veribayes.analytic.empirical.profile import maximise_profile, profiled
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posteriors.counts import beta_binomial, gamma_poisson
 from veribayes.analytic.posteriors.normal.hierarchy import Estimates
@@ -19,9 +18,9 @@ POOLED = 200.0  # a log concentration that is as good as infinite
 
 
 def fit_beta_prior(
-    successes: Any,
-    trials: Any,
-    groups: Any = None,
+    successes: ArrayLike,
+    trials: ArrayLike,
+    groups: ArrayLike | None = None,
     *,
     method: Method = "likelihood",
     missing: inputs.Missing = "raise",
@@ -70,7 +69,9 @@ def fit_beta_prior(
         log_concentration = -special.logit(correlation)
     elif 0 < mean < 1:
         start = special.logit(mean)
-        _, log_concentration, logit = likeliest(profiled(likelihood), start, *_range(seen, total))
+        _, log_concentration, logit = maximise_profile(
+            profiled(likelihood), start, *_range(seen, total)
+        )
         mean = special.expit(logit) if np.isfinite(log_concentration) else mean
     if log_concentration == -np.inf:
         mean = np.mean(hits[seen] / total[seen])
@@ -82,11 +83,11 @@ def fit_beta_prior(
 
 
 def fit_gamma_prior(
-    counts: Any,
-    exposure: Any = None,
-    groups: Any = None,
+    counts: ArrayLike,
+    exposure: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     *,
-    frequencies: Any = None,
+    frequencies: ArrayLike | None = None,
     method: Method = "likelihood",
     missing: inputs.Missing = "raise",
 ) -> GammaPrior:
@@ -128,7 +129,7 @@ def fit_gamma_prior(
         log_shape = 2 * np.log(mean) + np.log(weight / excess) if excess > 0 else np.inf
     elif mean:
         ends = _range(units, events * units)
-        _, log_shape, log_mean = likeliest(profiled(likelihood), np.log(mean), *ends)
+        _, log_shape, log_mean = maximise_profile(profiled(likelihood), np.log(mean), *ends)
         mean = np.exp(log_mean) if np.isfinite(log_shape) else mean
     height = float(likelihood(np.minimum(log_shape, POOLED), np.log(mean))) if mean else 0.0
     found = _boundary(log_shape), height, data.dropped
@@ -137,9 +138,9 @@ def fit_gamma_prior(
 
 
 def fit_normal_prior(
-    estimates: Any,
-    se: Any,
-    groups: Any = None,
+    estimates: ArrayLike,
+    se: ArrayLike,
+    groups: ArrayLike | None = None,
     *,
     method: Method = "likelihood",
     missing: inputs.Missing = "raise",
@@ -184,7 +185,9 @@ def fit_normal_prior(
         log_precision = np.log(weight / excess) if excess > 0 else np.inf
     else:
         widest = 2 * np.log1p(np.ptp(values) / unit)
-        log_precision = likeliest(profile, 0, -widest - 2, np.log(len(values)) + 10)[1]
+        log_precision = maximise_profile(
+            profile, 0, -widest - 2, np.log(len(values)) + 10
+        ).log_concentration
     height, mean = profile(np.asarray(log_precision), values)
     found = _boundary(log_precision), float(height - len(values) * np.log(unit)), data.dropped
     mu, tau = unit * (summary.origin + mean), unit * np.exp(-log_precision / 2)
@@ -205,7 +208,7 @@ def _range(seen: Array, counts: Array) -> tuple[float, float]:
 
 
 def _excess_spread(
-    values: Array, weights: Array, noise: float, units: Any = 1.0
+    values: Array, weights: Array, noise: float, units: Array | float = 1.0
 ) -> tuple[float, float]:
     """The weighted squares beyond the noise, and what a unit of variance adds to them."""
     totals = weights * units

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
@@ -35,14 +36,14 @@ class NonparametricPrior:
     log_likelihood: float
     gap: float
 
-    def posterior_mean(self, counts: Any) -> Array:
+    def posterior_mean(self, counts: ArrayLike) -> Array:
         """The expected rate of a unit with each of these counts."""
         seen = inputs.Columns(counts=counts).counts("counts")
         distinct, back = np.unique(seen, return_inverse=True)
         if not self.rates.any():
             return np.zeros(len(seen))
         log_joint = _log_kernel(distinct, self.rates) + np.log(self.weights)
-        return np.asarray((special.softmax(log_joint, axis=1) @ self.rates)[back])
+        return (special.softmax(log_joint, axis=1) @ self.rates)[back]
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,9 +96,7 @@ class Robbins(Result):
             "next time. Prefer the smoothed column: Robbins' raw estimate is erratic where units "
             "are few, and has no value where the next count was never seen.",
             Table("Expected rate by count", table),
-            Table(
-                "The most likely prior. Its lumps are an artefact; its averages are sound.", prior
-            ),
+            Table("The most likely prior: trust its averages, not its lumps", prior),
         ]
 
     def main_table(self) -> pd.DataFrame:
@@ -108,20 +107,14 @@ class Robbins(Result):
 
     def plot(self) -> "Figure":
         """Both estimates against the count."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.shrinkage import plot_expected_rates
 
-        figure, axes = figures.subplots(title=self.title, height=4.2)
-        table = self.table
-        count = table["count"]
-        axes.plot(count, count, color=figures.GREY, linewidth=1, label="the count itself")
-        axes.plot(count, table.smoothed, ".-", label="nonparametric prior")
-        axes.errorbar(count, table.estimate, table.se, fmt="o", ms=4, label="Robbins ± 1 s.e.")
-        axes.set(xlabel="count", ylabel="expected rate", ylim=(0, 1.5 * count.max() + 1))
-        figure.legend(loc="outside lower center", ncols=3, frameon=False)
-        return figure
+        return plot_expected_rates(self.title, self.table)
 
 
-def robbins(values: Any, frequencies: Any = None, *, missing: inputs.Missing = "raise") -> Robbins:
+def robbins(
+    values: ArrayLike, frequencies: ArrayLike | None = None, *, missing: inputs.Missing = "raise"
+) -> Robbins:
     """Estimate each unit's Poisson rate from its count and the counts of all the others.
 
     Robbins' formula is E(rate | x) = (x + 1) n(x + 1) / n(x), where n(x) units have count x. All
@@ -168,7 +161,7 @@ def _tally(counts: Array, units: Array) -> pd.Series:
 
 def _log_kernel(counts: Array, rates: Array) -> Array:
     """log P(count | rate), less its greatest possible value, for every pair."""
-    return np.asarray(-special.kl_div(counts[:, None], rates))
+    return -special.kl_div(counts[:, None], rates)
 
 
 def _grid(counts: Array) -> Array:
@@ -200,11 +193,11 @@ def _most_likely_prior(counts: Array, units: Array) -> NonparametricPrior:
     weights = np.bincount(nearest, share, len(grid))
     for _ in range(200):
         marginal = kernel @ weights
-        pull = kernel.T @ (share / marginal)
-        if pull.max() < 1 + TOLERANCE:
+        gradient = kernel.T @ (share / marginal)
+        if gradient.max() < 1 + TOLERANCE:
             break
-        padded = np.pad(pull, 1)
-        peaks = (pull > 1) & (pull >= padded[:-2]) & (pull >= padded[2:])
+        padded = np.pad(gradient, 1)
+        peaks = (gradient > 1) & (gradient >= padded[:-2]) & (gradient >= padded[2:])
         active = np.flatnonzero(peaks | (weights > 0))
         # This least-squares problem is the Newton step, and needs no constraint on the sum.
         scaled = np.sqrt(share)[:, None] * (kernel[:, active].toarray() / marginal[:, None] - 2)

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from veribayes import inputs
-from veribayes.analytic.predictors import read_design
+from veribayes.analytic.distributions import NormalUpdate
+from veribayes.analytic.predictors import Predictors, read_design
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.errors import InputError
@@ -68,9 +70,9 @@ class Shrinkage(Result):
 
 
 def james_stein(
-    x: Any,
-    sigma: Any,
-    groups: Any = None,
+    x: ArrayLike,
+    sigma: ArrayLike,
+    groups: ArrayLike | None = None,
     *,
     toward: float | Literal["mean"] = 0.0,
     positive: bool = True,
@@ -121,7 +123,8 @@ def james_stein(
             f"{4 if fixed is None else 3} values, but x has {len(raw)}. "
             "With fewer, no estimator beats the raw values everywhere."
         )
-    expected = stein_constant(free, constant)
+    stein = inputs.choice("constant", constant, ("stein", "plug-in")) == "stein"
+    expected = free - 2 if stein else free
 
     def spread(extra: float) -> tuple[float, float]:
         """The target, and the squared distance from it, if the means vary with variance `extra`."""
@@ -147,7 +150,8 @@ def james_stein(
             extra = brentq(
                 lambda v: 1 / spread(v)[1] - 1 / expected, 0, most, xtol=1e-300, maxiter=2000
             )
-        target, factor = spread(extra)[0], extra / (extra + se**2)
+        target = spread(extra)[0]
+        factor = NormalUpdate(target, extra, raw, se**2).weight
         guarantee = (
             "Noisier values move more. That lowers the total squared error when the true values "
             "are alike, but with unequal errors it is not guaranteed to."
@@ -160,8 +164,8 @@ def james_stein(
 
 
 def james_stein_regression(
-    X: Any,
-    y: Any,
+    X: Predictors,
+    y: ArrayLike,
     sigma: float | None = None,
     *,
     intercept: bool = True,
@@ -225,12 +229,6 @@ def james_stein_regression(
     return Shrinkage(
         method, design.names, raw, se, 0.0, factor, factor * raw, guarantee, design.dropped
     )
-
-
-def stein_constant(dimensions: int, constant: Constant) -> int:
-    """The c of the factor 1 - c σ² / ‖x‖²."""
-    stein = inputs.choice("constant", constant, ("stein", "plug-in")) == "stein"
-    return dimensions - 2 if stein else dimensions
 
 
 def _factor(expected: float, distance: float, positive: bool) -> float:

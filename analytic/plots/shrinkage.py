@@ -52,3 +52,15 @@ def plot_shrinkage(
         axes.set_yticks(rows, [figures.text(label) for label in labels[order]])
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
+
+
+def plot_expected_rates(title: str, table: pd.DataFrame) -> figures.Figure:
+    """Robbins' estimates and the smoothed ones, against the count."""
+    figure, axes = figures.subplots(title=title, height=4.2)
+    count = table["count"]
+    axes.plot(count, count, color=figures.GREY, linewidth=1, label="the count itself")
+    axes.plot(count, table.smoothed, ".-", label="nonparametric prior")
+    axes.errorbar(count, table.estimate, table.se, fmt="o", ms=4, label="Robbins ± 1 s.e.")
+    axes.set(xlabel="count", ylabel="expected rate", ylim=(0, 1.5 * count.max() + 1))
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    return figure

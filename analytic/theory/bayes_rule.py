@@ -58,17 +58,15 @@ class PredictiveValues(Result):
 
     def plot(self) -> "Figure":
         """The chance of the condition after each result, against its prevalence."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.curves import curves
 
-        figure, axes = figures.subplots(title="The chance of the condition after the test")
         prevalence = np.geomspace(min(1e-3, max(self.prevalence, 1e-12) / 10), 1, 300)
-        ppv, npv = apply_bayes_rule(prevalence, self.sensitivity, self.specificity)
-        axes.semilogx(prevalence, ppv, label="after a positive result")
-        axes.semilogx(prevalence, 1 - npv, label="after a negative result")
-        axes.plot([self.prevalence] * 2, [self.ppv, 1 - self.npv], "o", color=figures.INK)
-        axes.set(xlabel="prevalence", ylabel="probability")
-        axes.legend(frameon=False)
-        return figure
+        ppv, npv = _bayes_rule(prevalence, self.sensitivity, self.specificity)
+        after = {"after a positive result": ppv, "after a negative result": 1 - npv}
+        table = pd.DataFrame(after, pd.Index(prevalence, name="prevalence"))
+        here = pd.Series([self.ppv, 1 - self.npv], [self.prevalence] * 2)
+        title = "The chance of the condition after the test"
+        return curves(title, table, "probability", log=True, marked=here)
 
 
 def predictive_values(
@@ -92,20 +90,18 @@ def predictive_values(
     prevalence = probability("prevalence", prevalence)
     sensitivity = probability("sensitivity", sensitivity)
     specificity = probability("specificity", specificity)
-    ppv, npv = apply_bayes_rule(np.array(prevalence), sensitivity, specificity)
-    positive = positive_rate(prevalence, sensitivity, specificity)
+    ppv, npv = _bayes_rule(np.array(prevalence), sensitivity, specificity)
+    positive = float(positive_rate(np.array(prevalence), sensitivity, specificity))
     return PredictiveValues(prevalence, sensitivity, specificity, float(ppv), float(npv), positive)
 
 
-def positive_rate(prevalence: Any, sensitivity: Any, specificity: Any) -> Any:
+def positive_rate(prevalence: Array, sensitivity: float, specificity: float) -> Array:
     """The chance of a positive result, with the person's true state summed out."""
     return prevalence * sensitivity + (1 - prevalence) * (1 - specificity)
 
 
-def apply_bayes_rule(
-    prevalence: Any, sensitivity: float, specificity: float
-) -> tuple[Array, Array]:
-    """The positive and negative predictive values, for arrays or tensors of prevalences."""
+def _bayes_rule(prevalence: Array, sensitivity: float, specificity: float) -> tuple[Array, Array]:
+    """The positive and negative predictive values."""
     caught, cleared = prevalence * sensitivity, (1 - prevalence) * specificity
     with np.errstate(invalid="ignore"):
         return (
@@ -114,7 +110,7 @@ def apply_bayes_rule(
         )
 
 
-def probability(name: str, value: Any) -> float:
+def probability(name: str, value: object) -> float:
     """One number from 0 to 1, ends included."""
     if not 0 <= (checked := inputs.number(name, value)) <= 1:
         hint = f" For {checked:g}%, give {checked / 100:g}." if 1 < checked <= 100 else ""

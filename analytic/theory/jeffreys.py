@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.arrays import Array
@@ -14,6 +16,8 @@ from veribayes.errors import InputError
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
+type Map = Callable[..., Array | tuple[Array, ...]]
+
 REAL, POSITIVE, UNIT = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
 
 
@@ -22,7 +26,7 @@ class Family:
     """Parameters with their ranges, and the diagonal of one observation's information."""
 
     ranges: dict[str, tuple[float, float]]
-    information: Callable[..., list[Any]]
+    information: Callable[..., list[Array]]
     prior: str
     total: float = np.inf  # the integral of the root of the information
 
@@ -47,7 +51,7 @@ class JeffreysPrior(Result):
 
     family: str
     sigma: float = 1.0
-    to_standard: Callable[..., Any] | None = None
+    to_standard: Map | None = None
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -59,7 +63,7 @@ class JeffreysPrior(Result):
         """Whether the prior has a finite integral."""
         return bool(np.isfinite(FAMILIES[self.family].total))
 
-    def reparameterise(self, to_standard: Callable[..., Any]) -> "JeffreysPrior":
+    def reparameterise(self, to_standard: Map) -> "JeffreysPrior":
         """The prior of new parameters, given the smooth one-to-one map from them to the standard.
 
         The map must accept arrays, and return a tuple where there are two parameters.
@@ -68,17 +72,17 @@ class JeffreysPrior(Result):
             raise InputError(f"to_standard must be a function, but is {to_standard!r}.")
         return replace(self, to_standard=to_standard)
 
-    def information(self, *at: Any) -> Array:
+    def information(self, *at: ArrayLike) -> Array:
         """One observation's Fisher information: a number, or a matrix in the last two axes."""
         matrix = self._information(at)
         return matrix[..., 0, 0][()] if len(self.parameters) == 1 else matrix
 
-    def pdf(self, *at: Any) -> Array:
+    def pdf(self, *at: ArrayLike) -> Array:
         """The density. If the prior is improper, it is the root of the determinant, unscaled."""
         root = np.exp(np.linalg.slogdet(self._information(at))[1] / 2)
         return np.asarray(root / (FAMILIES[self.family].total if self.proper else 1))[()]
 
-    def _information(self, at: tuple[Any, ...]) -> Array:
+    def _information(self, at: tuple[ArrayLike, ...]) -> Array:
         family, names = FAMILIES[self.family], self.parameters
         if len(at) != len(names):
             raise InputError(f"Give a value for each of {', '.join(names)}; got {len(at)}.")
@@ -95,7 +99,7 @@ class JeffreysPrior(Result):
                 )
         diagonal = np.array(family.information(*standard)) / self.sigma**2
         slopes = np.eye(len(names)) if self.to_standard is None else self._jacobian(point)
-        return np.asarray(np.einsum("ki...,k...,kj...->...ij", slopes, diagonal, slopes))
+        return np.einsum("ki...,k...,kj...->...ij", slopes, diagonal, slopes)
 
     def _standard(self, point: Array) -> Array:
         if self.to_standard is None:
@@ -115,8 +119,8 @@ class JeffreysPrior(Result):
                 jacobian(self._standard, point, initial_step=0.01 * scale)
                 for scale in (np.where(point == 0, 1, abs(point)), np.ones_like(point))
             )
-            doubts = [np.nan_to_num(d.error / abs(d.df), nan=np.inf) for d in (near, far)]
-        return np.asarray(np.where((doubts[1] < doubts[0]) | np.isnan(near.df), far.df, near.df))
+            errors = [np.nan_to_num(d.error / abs(d.df), nan=np.inf) for d in (near, far)]
+        return np.where((errors[1] < errors[0]) | np.isnan(near.df), far.df, near.df)
 
     @property
     def title(self) -> str:
@@ -135,20 +139,16 @@ class JeffreysPrior(Result):
 
     def plot(self, between: tuple[float, float] | None = None) -> "Figure":
         """The density of the last parameter, with any other at zero."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.curves import curves
 
         name, (low, high) = list(FAMILIES[self.family].ranges.items())[-1]
         if self.to_standard is not None:
             name, (low, high) = "your parameter", UNIT
         grid = np.linspace(*(between or (max(low, -3), min(high, 3))), 202)[1:-1]
-        figure, axes = figures.subplots(title=self.title)
         density = self.pdf(*[0.0] * (len(self.parameters) - 1), grid)
-        axes.plot(grid, density)
+        table = pd.DataFrame({"prior": density}, pd.Index(grid, name=name))
         top = min(1.05 * density.max(), 8 * np.median(density))
-        axes.set(
-            xlabel=name, ylabel="density" if self.proper else "unscaled density", ylim=(0, top)
-        )
-        return figure
+        return curves(self.title, table, "density" if self.proper else "unscaled density", top=top)
 
 
 def jeffreys_prior(family: str, *, sigma: float = 1.0) -> JeffreysPrior:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution, Normal
-from veribayes.analytic.marginal import Marginal, element_name
+from veribayes.analytic.marginal import Marginal, element_labels, element_name
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
@@ -70,32 +71,24 @@ class NormalApproximation(Result):
 
     def plot(self) -> "Figure":
         """The exact densities and their approximations: up to nine, the worst first."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.curves import approximations
 
         table = self.table.assign(element=self.table.groupby("variable").cumcount())
         table = table.sort_values("distance", ascending=False, na_position="first")[:MAX_PANELS]
-        columns = min(len(table), 3)
-        rows, width = -(-len(table) // columns), max(3.0 * columns, 6)
-        figure, _ = figures.subplots(rows, columns, title=self.title, width=width)
         by_name = {marginal.name: marginal.distribution for marginal in self.marginals}
-        for spare in figure.axes[len(table) :]:
-            spare.remove()
-        for axes, row in zip(figure.axes, table.itertuples(), strict=True):
+        panels = {}
+        for row in table.itertuples():
             exact = by_name[row.variable]
             low, middle, high = exact.ppf(np.array([[0.002], [0.75], [0.998]]))[:, row.element]
             high = min(high, middle + 2 * (middle - low))
             x = np.linspace(np.fmin(low, row.mode - 3 * row.sd), high, 300)
-            axes.plot(x, np.exp(exact.logpdf(x[:, None])[:, row.element]), label="exact")
-            axes.plot(x, np.exp(Normal(row.mode, row.sd).logpdf(x)), "--", label="normal")
-            name = figures.text(element_name(row.variable, row.label), 24)
-            axes.set(xlabel=f"{name} (distance {row.distance:.2g})", yticks=[], ylim=(0, None))
-        figure.legend(
-            handles=figure.axes[0].lines, loc="outside lower center", ncols=2, frameon=False
-        )
-        return figure
+            logs = exact.logpdf(x[:, None])[:, row.element], Normal(row.mode, row.sd).logpdf(x)
+            name = f"{element_name(row.variable, row.label)} (distance {row.distance:.2g})"
+            panels[name] = pd.DataFrame(np.exp(logs).T, x, ["exact", "normal"])
+        return approximations(self.title, panels)
 
 
-def normal_approximation(posterior: Any) -> NormalApproximation:
+def normal_approximation(posterior: Posterior | Marginal) -> NormalApproximation:
     """Approximate each marginal by the normal with its mode and curvature, and measure the error.
 
     By the Bernstein-von Mises theorem this tends to N(maximum-likelihood estimate, 1 / information)
@@ -125,13 +118,13 @@ def normal_approximation(posterior: Any) -> NormalApproximation:
         raise InputError(f"There is no continuous variable of at most {MAX_ELEMENTS} elements.")
     parts = []
     for marginal in marginals:
-        labels = pd.Series([None] if marginal.labels is None else marginal.labels, dtype=object)
+        labels = pd.Series(element_labels(marginal.labels), dtype=object)
         named = {"variable": marginal.name, "label": labels}
         parts.append(pd.DataFrame(named | _approximate(marginal.distribution)))
     return NormalApproximation(pd.concat(parts, ignore_index=True), tuple(marginals))
 
 
-def sandwich_covariance(scores: Any, information: Any) -> Array:
+def sandwich_covariance(scores: ArrayLike, information: ArrayLike) -> Array:
     """The covariance of a maximum-likelihood estimate when the model may be wrong: I⁻¹ W I⁻¹.
 
     Parameters
@@ -155,10 +148,10 @@ def sandwich_covariance(scores: Any, information: Any) -> Array:
             "information must be a finite, invertible matrix, and scores must be finite, with a "
             "row for each observation and a column for each parameter."
         ) from None
-    return np.asarray(influence @ influence.T)
+    return influence @ influence.T
 
 
-def credible_coverage(ratio: Any, level: float = 0.95) -> Any:
+def credible_coverage(ratio: ArrayLike, level: float = 0.95) -> Array | float:
     """How often a credible interval covers the best-fitting value in large samples.
 
     `ratio` is the estimate's true standard error over the one that the model implies.
@@ -191,8 +184,8 @@ def _approximate(exact: Distribution) -> dict[str, Array]:
         step = 0.01 * np.minimum(np.exp(-exact.logpdf(mode)), quantiles[12] - quantiles[8])
         centre = mode.clip(lower + 2 * step, upper - 2 * step)
         below, here, above = exact.logpdf(centre + step * np.array([[-1], [0], [1]]))
-        bend = 2 * here - below - above
-        sd = np.where(bend > 1e-9, step / np.sqrt(bend), np.nan)
+        curvature = 2 * here - below - above
+        sd = np.where(curvature > 1e-9, step / np.sqrt(curvature), np.nan)
         mode = np.where(mode < lower + step / 10, lower, mode)
         mode = np.where(mode > upper - step / 10, upper, mode)
         known = np.isfinite(sd) & (sd > 0)

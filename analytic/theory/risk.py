@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.empirical.shrinkage import stein_constant
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MAX_TRIALS = 100_000
 MAX_DISTANCE = 1e4
 
-type Estimator = tuple[float, float] | Callable[[Array], Any]
+type Estimator = tuple[float, float] | Callable[[Array], ArrayLike]
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,26 +49,19 @@ class RiskCurves(Result):
         if self.bayes_risk is not None:
             table["Bayes risk"] = self.bayes_risk
         truth = self.risk.index
-        caption = (
-            f"Expected squared error, for {truth.name} from {truth.min():g} to {truth.max():g}"
-        )
+        caption = f"Expected squared error for {truth.name} from {truth.min():g} to {truth.max():g}"
         return [self.finding, Table(caption, table.reset_index(names="estimator"))]
 
     def to_dict(self) -> dict[str, Any]:
         average = None if self.bayes_risk is None else self.bayes_risk.to_dict()
-        curves = self.risk.reset_index()
-        return {"worst": self.worst.to_dict(), "bayes_risk": average, "risk": curves}
+        table = self.risk.reset_index()
+        return {"worst": self.worst.to_dict(), "bayes_risk": average, "risk": table}
 
     def plot(self) -> "Figure":
         """The risk curves."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.curves import curves
 
-        figure, axes = figures.subplots(title=self.title, height=4.2)
-        for name, curve in self.risk.sort_index().items():
-            axes.plot(curve.index, curve, label=figures.text(name))
-        axes.set(xlabel=self.risk.index.name, ylabel="expected squared error", ylim=(0, None))
-        figure.legend(loc="outside lower center", ncols=3, frameon=False)
-        return figure
+        return curves(self.title, self.risk, "expected squared error")
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +118,7 @@ def proportion_risk(
     estimators: Mapping[str, Estimator] | None = None,
     *,
     prior: tuple[float, float] = (1.0, 1.0),
-    theta: Any = None,
+    theta: ArrayLike | None = None,
 ) -> RiskCurves:
     """Risk curves of estimators of a binomial proportion, and their Bayes risks.
 
@@ -176,11 +169,13 @@ def proportion_risk(
         f"risk. None has an average under the Beta({a:g}, {b:g}) prior below "
         f"{variance * (a + b) / (a + b + n):.4g}, which that prior's posterior mean reaches."
     )
-    curves = pd.DataFrame(risk, pd.Index(p, name="theta"))
-    return RiskCurves(f"a proportion from {n:,} trials", finding, curves, pd.Series(average))
+    table = pd.DataFrame(risk, pd.Index(p, name="theta"))
+    return RiskCurves(f"a proportion from {n:,} trials", finding, table, pd.Series(average))
 
 
-def mean_risk(n: int, sigma: float = 1.0, *, factor: float = 0.5, theta: Any = None) -> RiskCurves:
+def mean_risk(
+    n: int, sigma: float = 1.0, *, factor: float = 0.5, theta: ArrayLike | None = None
+) -> RiskCurves:
     """Risk curves of the mean, the median and `factor` times the mean of `n` normal values.
 
     `theta` gives the true means to consider: by default, those within four standard errors of 0.
@@ -205,11 +200,13 @@ def mean_risk(n: int, sigma: float = 1.0, *, factor: float = 0.5, theta: Any = N
         "Scaling the mean down gains near zero and loses further out: for a single mean, nothing "
         "beats the sample mean everywhere."
     )
-    curves = pd.DataFrame(risk, pd.Index(mu, name="theta"))
-    return RiskCurves(f"a normal mean from {n:,} values", finding, curves)
+    table = pd.DataFrame(risk, pd.Index(mu, name="theta"))
+    return RiskCurves(f"a normal mean from {n:,} values", finding, table)
 
 
-def shrinkage_risk(dimensions: int, sigma: float = 1.0, *, distance: Any = None) -> RiskCurves:
+def shrinkage_risk(
+    dimensions: int, sigma: float = 1.0, *, distance: ArrayLike | None = None
+) -> RiskCurves:
     """Risk curves of the James-Stein estimators of several normal means.
 
     Parameters
@@ -243,7 +240,7 @@ def shrinkage_risk(dimensions: int, sigma: float = 1.0, *, distance: Any = None)
         "raw values": np.full(len(away), float(d)),
         "James-Stein": curve(d, d - 2, False),
         "positive part": curve(d, d - 2, True),
-        "plug-in, positive part": curve(d, stein_constant(d, "plug-in"), True),
+        "plug-in, positive part": curve(d, d, True),
     }
     if d > 3:
         risk["Efron-Morris"] = 1 + curve(d - 1, d - 3, True)
@@ -252,8 +249,8 @@ def shrinkage_risk(dimensions: int, sigma: float = 1.0, *, distance: Any = None)
         "James-Stein has less risk than the raw values wherever the truth lies, and its positive "
         "part has less still. The gain is greatest when the truth is near the target."
     )
-    curves = sigma**2 * pd.DataFrame(risk, pd.Index(away, name="distance"))
-    return RiskCurves(f"{d:,} normal means", finding, curves)
+    table = sigma**2 * pd.DataFrame(risk, pd.Index(away, name="distance"))
+    return RiskCurves(f"{d:,} normal means", finding, table)
 
 
 def _stein_risk(d: int, c: int, positive: bool, squared_distance: float) -> float:
@@ -283,15 +280,13 @@ def _median_variance(n: int) -> float:
 
 
 def _summed_risk(
-    name: str, rule: Callable[[Array], Any], n: int, p: Array, a: float, b: float
+    name: str, rule: Callable[[Array], ArrayLike], n: int, p: Array, a: float, b: float
 ) -> tuple[Array, float]:
     """The risk at each p and the Bayes risk under Beta(a, b), summed over all outcomes."""
     from scipy import stats
 
-    x = np.arange(
-        inputs.whole("trials, for an estimator given as a function,", n, 1, MAX_TRIALS) + 1
-    )
-    label = f"estimator {name!r}"
+    inputs.whole("trials, for an estimator given as a function,", n, 1, MAX_TRIALS)
+    x, label = np.arange(n + 1), f"estimator {name!r}"
     estimate = inputs.Columns(**{"successes": x, label: rule(x)}).numbers(label)
     risk = np.array([stats.binom.pmf(x, n, each) @ (estimate - each) ** 2 for each in p])
     mean = (a + x) / (a + b + n)
@@ -299,7 +294,9 @@ def _summed_risk(
     return risk, float(stats.betabinom.pmf(x, n, a, b) @ loss)
 
 
-def _pair(name: str, pair: Any, check: Callable[[str, Any], float]) -> tuple[float, float]:
+def _pair(
+    name: str, pair: tuple[float, float], check: Callable[[str, float], float]
+) -> tuple[float, float]:
     if np.shape(pair) != (2,):
         raise InputError(f"{name} must be a pair (a, b), but is {pair!r}.")
     return check(name, pair[0]), check(name, pair[1])

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from veribayes import inputs
 from veribayes.analytic.plots import posterior as posterior_plot
+from veribayes.analytic.plots.forest import forest
 from veribayes.analytic.plots.shrinkage import MOST_ROWS
 from veribayes.analytic.posterior import Posterior
 from veribayes.display import figures
@@ -62,20 +63,33 @@ def kinds(fit: "Fit", variable: str | None = None) -> Plots:
 def _of_posterior(fit: "Fit", exact: Posterior, variable: str | None) -> Plots:
     sampling = fit.sampling
     draws = sampling.draws["posterior"].to_dataset()[sampling.by_nuts] if sampling else None
-    panels, vectors = posterior_plot.split(exact, variable)
+    panels = [name for name in exact.in_panels() if variable in (None, name)]
+    vectors = [name for name, v in exact.variables.items() if v.dims and variable in (None, name)]
     leading = list(fit.model.subjects())
     panels.sort(key=lambda name: name not in leading)
     suited: Plots = {}
     if panels:
-        suited["density"] = lambda: posterior_plot.densities([exact[n] for n in panels], draws)
+        title = f"{exact.heading}{' (line) and the draws (bars)' if draws else ''}"
+        suited["density"] = partial(
+            posterior_plot.densities, [exact[n] for n in panels], title, draws
+        )
         suited["prior"] = partial(_priors, fit.model, exact, panels)
     if vectors:
         name = variable or [*fit.model.vectors(), *vectors][0]
         rows = fit.estimates[fit.estimates["variable"] == name]
-        suited["forest"] = partial(posterior_plot.forest, rows)
-    if posterior_plot.contour_pair(exact):
-        suited["contours"] = partial(posterior_plot.contours, exact, draws)
+        suited["forest"] = partial(forest, rows)
+    for name, inner in exact.variables.items():  # the first scalar that depends on one other
+        scalars = not any(exact.variables[each].dims for each in (name, *inner.given))
+        if scalars and inner.conditional is not None and len(inner.given) == 1:
+            suited.setdefault("contours", partial(_contours, exact, name, inner.given[0], draws))
     return suited
+
+
+def _contours(exact: Posterior, inner: str, outer: str, draws: xr.Dataset | None) -> Figure:
+    title = f"{exact.heading}{' (contours) and the draws (dots)' if draws else ', in contours'}"
+    return posterior_plot.contours(
+        exact[inner], exact[outer], lambda y: exact.factor(inner, {outer: y}), title, draws
+    )
 
 
 def _histograms(draws: xr.DataTree, variable: str | None) -> Figure:
@@ -103,7 +117,7 @@ def _priors(model: Model, exact: Posterior, names: list[str]) -> Figure:
     if not shapes:
         raise InputError(f"There is no prior of their own to plot for {', '.join(names)}.")
     marginals = [exact[name] for name in names if name in shapes]
-    return posterior_plot.densities(marginals, None, shapes, "Prior (dashed) and posterior")
+    return posterior_plot.densities(marginals, "Prior (dashed) and posterior", priors=shapes)
 
 
 def _arviz(draws: xr.DataTree, kind: str, variable: str | None) -> Figure:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from veribayes.analytic.posteriors.groups import (
     log_prior_of_concentration,
 )
 from veribayes.analytic.posteriors.normal.spectrum import Slopes, Spectrum
-from veribayes.analytic.predictors import as_table, read_design
+from veribayes.analytic.predictors import Predictors, as_table, read_design
 from veribayes.analytic.quadrature.averaging import Softplus, average
 from veribayes.analytic.quadrature.density import Density, integrate
 from veribayes.analytic.quadrature.joint import Axis, JointDensity
@@ -221,7 +220,7 @@ class RidgeRegression:
             moments,
         )
 
-    def _predict(self, X: Any = None) -> Marginal:
+    def _predict(self, X: Predictors | None = None) -> Marginal:
         if X is None:
             return Marginal("y", self._line(self.spectrum.centres, noise=1))
         table = as_table(X)

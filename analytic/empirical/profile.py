@@ -1,4 +1,7 @@
-"""The maximum of a hierarchy's marginal likelihood, over its concentration and its mean."""
+"""The maximum of a hierarchy's marginal likelihood, over its concentration and its mean.
+
+Newton's method takes the whole grid at once, and is several times as fast as SciPy's optimisers.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,7 +24,7 @@ class Optimum(NamedTuple):
     mean: float
 
 
-def likeliest(profile: Profile, mean: float, low: float, high: float) -> Optimum:
+def maximise_profile(profile: Profile, mean: float, low: float, high: float) -> Optimum:
     """The best concentration between `low` and `high`, or an infinite one if that is as good.
 
     The profile can have several peaks, so each one that a grid shows is climbed.
@@ -70,6 +73,6 @@ def _climb(profile: Profile, start: float, mean: float) -> Optimum:
 
 def _newton(heights: Array) -> tuple[Array, Array]:
     """A step of at most one toward the peak of values on the stencil, and the gain to expect."""
-    slope, bend = ((heights - heights[..., 2:3]) @ DERIVATIVES).T
-    step = slope / np.maximum(np.maximum(-bend, abs(slope)), 1e-300)
+    slope, second = ((heights - heights[..., 2:3]) @ DERIVATIVES).T
+    step = slope / np.maximum(np.maximum(-second, abs(slope)), 1e-300)
     return step, slope * step / 2

@@ -1,0 +1,48 @@
+"""Forest plots: an interval for each element of a vector."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from veribayes.arrays import Array
+from veribayes.display import figures
+
+NAMED_ROWS = 40
+EXTREMES = 10
+BANDS = 1_500
+
+
+def forest(summary: pd.DataFrame, level: float = 0.95) -> figures.Figure:
+    """Medians and intervals of a vector's elements: each by name, or all as a band and the ends."""
+    name = figures.text(summary["variable"].iloc[0])
+    ranked = summary.sort_values("median", ascending=False, kind="stable")
+    title = f"Posterior medians of {name}, with {100 * level:g}% equal-tailed intervals"
+    if len(ranked) <= NAMED_ROWS:
+        figure, axes = figures.subplots(title=title, height=1.4 + 0.22 * len(ranked))
+        _named_rows(axes, ranked, np.arange(len(ranked)), name)
+        return figure
+    figure, (band, ends) = figures.subplots(1, 2, title=title, height=5.4, sharex=True)
+    shown = ranked.iloc[np.unique(np.linspace(0, len(ranked) - 1, BANDS).round().astype(int))]
+    rank = np.linspace(1, len(ranked), len(shown))
+    width = np.clip(200 / len(shown), 0.2, 1.5)
+    band.hlines(rank, shown["lower"], shown["upper"], color=figures.SKY, linewidth=width)
+    band.plot(shown["median"], rank, color=figures.BLUE)
+    which = "All" if len(shown) == len(ranked) else f"{len(shown):,} evenly spaced, of"
+    band.set_title(f"{which} {len(ranked):,}", fontsize=10)
+    band.set(xlabel=name, ylabel="rank", ylim=(1.01 * len(ranked), 1 - 0.01 * len(ranked)))
+    places = np.arange(2 * EXTREMES) + np.repeat([0, 1], EXTREMES)
+    _named_rows(ends, pd.concat([ranked.head(EXTREMES), ranked.tail(EXTREMES)]), places, name, 22)
+    ends.axhline(EXTREMES, color=figures.GREY, linewidth=0.6, linestyle=":")
+    ends.set_title(f"The {EXTREMES} highest and lowest", fontsize=10)
+    return figure
+
+
+def _named_rows(axes: Axes, rows: pd.DataFrame, places: Array, name: str, width: int = 32) -> None:
+    axes.hlines(places, rows["lower"], rows["upper"], color=figures.SKY, linewidth=2)
+    axes.plot(rows["median"], places, "o", color=figures.BLUE, markersize=4)
+    axes.set_yticks(places, [figures.text(label, width) for label in rows["label"]])
+    axes.set(xlabel=name, ylim=(places[-1] + 0.7, -0.7))
+    axes.tick_params(axis="y", length=0)
+    axes.locator_params(axis="x", nbins=5)
+    if rows["lower"].min() < 0 < rows["upper"].max():
+        axes.axvline(0, color=figures.GREY, linewidth=0.8, zorder=0)
