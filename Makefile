@@ -4,7 +4,7 @@ INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q --config-settin
 # The editable install links each source file, so it is renewed when the list of files changes.
 LINKED := .venv/linked-$(firstword $(shell find $(PACKAGES) -type f -not -name '*.pyc' | sort | cksum))
 
-.PHONY: setup demo test lint notebooks bench
+.PHONY: setup demo test lint notebooks bench adapters
 
 setup: $(LINKED)
 
@@ -14,6 +14,15 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n 2 --pyargs veribayes tests README.md docs
+
+# NumPyro, BlackJAX and emcee bring JAX with them, so they get an environment of their own.
+adapters: | $(BIN)/python
+	$(BIN)/python -m venv .venv-adapters
+	.venv-adapters/bin/python -m pip install -q --config-settings editable_mode=strict \
+		-c constraints.txt -e '.[numpyro,blackjax,emcee]'
+	for sampler in numpyro blackjax emcee; do \
+		.venv-adapters/bin/veribayes suite $$sampler --targets easy --seed 1 || exit; \
+	done
 
 notebooks: setup
 	$(BIN)/python notebooks/run.py

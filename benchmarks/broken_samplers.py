@@ -124,7 +124,7 @@ def model_cases():
         "no Jacobian": (coin, Form(without_jacobian, counts)),
         "a wrong prior: Beta(3, 3) for uniform": (
             coin,
-            textbook.proportion(replace(coin.model, prior="beta(3, 3)")),
+            textbook.as_stated(replace(coin.model, prior="beta(3, 3)")),
         ),
         "a wrong prior: half-Cauchy(25) for (5)": (
             schools,
@@ -132,11 +132,11 @@ def model_cases():
         ),
         "data counted twice": (
             coin,
-            textbook.proportion(replace(coin.model, **{k: 2 * v for k, v in counts.items()})),
+            textbook.as_stated(replace(coin.model, **{k: 2 * v for k, v in counts.items()})),
         ),
         "last row left out": (
             points,
-            textbook.normal(replace(points.model, x=points.model.x[:-1])),
+            textbook.as_stated(replace(points.model, x=points.model.x[:-1])),
         ),
         "variance passed as the sd": (points, Form(variance_for_sd, {"x": points.model.x})),
     }

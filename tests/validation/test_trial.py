@@ -107,7 +107,7 @@ def test_the_same_sampler_without_its_accept_step_fails():
 
 def test_a_wrong_prior_fails_under_a_right_sampler():
     coin = TARGETS["coin"]
-    wrong = replace(coin, form=textbook.proportion(replace(coin.model, prior="beta(3, 3)")))
+    wrong = replace(coin, form=textbook.as_stated(replace(coin.model, prior="beta(3, 3)")))
     assert validation.suite("nutpie", wrong, seed=1).verdict == "fail"
 
 

@@ -1,9 +1,9 @@
 """Simulation-based calibration: a test of a model and its sampler that needs no exact posterior."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,22 @@ from veribayes import inputs
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array, Seed
 from veribayes.display.result import Block, Result, Table
+from veribayes.models.base import Model
 from veribayes.parallel import map_tasks
-from veribayes.validation.calibration.simulators import LOG_LIKELIHOOD, Simulator, simulator
+from veribayes.validation.calibration.simulators import (
+    LOG_LIKELIHOOD,
+    Sampler,
+    Simulator,
+    simulator,
+)
 from veribayes.validation.checking.check import check
 from veribayes.validation.checking.features import MANY_CHAINS, column_means
 from veribayes.validation.checking.report import Verdict
 from veribayes.validation.scoring.uniforms import normal_scores
 
 if TYPE_CHECKING:
+    import pymc as pm
+
     from veribayes.display.figures import Figure
 
 BATCH = 25  # simulations in a task
@@ -72,7 +80,7 @@ class Calibration(Result):
             ),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         content = {name: value for name, value in vars(self).items() if name != "ranks"}
         return content | {"simulations": len(self.ranks)}
 
@@ -85,10 +93,10 @@ class Calibration(Result):
 
 
 def calibrate(
-    model: Any,
+    model: "Model | pm.Model",
     simulations: int = 1000,
     *,
-    sample: Callable[[Any, int, int], Any] | None = None,
+    sample: Sampler | None = None,
     draws: int = 500,
     alpha: float = 0.01,
     tolerance: float = 0.2,
@@ -138,7 +146,7 @@ def calibrate(
     return _judge(pd.DataFrame(ranks), float(np.median(kept)), alpha, tolerance)
 
 
-def _rows(arrays: Mapping[str, Array], index: Any) -> dict[str, Array]:
+def _rows(arrays: Mapping[str, Array], index: int | slice) -> dict[str, Array]:
     return {name: values[index] for name, values in arrays.items()}
 
 
@@ -207,9 +215,8 @@ def _judge(ranks: pd.DataFrame, kept: float, alpha: float, tolerance: float) -> 
         broken = ranks.isna().sum()
         findings = [f"{name}: {n:,} fits have NaN draws" for name, n in broken[broken > 0].items()]
         failing = table[table["p_value"] <= max(alpha, table["p_value"].min())]
-        findings += [_fault(row, ranks[row.quantity]) for row in failing.itertuples()][
-            : 0 if findings else 5
-        ]
+        if not findings:
+            findings = [_fault(row, ranks[row["quantity"]]) for _, row in failing.head().iterrows()]
     elif kept < FEWEST_DRAWS:
         verdict = Verdict.INCONCLUSIVE
         findings = [f"a typical fit has only {kept:.0f} independent draws; run more draws"]
@@ -218,15 +225,15 @@ def _judge(ranks: pd.DataFrame, kept: float, alpha: float, tolerance: float) -> 
     return Calibration(verdict, report.p_value, report.bound, tuple(findings), ranks, table)
 
 
-def _fault(row: Any, ranks: pd.Series) -> str:
-    stretch, clear = abs(row.width - 1), 3 / np.sqrt(len(ranks))
-    if abs(row.shift) > max(stretch, clear):
-        fault = f"too {'high' if row.shift > 0 else 'low'} by {abs(row.shift):.2g} sd"
+def _fault(row: pd.Series, ranks: pd.Series) -> str:
+    stretch, clear = abs(row["width"] - 1), 3 / np.sqrt(len(ranks))
+    if abs(row["shift"]) > max(stretch, clear):
+        fault = f"too {'high' if row['shift'] > 0 else 'low'} by {abs(row['shift']):.2g} sd"
     elif stretch > clear:
-        fault = f"{stretch:.0%} too {'wide' if row.width > 1 else 'narrow'}"
+        fault = f"{stretch:.0%} too {'wide' if row['width'] > 1 else 'narrow'}"
     else:
         fault = (
             f"the wrong shape: the truth is in their lowest 1% in {(ranks < 0.01).mean():.1%} of "
             f"the simulations, and in their highest 1% in {(ranks > 0.99).mean():.1%}"
         )
-    return f"{row.quantity}: the posteriors are {fault}"
+    return f"{row['quantity']}: the posteriors are {fault}"

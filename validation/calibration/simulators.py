@@ -4,17 +4,23 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+import xarray as xr
 
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.models.base import Model
-from veribayes.validation.draws.arrays import as_sample, named_arrays
+from veribayes.validation.draws.arrays import Draws, as_sample, named_arrays
+
+if TYPE_CHECKING:
+    import pymc as pm
+    from nutpie.compile_pymc import CompiledPyMCModel
 
 type Values = Mapping[str, Array]
 type Fitted = tuple[Values, Callable[[Values], Array]]
+type Sampler = Callable[[Model, int, int], Draws]  # takes the draws and a seed too
 
 LOG_LIKELIHOOD = "log likelihood"
 TUNE = 400
@@ -29,7 +35,7 @@ class Simulator(Protocol):
         """Draws of the variables in `like`, and the data's log likelihood as their function."""
 
 
-def simulator(model: Any, sample: Callable[[Any, int, int], Any] | None) -> Simulator:
+def simulator(model: "Model | pm.Model", sample: Sampler | None) -> Simulator:
     if isinstance(model, Model):
         return _Ours(model, sample)
     import cloudpickle
@@ -55,7 +61,7 @@ def simulator(model: Any, sample: Callable[[Any, int, int], Any] | None) -> Simu
 @dataclass(frozen=True)
 class _Ours:
     model: Model
-    sample: Callable[[Any, int, int], Any] | None
+    sample: Sampler | None
 
     def simulate(self, count: int, rng: np.random.Generator) -> tuple[Values, Values]:
         tree = self.model.sample_prior(count, rng)
@@ -64,7 +70,7 @@ class _Ours:
         return _first_chain(tree["prior"], free), _first_chain(tree["prior_predictive"], [name])
 
     def fit(self, data: Values, like: Values, draws: int, seed: int) -> Fitted:
-        model = replace(self.model, **dict[str, Any](data))
+        model = replace(self.model, **data)  # type: ignore[arg-type]
         sample = self.sample or (lambda *_: model.sample(draws, chains=1, seed=seed))
         arrays = named_arrays(sample(model, draws, seed))
         if absent := [name for name in like if name not in arrays]:
@@ -122,7 +128,7 @@ class _Theirs:
 
 
 @lru_cache(maxsize=1)
-def _compiled(pickled: bytes) -> tuple[Any, list[str], Any]:
+def _compiled(pickled: bytes) -> tuple["CompiledPyMCModel", list[str], Callable[..., float]]:
     """The model for nutpie with its observations as inputs, its variables, and its likelihood."""
     import cloudpickle
     import nutpie
@@ -149,5 +155,5 @@ def _compiled(pickled: bytes) -> tuple[Any, list[str], Any]:
     return nutpie.compile_pymc_model(model), names, function
 
 
-def _first_chain(group: Any, names: list[str]) -> Values:
+def _first_chain(group: xr.DataTree | xr.DataArray, names: list[str]) -> Values:
     return {name: group[name].to_numpy()[0] for name in names}

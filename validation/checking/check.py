@@ -14,7 +14,7 @@ from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.validation.checking import findings
-from veribayes.validation.checking.evidence import Evidence, weigh
+from veribayes.validation.checking.battery import Battery, run_battery
 from veribayes.validation.checking.features import LOCATION, LOWER, TAIL, TAIL_SD, UPPER
 from veribayes.validation.checking.pairs import choose_pairs
 from veribayes.validation.checking.report import Report, Verdict
@@ -97,33 +97,33 @@ def check(
     scores = Scores.joined([variable.scores for variable in matched])
     impossible = _replace_impossible(scores.z)
     sizes = np.array([len(variable.labels) for variable in matched])
-    evidence = weigh(
+    battery = run_battery(
         scores,
         np.repeat(1 / (len(sizes) * sizes), sizes),
         np.repeat([variable.independent for variable in matched], sizes),
         choose_pairs(scores.z, matched, resolved, pairs),
     )
-    table = _table(matched, scores.z, evidence, impossible)
-    p_value = 0.0 if impossible.any() else evidence.p_value
+    table = _table(matched, scores.z, battery, impossible)
+    p_value = 0.0 if impossible.any() else battery.p_value
     absent = [name for name in coverage.lacking if name in coverage.unchecked]
     found = findings.misspellings(absent, set(arrays) - set(resolved))
     if p_value <= alpha:
         verdict = Verdict.FAIL
-        faults = findings.faults(evidence, table, scores.z, alpha)
+        faults = findings.faults(battery, table, scores.z, alpha)
         found = findings.impossible_draws(matched) + faults + found
     else:
-        found += findings.doubts(evidence, table, scores, tolerance)
+        found += findings.reservations(battery, table, scores, tolerance)
         verdict = Verdict.INCONCLUSIVE if found else Verdict.PASS
     posterior = resolved if isinstance(resolved, Posterior) else None
     return Report(
         verdict=verdict,
         p_value=p_value,
-        bound=math.inf if impossible.any() else evidence.bound,
+        bound=math.inf if impossible.any() else battery.bound,
         findings=tuple(found),
         table=table,
         elements=coverage.elements,
         unchecked=coverage.unchecked,
-        joint=len(evidence.pairs.columns) > 0,
+        joint=len(battery.pairs.columns) > 0,
         chains=scores.z.shape[1],
         draws=scores.z.shape[2],
         alpha=alpha,
@@ -162,9 +162,9 @@ def _replace_impossible(z: Array) -> Array:
 
 
 def _table(
-    matched: Sequence[Matched], z: Array, evidence: Evidence, impossible: Array
+    matched: Sequence[Matched], z: Array, battery: Battery, impossible: Array
 ) -> pd.DataFrame:
-    means = evidence.columns
+    means = battery.columns
     rows = [(m.name, label, m.given) for m in matched for label in m.labels]
     variable, label, given = (pd.Series(column, dtype=object) for column in zip(*rows, strict=True))
     return pd.DataFrame(
@@ -179,6 +179,6 @@ def _table(
             "upper_tail": (TAIL + TAIL_SD * means.mean[:, UPPER]).round(6).clip(0, 1) + 0.0,
             "ess": z[0].size / means.slowness,
             "bound": np.where(impossible, np.inf, means.bound.max(axis=1)),
-            "p_value": np.where(impossible, 0, np.minimum(evidence.column_p.min(axis=1), 1)),
+            "p_value": np.where(impossible, 0, np.minimum(battery.column_p.min(axis=1), 1)),
         }
     )

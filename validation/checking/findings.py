@@ -10,7 +10,7 @@ from scipy import special
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array
 from veribayes.validation.checking import features
-from veribayes.validation.checking.evidence import Evidence
+from veribayes.validation.checking.battery import Battery
 from veribayes.validation.checking.features import LOCATION, LOWER, SHAPE, SKEW, SPREAD, TAIL, UPPER
 from veribayes.validation.scoring.matched import Matched, Scores, each_element
 
@@ -47,32 +47,32 @@ def impossible_draws(matched: Sequence[Matched]) -> list[str]:
     return findings
 
 
-def faults(evidence: Evidence, table: pd.DataFrame, z: Array, alpha: float) -> list[str]:
+def faults(battery: Battery, table: pd.DataFrame, z: Array, alpha: float) -> list[str]:
     """The tests that reject at `alpha`, the gravest first."""
     names = list(map(element_name, table["variable"], table["label"]))
     findings = []
-    if len(evidence.stuck):
-        column, chain = evidence.stuck[0]
+    if len(battery.stuck):
+        column, chain = battery.stuck[0]
         findings.append(f"{names[column]}: chain {chain + 1} never moves")
-    if evidence.twin_p <= alpha:
-        first, second = evidence.twins
+    if battery.twin_p <= alpha:
+        first, second = battery.twins
         findings.append(
             f"chains {first + 1} and {second + 1} move together, so they overstate the precision: "
             "give each chain its own seed"
         )
-    failing = table[evidence.column_p.min(axis=1) <= alpha].sort_values("p_value")
+    failing = table[battery.column_p.min(axis=1) <= alpha].sort_values("p_value")
     for variable, rows in failing.groupby("variable", sort=False):
         worst = rows.index[0]
         given = f" given {' and '.join(table['given'][worst])}" if table["given"][worst] else ""
         more = _more(len(rows), variable)
-        rejected = evidence.column_p[worst] <= alpha
-        described = _describe(rejected, evidence.columns.mean[worst], table.loc[worst], z[worst])
+        rejected = battery.column_p[worst] <= alpha
+        described = _describe(rejected, battery.columns.mean[worst], table.loc[worst], z[worst])
         findings.append(f"{names[worst]}{given}{more}: {described}")
-    for pair in np.argsort(evidence.pair_p)[:MOST_PAIRS]:
-        if evidence.pair_p[pair] > alpha:
+    for pair in np.argsort(battery.pair_p)[:MOST_PAIRS]:
+        if battery.pair_p[pair] > alpha:
             break
-        first, second = evidence.pairs.columns[pair]
-        expected = evidence.pairs.expected[pair]
+        first, second = battery.pairs.columns[pair]
+        expected = battery.pairs.expected[pair]
         with np.errstate(all="ignore"):
             found = np.corrcoef(z[first].ravel(), z[second].ravel())[0, 1]
         # The test of a pair also feels the shifts and spreads of its columns.
@@ -82,9 +82,9 @@ def faults(evidence: Evidence, table: pd.DataFrame, z: Array, alpha: float) -> l
             findings.append(
                 f"{names[first]} and {names[second]}: their correlation is too {side}{size}"
             )
-    if not findings and evidence.pooled_p.min() <= alpha:
-        findings.append(f"all variables together: {_describe_pooled(evidence.pooled_p, table)}")
-    if evidence.outlier_p <= alpha:
+    if not findings and battery.pooled_p.min() <= alpha:
+        findings.append(f"all variables together: {_describe_pooled(battery.pooled_p, table)}")
+    if battery.outlier_p <= alpha:
         column, chain, draw = np.unravel_index(abs(z).argmax(), z.shape)
         findings.append(
             f"{names[column]}: draw {draw + 1:,} of chain {chain + 1} is as rare as one "
@@ -94,9 +94,11 @@ def faults(evidence: Evidence, table: pd.DataFrame, z: Array, alpha: float) -> l
     return findings
 
 
-def doubts(evidence: Evidence, table: pd.DataFrame, scores: Scores, tolerance: float) -> list[str]:
+def reservations(
+    battery: Battery, table: pd.DataFrame, scores: Scores, tolerance: float
+) -> list[str]:
     """Why draws that show no fault cannot pass."""
-    columns = evidence.columns
+    columns = battery.columns
 
     def name(column: np.intp) -> str:
         return element_name(table["variable"][column], table["label"][column])
@@ -114,13 +116,13 @@ def doubts(evidence: Evidence, table: pd.DataFrame, scores: Scores, tolerance: f
             f"{name(slowest)}: an effective sample size of {table['ess'][slowest]:,.0f} is too "
             f"small to trust the error bars; run at least {needed:,} draws a chain"
         )
-    if evidence.bound >= tolerance:
+    if battery.bound >= tolerance:
         widest = columns.bound.max(axis=1).argmax()
         which = name(widest) if table["bound"][widest] >= tolerance else "the correlations"
         too_rough = 2.5 * scores.error.max() >= tolerance
         remedy = "the reference is too rough for that" if too_rough else "run more draws"
         found.append(
-            f"{which}: an error of {evidence.bound:.2f} sd cannot be ruled out, and a pass needs "
+            f"{which}: an error of {battery.bound:.2f} sd cannot be ruled out, and a pass needs "
             f"less than {tolerance:g}; {remedy}"
         )
     return found

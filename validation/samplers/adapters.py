@@ -13,16 +13,22 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.errors import InputError
+from veribayes.validation.draws.arrays import Draws
 from veribayes.validation.samplers.target import Target
 
+if TYPE_CHECKING:
+    import pymc as pm
+
 type Generator = np.random.Generator
+type Jax = Any  # an array, a key or a state of JAX, which is an optional extra
+type JaxChain = Callable[[Callable[[Jax], Jax], Jax, Jax, int], tuple[Jax, Jax]]
 
 EMCEE_THINNING, EMCEE_KEPT = 5, 32
 
@@ -35,7 +41,7 @@ class Run:
     the time of the whole call. The adapters give seconds without compiling.
     """
 
-    draws: Any
+    draws: Draws | Array
     gradients: int = 0
     seconds: float = 0.0
 
@@ -60,6 +66,7 @@ def _nutpie(target: Target, draws: int, chains: int, rng: Generator) -> Run:
 def _pymc(step: str | None, target: Target, draws: int, chains: int, rng: Generator) -> Run:
     import pymc as pm
 
+    clocks: list[list[float]] = [[] for _ in range(chains)]
     with target.to_pymc(), _quiet():
         trace = pm.sample(
             draws,
@@ -72,9 +79,11 @@ def _pymc(step: str | None, target: Target, draws: int, chains: int, rng: Genera
             discard_tuned_samples=False,
             compute_convergence_checks=False,
             quiet=True,
+            callback=lambda trace, draw: clocks[draw.chain].append(time.perf_counter()),
         )
     steps = [trace[group].get("n_steps", 0) for group in ("warmup_sample_stats", "sample_stats")]
-    return Run(trace, sum(int(np.sum(n)) for n in steps), trace.posterior.attrs["sampling_time"])
+    seconds = sum(clock[-1] - clock[0] for clock in clocks)  # a chain's first step compiles
+    return Run(trace, sum(int(np.sum(n)) for n in steps), seconds)
 
 
 def _advi(target: Target, draws: int, chains: int, rng: Generator) -> Run:
@@ -102,14 +111,15 @@ def _emcee(target: Target, draws: int, chains: int, rng: Generator) -> Run:
 
     walkers = max(2 * target.dimension + 2, 4 * chains)
     ensemble = emcee.EnsembleSampler(walkers, target.dimension, target.logp)
-    state = emcee.State(target.starts(walkers, rng), random_state=_legacy_state(rng))
+    random_state = np.random.RandomState(_seed(rng)).get_state()
+    state = emcee.State(target.starts(walkers, rng), random_state=random_state)
     steps = ensemble.sample(state, iterations=2 * draws, thin_by=EMCEE_THINNING, store=False)
     with _quiet():
         path = [step.coords[:EMCEE_KEPT].copy() for step in steps]
     return Run(np.stack(path[draws:], axis=1))
 
 
-def _jax(chain: Any, target: Target, draws: int, chains: int, rng: Generator) -> Run:
+def _jax(chain: JaxChain, target: Target, draws: int, chains: int, rng: Generator) -> Run:
     """Run `chain(logp, start, key, draws)`, which returns positions and its gradient count."""
     import jax
     from pymc.sampling.jax import get_jaxified_logp
@@ -122,22 +132,23 @@ def _jax(chain: Any, target: Target, draws: int, chains: int, rng: Generator) ->
             jax.random.split(jax.random.key(_seed(rng)), chains),
         )
 
-        def logp(position: Any) -> Any:
+        def logp(position: Jax) -> Jax:
             return logp_of_parts(_split(model, position))
 
-        compiled = jax.jit(partial(chain, logp, draws=draws)).lower(starts[0], keys[0]).compile()
+        run = jax.jit(lambda start, key: chain(logp, start, key, draws))
+        compiled = run.lower(starts[0], keys[0]).compile()
     started = time.perf_counter()
     positions, gradients = zip(*jax.device_get(list(map(compiled, starts, keys))), strict=True)
     return Run(np.array(positions), int(sum(gradients)), time.perf_counter() - started)
 
 
-def _numpyro_chain(logp: Any, start: Any, key: Any, draws: int) -> Any:
+def _numpyro_chain(logp: Callable[[Jax], Jax], start: Jax, key: Jax, draws: int) -> tuple[Jax, Jax]:
     import jax
     from numpyro.infer import NUTS
 
     kernel = NUTS(potential_fn=lambda position: -logp(position))
 
-    def step(state: Any, _: Any) -> Any:
+    def step(state: Jax, _: None) -> Jax:
         state = kernel.sample(state, (), {})
         return state, (state.z, state.num_steps)
 
@@ -145,7 +156,9 @@ def _numpyro_chain(logp: Any, start: Any, key: Any, draws: int) -> Any:
     return positions[draws:], steps.sum()
 
 
-def _blackjax_chain(logp: Any, start: Any, key: Any, draws: int) -> Any:
+def _blackjax_chain(
+    logp: Callable[[Jax], Jax], start: Jax, key: Jax, draws: int
+) -> tuple[Jax, Jax]:
     import blackjax
     import jax
 
@@ -155,7 +168,7 @@ def _blackjax_chain(logp: Any, start: Any, key: Any, draws: int) -> Any:
     )
     kernel = blackjax.nuts(logp, **tuned)
 
-    def step(state: Any, key: Any) -> Any:
+    def step(state: Jax, key: Jax) -> Jax:
         state, info = kernel.step(key, state)
         return state, (state.position, info.num_integration_steps)
 
@@ -163,7 +176,7 @@ def _blackjax_chain(logp: Any, start: Any, key: Any, draws: int) -> Any:
     return positions, steps.sum() + warm_up.info.num_integration_steps.sum()
 
 
-def _split(model: Any, position: Array) -> list[Array]:
+def _split(model: "pm.Model", position: Array) -> list[Array]:
     """A flat position, as the values of a PyMC model."""
     dims = [model.named_vars_to_dims.get(variable.name, ()) for variable in model.free_RVs]
     shapes = [[len(model.coords[dim]) for dim in names] for names in dims]
@@ -176,10 +189,6 @@ def _split(model: Any, position: Array) -> list[Array]:
 
 def _seed(rng: Generator) -> int:
     return int(rng.integers(2**31))
-
-
-def _legacy_state(rng: Generator) -> Any:
-    return np.random.RandomState(_seed(rng)).get_state()
 
 
 @contextmanager

@@ -3,9 +3,10 @@
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.posterior import Posterior
@@ -68,14 +69,13 @@ class Target:
 
     @cached_property
     def dimension(self) -> int:
-        free = self.exact.free.values()
-        return sum(1 if v.labels is None else len(v.labels) for v in free)
+        return sum(variable.size for variable in self.exact.free.values())
 
-    def logp(self, position: Any) -> float:
+    def logp(self, position: ArrayLike) -> float:
         """The log density up to a constant, with its Jacobian. Never NaN: -inf in its place."""
         return self._density(self._position(position))[0]
 
-    def logp_and_grad(self, position: Any) -> tuple[float, Array]:
+    def logp_and_grad(self, position: ArrayLike) -> tuple[float, Array]:
         """The log density and its gradient."""
         self.gradients += 1
         return self._density(self._position(position))
@@ -85,7 +85,7 @@ class Target:
         shape = inputs.whole("chains", chains, 1), self.dimension
         return inputs.generator(seed).uniform(-2, 2, shape)
 
-    def constrain(self, positions: Any) -> dict[str, Array]:
+    def constrain(self, positions: ArrayLike) -> dict[str, Array]:
         """The model's variables, by name, at positions shaped (..., dimension)."""
         positions = np.asarray(positions, dtype=float)
         if positions.shape[-1:] != (self.dimension,):
@@ -99,7 +99,7 @@ class Target:
     def __repr__(self) -> str:
         return f"<Target {self.name}: {', '.join((self.grade, *self.traits))}>"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_density"}
 
     @cached_property
@@ -111,10 +111,10 @@ class Target:
         self.compile_seconds += time.perf_counter() - started
         return density
 
-    def _position(self, position: Any) -> Any:
+    def _position(self, position: ArrayLike) -> Array:
         if np.shape(position) != (self.dimension,):
             raise InputError(
                 f"A position of {self.name} must have the shape ({self.dimension},), "
                 f"not {np.shape(position)}."
             )
-        return position
+        return np.asarray(position, dtype=float)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,13 +17,13 @@ from veribayes.errors import InputError
 from veribayes.parallel import map_tasks
 from veribayes.validation.checking.report import Report, Verdict
 from veribayes.validation.checking.retesting import MAX_RUNS, retest
-from veribayes.validation.draws.arrays import named_arrays
+from veribayes.validation.draws.arrays import Arrays, Draws, named_arrays
 from veribayes.validation.samplers import catalogue
 from veribayes.validation.samplers.adapters import Run, adapter
 from veribayes.validation.samplers.scorecard import Score, Scorecard
 from veribayes.validation.samplers.target import Target
 
-type Sampler = Callable[[Target, int, int, np.random.Generator], Any]
+type Sampler = Callable[[Target, int, int, np.random.Generator], Draws | Run]
 
 KEPT_VALUES = 1_000_000  # a report on more draws than this is kept without them
 
@@ -120,7 +119,7 @@ class _Trial:
         score = partial(Score, target.name, target.grade, target.dimension)
         costs: list[Run] = []
 
-        def sample(draws: int) -> Any:
+        def sample(draws: int) -> Draws:
             run = self._run(target, draws, rng)
             costs.append(replace(run, draws=None))
             return run.draws
@@ -155,15 +154,16 @@ class _Trial:
         return Run(_named(target, run.draws), gradients, run.seconds or seconds)
 
 
-def _named(target: Target, draws: Any) -> Mapping[str, Any]:
+def _named(target: Target, draws: Draws) -> Arrays:
     if not isinstance(draws, Mapping | xr.DataTree) and not hasattr(draws, "columns"):
-        if np.ndim(draws) != 3:
+        positions = np.asarray(draws)
+        if positions.ndim != 3:
             raise InputError(
                 "The sampler must return named draws, or positions shaped (chains, draws, "
                 f"{target.dimension}), but returned a {type(draws).__name__} "
-                f"shaped {np.shape(draws)}."
+                f"shaped {positions.shape}."
             )
-        return target.constrain(draws)
+        return target.constrain(positions)
     arrays = named_arrays(draws)
     if absent := [name for name in target.exact.free if name not in arrays]:
         raise InputError(f"The sampler's draws of {target.name} lack {in_a_row(absent)}.")

@@ -11,13 +11,14 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from veribayes import inputs
 from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
+from veribayes.validation.draws.arrays import Draws
 from veribayes.validation.samplers.target import Target
 from veribayes.validation.samplers.trial import select, suite
 from veribayes.workflow.cli.imports import load_object
@@ -62,8 +63,8 @@ class Imported:
 
     address: str
 
-    def __call__(self, *arguments: Any) -> Any:
-        return load_object(self.address)(*arguments)
+    def __call__(self, target: Target, draws: int, chains: int, rng: np.random.Generator) -> Draws:
+        return load_object(self.address)(target, draws, chains, rng)
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,5 +81,5 @@ class Listing(Result):
         grades = self.main_table().groupby("grade", sort=False)
         return [Table(grade.capitalize(), rows.drop(columns="grade")) for grade, rows in grades]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"targets": self.main_table()}

@@ -21,7 +21,7 @@ SHARED_NOISE_COLUMNS, SHARED_NOISE_CHAINS = 4, 64
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Battery:
     """Every test's result. Each p-value is adjusted: it is divided by the test's share."""
 
     columns: Means
@@ -46,7 +46,7 @@ class Evidence:
         return float(max(self.columns.bound.max(), pairs))
 
 
-def weigh(scores: Scores, shares: Array, independent: Array, pairs: Pairs) -> Evidence:
+def run_battery(scores: Scores, shares: Array, independent: Array, pairs: Pairs) -> Battery:
     """Test scores that have no NaN.
 
     Parameters
@@ -80,7 +80,7 @@ def weigh(scores: Scores, shares: Array, independent: Array, pairs: Pairs) -> Ev
     twins, twin_p = _shared_noise(z[:SHARED_NOISE_COLUMNS, :SHARED_NOISE_CHAINS])
     stuck = np.argwhere((np.ptp(z, axis=2) < 1e-4) & (z.shape[2] >= 100))
     twin_p /= share["chains"]
-    return Evidence(
+    return Battery(
         columns, column_p, pairs, products, pair_p, pooled_p, outlier_p, twins, twin_p, stuck
     )
 
