@@ -1,0 +1,68 @@
+"""Default priors that take their scale from the data, so that they outweigh none."""
+
+import numpy as np
+from scipy import special
+
+from veribayes import priors
+from veribayes.arrays import Array
+
+COMMON_RATE = 0.02
+ENOUGH_GROUPS = 5
+
+
+def binomial_spread(successes: Array, trials: Array) -> priors.Flat | priors.HalfNormal:
+    """Of 1/√(α + β): flat, as in (α + β)^(-5/2), for a common outcome seen in enough groups.
+
+    Otherwise nearly all of that prior lies where a few groups have a rate near one and the rest
+    near zero, which rare events cannot rule out. A half-normal with the scale √rate lets the rates
+    vary by about their own size.
+
+    >>> binomial_spread(np.array([1, 2, 0, 3, 1]), np.full(5, 10_000))
+    HalfNormal(scale=0.014)
+    """
+    failures = trials - successes
+    rarer = successes if successes.sum() <= failures.sum() else failures
+    pooled = (rarer.sum() + 0.5) / (trials.sum() + 1)
+    mixed = np.count_nonzero((successes > 0) & (failures > 0))
+    if pooled >= COMMON_RATE and mixed >= ENOUGH_GROUPS:
+        return priors.Flat()
+    highest = np.max((rarer - 1) / np.maximum(trials, 1))  # one event alone may be luck
+    return priors.HalfNormal(_rounded(np.sqrt(max(pooled, highest))))
+
+
+def poisson_mean(counts: Array, exposure: Array) -> priors.Gamma:
+    """Of the mean rate: wide, about ten times the largest rate of a group that has events."""
+    seen = counts > 0
+    largest = np.max((counts[seen] + 1) / exposure[seen], initial=1 / exposure.sum())
+    return priors.Gamma(0.5, 0.05 / largest)
+
+
+def normal_spread(estimates: Array, se: Array) -> priors.Flat | priors.HalfCauchy:
+    """Of τ: flat from five groups on, where its posterior has a mean and a variance.
+
+    For fewer, a half-Cauchy whose scale is twice the estimates' own spread, or their typical error.
+    """
+    if len(estimates) >= ENOUGH_GROUPS or len(estimates) < 3:
+        return priors.Flat()
+    return priors.HalfCauchy(_rounded(2 * max(np.std(estimates, ddof=1), np.median(se))))
+
+
+def mixture_component(x: Array) -> priors.NormalInverseChi2:
+    """Its scale is that of the densest stretch of the data, and at most half their own sd.
+
+    Whatever that scale, a component's mean may lie anywhere among the data.
+    """
+    scale = half_sd = x.std(ddof=1) / 2
+    points = min(max(len(x) // 10, 8), len(x) // 2)
+    if points >= 3:
+        ordered = np.sort(x)
+        widths = ordered[points - 1 :] - ordered[: 1 - points]
+        # What so many central points would span, in a standard normal that has half of the data.
+        span = 2 * special.ndtri(0.5 + (points - 1) / (len(x) + 2))
+        # The shortest of many stretches is short by luck too.
+        scale = min(half_sd, 1.5 * widths[widths > 0].min() / span)
+    return priors.NormalInverseChi2(x.mean(), 0.1 * (scale / half_sd) ** 2, 5, scale)
+
+
+def _rounded(scale: float) -> float:
+    return float(f"{scale:.2g}")
