@@ -42,6 +42,13 @@ def read_design(X: Predictors, y: ArrayLike, missing: inputs.Missing) -> Design:
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"X has two columns named {twice!r}. Rename or remove one.")
+    for name, kind in table.dtypes.items():
+        if isinstance(kind, pd.CategoricalDtype):
+            raise InputError(
+                f"Column {name!r} of X is categorical, and one slope would treat its levels as "
+                "amounts. Give a 0/1 column for each level, as pandas.get_dummies makes, or use "
+                "Regression. If the levels are amounts, convert the column to numbers."
+            )
     if np.size(y) != len(table) and np.ndim(y) < 2:
         raise InputError(f"X has {len(table):,} rows, but y has {np.size(y):,}.")
     response = inputs.Columns(missing, y=y)
@@ -59,10 +66,18 @@ def read_design(X: Predictors, y: ArrayLike, missing: inputs.Missing) -> Design:
 def as_table(X: Predictors) -> pd.DataFrame:
     """Predictors as a DataFrame."""
     if hasattr(X, "get_columns"):  # Polars, whose own conversion needs PyArrow
-        X = {column.name: column.to_numpy() for column in X.get_columns()}
+        X = {column.name: column for column in X.get_columns()}
     if isinstance(X, dict):
-        X = {name: np.asarray(column) for name, column in X.items()}
+        X = {name: _plain(column) for name, column in X.items()}
     try:
         return pd.DataFrame(X)
     except (ValueError, TypeError):
         raise InputError("X must be a table with one equally long column per predictor.") from None
+
+
+def _plain(column: object) -> Array | pd.Categorical:
+    """Without its index, but still categorical if pandas or Polars had it so."""
+    values = np.asarray(column)
+    kind = type(getattr(column, "dtype", None)).__name__
+    categorical = kind in ("CategoricalDtype", "Categorical", "Enum")
+    return pd.Categorical(values) if categorical else values

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -21,6 +22,7 @@ from veribayes.inputs import Missing
 from veribayes.models import wording
 from veribayes.models.arguments import column as column
 from veribayes.models.arguments import option as option
+from veribayes.models.assumptions import Departure, Layer
 from veribayes.models.forms import Form
 
 if TYPE_CHECKING:
@@ -63,6 +65,11 @@ class Model(ABC):
     # `size_name`, or the "summaries" n, mean and sd.
     reduction: ClassVar[Reduction | None] = None
     size_name: ClassVar[str | None] = None
+    # For its critics. With many rows, the answer's interval survives the departures that it
+    # `tolerates`; if there are any, the answer keeps its meaning and a sandwich can stand in.
+    tolerates: ClassVar[frozenset[Departure]] = frozenset()
+    unseen: ClassVar[str] = "whether the rows are independent"  # by the predictive check
+    if_contradicted: ClassVar[str] = ""  # what to try instead
 
     def __post_init__(self) -> None:
         for argument in fields(self):
@@ -98,7 +105,24 @@ class Model(ABC):
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         """The distribution of `observed`, on a last axis, given arrays of the variables."""
 
+    def layers(self, values: dict[str, Array], rng: np.random.Generator) -> dict[str, Layer]:
+        """What a predictive check can test, by name, given some draws of the variables."""
+        return {"data": Layer(self.likelihood(values), self.observed.to_numpy(), self._name_row)}
+
+    @property
+    def has_group_effects(self) -> bool:
+        """Whether groups have parameters of their own, so that its rows are not independent."""
+        return False
+
+    def suited(self) -> "Model":
+        """The model to fit in this one's place, if the data are plainly of another kind."""
+        return self
+
     # What others show of it
+
+    def caveats(self) -> list[str]:
+        """What a reader must know about the answer, straight after it."""
+        return []
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         """The prior of each variable that has one of its own."""
@@ -269,6 +293,13 @@ class Model(ABC):
     @cached_property
     def _exact(self) -> Posterior:
         return replace(self._posterior(), remake=partial(getattr, self, "_exact"))
+
+    def _name_row(self, at: int) -> str:
+        observed = self.observed
+        dim, place = observed.dims[0], f"row {at + 1}{' of those kept' if self.dropped else ''}"
+        if dim in observed.coords and not isinstance(observed.indexes[dim], pd.RangeIndex):
+            place = f"{dim} {observed.indexes[dim][at]}"
+        return f"the value {observed.values[at]:.10g} ({place})"
 
     def _columns(self, *names: str) -> inputs.Columns:
         """The data arguments called `names`, without the rows that are to be dropped."""

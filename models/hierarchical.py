@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike
 
 from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution, Normal
+from veribayes.analytic.rankings.effects import Effects, Records
+from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.pairwise import Pairwise, pairwise
 from veribayes.analytic.rankings.pooling_variants import Population, Sensitivity, Subgroups
-from veribayes.analytic.rankings.ranking import Effects, Ranking, rank
+from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
 from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError
 from veribayes.models import wording
-from veribayes.models.arguments import (
-    Column,
-)
+from veribayes.models.arguments import Column
+from veribayes.models.assumptions import Layer
 from veribayes.models.base import Model
 from veribayes.progress import progress
 
@@ -42,6 +43,8 @@ class Hierarchical(Model):
     spread_power: ClassVar[float] = 1  # that variable to this power is the spread
     unit: ClassVar[str] = "group"  # what a reader would call a group,
     effect_noun: ClassVar[str] = "effect"  # and what is estimated of each
+    tolerates = frozenset({"shape"})
+    unseen = "whether each group's own error is as stated"
 
     @property
     def labels(self) -> pd.Index:
@@ -56,6 +59,18 @@ class Hierarchical(Model):
     @abstractmethod
     def unpooled(self) -> tuple[Array, Array]:
         """Each group's estimate from its own data, and its standard error; NaN without data."""
+
+    def records(self) -> Records:
+        """Each group's own data, for a league table."""
+        return Records(*self.unpooled())
+
+    def layers(self, values: dict[str, Array], rng: np.random.Generator) -> dict[str, Layer]:
+        effects = self._effects_layer(values, np.arange(len(self.labels)))
+        return super().layers(values, rng) | {"groups' effects": effects}
+
+    @property
+    def has_group_effects(self) -> bool:
+        return True
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         mean, spread = self._hyperpriors
@@ -84,12 +99,13 @@ class Hierarchical(Model):
         top: int | None = None,
         *,
         level: float = 0.95,
-        lower_is_better: bool = False,
+        lower_is_better: bool | None = None,
         draws: int | None = None,
         seed: Seed = 0,
     ) -> Ranking:
-        """Rank the groups, with an interval for each rank and P(among the `top` best).
+        """Rank the groups, with an interval for each rank and P(among the first `top`).
 
+        They run from the highest down, and none is called best unless `lower_is_better` is given.
         `draws` is 10,000 for up to 200 groups, and falls to 400 for 5,000 or more.
 
         >>> from veribayes import models
@@ -99,7 +115,9 @@ class Hierarchical(Model):
         """
         if self._frequency_table:
             raise InputError("A ranking needs a row for each group, not a frequency table.")
-        return rank([self._effects], top, level, lower_is_better, draws, seed)
+        ranking = rank([self._effects], top, level, lower_is_better, draws, seed, self.records())
+        unit, remarks = self.named("groups", "{}", self.unit), tuple(self.caveats())
+        return replace(ranking, subject=self._effect_in_words, unit=unit, remarks=remarks)
 
     @tells_dropped
     def pairwise(
@@ -115,7 +133,8 @@ class Hierarchical(Model):
         By default every pair. `among` lists the groups to take; `against` names one group with
         which each of the others is compared.
         """
-        return pairwise(self._effects, self.unpooled(), among, against, level, seed)
+        pairs = pairwise(self._effects, self.unpooled(), among, against, level, seed)
+        return replace(pairs, remarks=tuple(self.caveats()))
 
     @tells_dropped
     def sensitivity(self, spread_priors: Sequence[priors.PriorLike] | None = None) -> Sensitivity:
@@ -181,6 +200,12 @@ class Hierarchical(Model):
         """Of the population's mean and of its spread."""
         arguments = self.arguments()
         return arguments["mean_prior"], arguments["spread_prior"]
+
+    def _effects_layer(self, values: dict[str, Array], groups: Array) -> Layer:
+        def name_of(at: int) -> str:
+            return f"the {self.effect_noun} of {self.unit} {self.labels[groups[at]]}"
+
+        return Layer(self.population(values), values[self.effect_name], name_of)
 
     def _normal_population(self, values: dict[str, Array]) -> Normal:
         """A mean or a spread that is not a variable is fixed by its prior."""

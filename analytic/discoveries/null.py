@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from veribayes.arrays import Array
 
@@ -122,6 +122,7 @@ def _log_mass(natural: Array) -> float:
 
 def _match_moments(moments: Array) -> Array:
     """The (a, b) at which the density exp(a·u + b·u²) on [-1, 1] has these two moments, or NaN."""
+    from scipy import optimize
 
     def gap(natural: Array) -> Array:
         return np.asarray(_POWERS @ special.softmax(natural @ _POWERS + np.log(_WEIGHTS)) - moments)
@@ -171,6 +172,8 @@ def _spline(x: Array, knots: int) -> Array:
 
 def _poisson_fit(basis: Array, counts: Array, offset: Array) -> tuple[float, Array]:
     """Akaike's criterion and the fitted log counts. A faint ridge keeps empty stretches finite."""
+    from scipy import optimize
+
     ridge = 1e-5
 
     def means(coefficients: Array) -> Array:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from veribayes import inputs
-from veribayes.analytic.rankings.effects import Effects as Effects
 from veribayes.analytic.rankings.effects import Rankable, Records
-from veribayes.analytic.rankings.league import Ranking as Ranking
+from veribayes.analytic.rankings.league import Ranking
 from veribayes.arrays import Array, Seed
 from veribayes.errors import InputError
 from veribayes.progress import progress

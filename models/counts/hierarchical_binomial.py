@@ -14,37 +14,35 @@ from veribayes.analytic.posteriors.counts.beta_binomial import (
     BetaBinomialLikelihood,
     hierarchical_binomial_posterior,
 )
+from veribayes.analytic.posteriors.default_priors import binomial_spread
+from veribayes.analytic.rankings.effects import Records
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option
-from veribayes.models.arguments import (
-    Labels,
-    Numbers,
-    PriorOf,
-    column,
-    prior_option,
-)
+from veribayes.models.arguments import Labels, Numbers, PriorOf, column, prior_option
 from veribayes.models.base import Clean, group_labels
+from veribayes.models.counts.summed import SummedCounts
 from veribayes.models.forms import Form
 from veribayes.models.geometry import hierarchies as geometry
-from veribayes.models.hierarchical import Hierarchical
 from veribayes.models.joint import hierarchies as joint
 from veribayes.models.reduced import hierarchies as reduced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HierarchicalBinomial(Hierarchical):
+class HierarchicalBinomial(SummedCounts):
     """Success rates of many groups, each shrunk towards the others.
 
     ::
 
-        mean ~ Beta(1, 1)          1/√concentration ~ flat
+        mean ~ Beta(1, 1)          1/√concentration ~ flat or half-normal
         alpha = concentration · mean          beta = concentration · (1 - mean)
         theta_j ~ Beta(alpha, beta)
         successes_j ~ Binomial(trials_j, theta_j)
 
-    The default hyperprior is p(α, β) ∝ (α + β)^(-5/2). The concentration, α and β have no posterior
-    mean, so read their medians. `exact().predictive()` is a new group's rate, and
-    `predictive(trials=20)` its successes.
+    A flat prior on the spread is p(α, β) ∝ (α + β)^(-5/2). That is the default unless the outcome
+    is rare or the groups are few, when it is a half-normal with the scale √rate. The concentration,
+    α and β have no posterior mean, so read their medians.
+
+    `exact().predictive()` is a new group's rate, and `predictive(trials=20)` its successes.
 
     Examples
     --------
@@ -62,8 +60,9 @@ class HierarchicalBinomial(Hierarchical):
         "beta(1, 1)", "of the mean rate: beta(a, b)", priors.Beta
     )
     spread_prior: PriorOf[priors.Spread] = prior_option(
-        "flat",
-        "of 1/sqrt(concentration): flat, half-normal(scale) or half-cauchy(scale)",
+        None,
+        "of 1/sqrt(concentration): flat, half-normal(scale) or half-cauchy(scale); by default "
+        "flat, unless the outcome is rare or the groups are few",
         *priors.SPREADS,
     )
 
@@ -80,16 +79,21 @@ class HierarchicalBinomial(Hierarchical):
         "concentration": "how alike the groups are",
     }
     observed_name, reduction, size_name = "successes", "trials", "trials"
-    effect_name, effect_noun = "theta", "rate"
+    effect_name = "theta"
     mean_name, spread_name, spread_power = "mean", "concentration", -0.5
 
     def _clean(self) -> Clean:
         data = self._columns("successes", "trials", "groups")
         successes, trials = data.binomial("successes", "trials")
-        groups = group_labels(data.labels("groups"))
-        return {"successes": successes, "trials": trials, "groups": groups}
+        return {
+            "successes": successes,
+            "trials": trials,
+            "groups": group_labels(data.labels("groups")),
+            "spread_prior": self.spread_prior or binomial_spread(successes, trials),
+        }
 
     def _check(self) -> None:
+        super()._check()
         mixed = (self.successes > 0) & (self.successes < self.trials)
         if not self.spread_prior.proper and not mixed.any():
             raise InputError(
@@ -106,17 +110,17 @@ class HierarchicalBinomial(Hierarchical):
     def population(self, values: dict[str, Array]) -> Distribution:
         return Beta(values["alpha"][..., None], values["beta"][..., None])
 
-    def unpooled(self) -> tuple[Array, Array]:
-        trials = np.where(self.trials > 0, self.trials, np.nan)
-        eased = (self.successes + 1) / (trials + 2)  # so that a rate of 0 or 1 has an error
-        return self.successes / trials, np.sqrt(eased * (1 - eased) / trials)
+    def records(self) -> Records:
+        return Records.of_counts(self.successes, self.trials, "binomial", None, self.dispersion)
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         return binomial(self.trials, values["theta"])
 
     @cached_property
     def _marginal(self) -> BetaBinomialLikelihood:
-        return BetaBinomialLikelihood(self.successes, self.trials)
+        return BetaBinomialLikelihood(
+            self.successes / self.dispersion, self.trials / self.dispersion
+        )
 
     def _posterior(self) -> Posterior:
         return hierarchical_binomial_posterior(
@@ -124,22 +128,28 @@ class HierarchicalBinomial(Hierarchical):
         )
 
     def _joint(self) -> Form:
-        counts = {"successes": self.successes, "failures": self.trials - self.successes}
+        successes, trials = self._marginal.successes, self._marginal.trials
+        counts = {"successes": successes, "failures": trials - successes}
         return Form(
             joint.hierarchical_binomial,
-            {"mean_prior": self.mean_prior, "spread_prior": self.spread_prior},
+            {
+                "mean_prior": self.mean_prior,
+                "spread_prior": self.spread_prior,
+                "power": self._power,
+            },
             {"group": self.labels},
             data={"y": self.successes, "trials": self.trials},
             geometry=Form(geometry.hierarchical_binomial, {**counts, "prior": self.mean_prior}),
         )
 
     def _reduced(self) -> Form:
-        outcomes = np.stack([self.successes, self.trials - self.successes])
-        sizes, (hits, misses) = compress(np.maximum(self.trials, 1), outcomes)
+        successes, trials = self._marginal.successes, self._marginal.trials
+        outcomes = np.stack([successes, trials - successes])
+        sizes, (hits, misses) = compress(np.maximum(trials, 1), outcomes)
         tallies = dict(
             zip(["successes", "failures", "trials"], self._marginal.tallies, strict=True)
         )
-        rates = (self.successes + 0.5) / (self.trials + 1)
+        rates = (successes + 0.5) / (trials + 1)
         arguments = {
             "sizes": sizes,
             "hits": hits,

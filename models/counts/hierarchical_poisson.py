@@ -12,8 +12,9 @@ from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.gamma_poisson import (
     GammaPoissonLikelihood,
     hierarchical_poisson_posterior,
-    wide_mean_prior,
 )
+from veribayes.analytic.posteriors.default_priors import poisson_mean
+from veribayes.analytic.rankings.effects import Records
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.models.arguments import (
@@ -24,21 +25,22 @@ from veribayes.models.arguments import (
     column,
     prior_option,
 )
+from veribayes.models.assumptions import BUDGET, Layer
 from veribayes.models.base import Clean, group_labels
+from veribayes.models.counts.summed import SummedCounts
 from veribayes.models.forms import Form
 from veribayes.models.geometry import hierarchies as geometry
-from veribayes.models.hierarchical import Hierarchical
 from veribayes.models.joint import hierarchies as joint
 from veribayes.models.reduced import hierarchies as reduced
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HierarchicalPoisson(Hierarchical):
+class HierarchicalPoisson(SummedCounts):
     """Event rates of many groups, each shrunk towards the others.
 
     ::
 
-        mean ~ Gamma(1/2, with a mean ten times the largest observed rate)
+        mean ~ Gamma(1/2, with a mean ten times the largest rate of a group with events)
         1/√shape ~ half-Cauchy(1)
         rate_j ~ Gamma(shape, shape / mean)
         counts_j ~ Poisson(rate_j · exposure_j)
@@ -81,7 +83,7 @@ class HierarchicalPoisson(Hierarchical):
         "shape": "how alike the groups are",
     }
     observed_name, reduction, size_name = "counts", "exposure", "exposure"
-    effect_name, effect_noun = "rate", "rate"
+    effect_name = "rate"
     mean_name, spread_name, spread_power = "mean", "shape", -0.5
 
     def _clean(self) -> Clean:
@@ -96,7 +98,7 @@ class HierarchicalPoisson(Hierarchical):
         data.require("frequencies", frequencies > 0, "be at least 1")
         if not exposure.any():
             raise InputError("exposure is zero in every row, so the data say nothing about rates.")
-        mean_prior = self.mean_prior or wide_mean_prior(counts, exposure)
+        mean_prior = self.mean_prior or poisson_mean(counts, exposure)
         return {
             "counts": counts,
             "exposure": exposure,
@@ -104,6 +106,11 @@ class HierarchicalPoisson(Hierarchical):
             "frequencies": frequencies,
             "mean_prior": mean_prior,
         }
+
+    def _check(self) -> None:
+        super()._check()
+        if self._frequency_table and self.dispersion > 1:
+            raise InputError("dispersion is for sums of rows, and not for a frequency table.")
 
     @property
     def _effect_in_words(self) -> str:
@@ -114,9 +121,24 @@ class HierarchicalPoisson(Hierarchical):
     def population(self, values: dict[str, Array]) -> Distribution:
         return Gamma(values["shape"][..., None], (values["shape"] / values["mean"])[..., None])
 
-    def unpooled(self) -> tuple[Array, Array]:
-        exposure = np.where(self.exposure > 0, self.exposure, np.nan)
-        return self.counts / exposure, np.sqrt(self.counts + 0.5) / exposure
+    def records(self) -> Records:
+        return Records.of_counts(self.counts, self.exposure, "poisson", None, self.dispersion)
+
+    def layers(self, values: dict[str, Array], rng: np.random.Generator) -> dict[str, Layer]:
+        """The groups that share a row of a frequency table have rates of their own."""
+        if not self._frequency_table:
+            return super().layers(values, rng)
+        frequencies = self.frequencies
+        if frequencies.sum() > max(BUDGET, len(frequencies)):
+            frequencies = rng.multinomial(BUDGET, frequencies / frequencies.sum())
+        rows = np.repeat(np.arange(len(frequencies)), frequencies.astype(int))
+        few = {name: drawn[: max(BUDGET // len(rows), 1)] for name, drawn in values.items()}
+        values = self.exact().complete(few, ["rate"], rng, few["mean"].shape, rows)
+        counts = poisson(values["rate"] * self.exposure[rows])
+        return {
+            "data": Layer(counts, self.counts[rows], lambda at: self._name_row(rows[at])),
+            "groups' effects": self._effects_layer(values, rows),
+        }
 
     @property
     def _frequency_table(self) -> bool:
@@ -127,7 +149,8 @@ class HierarchicalPoisson(Hierarchical):
 
     @cached_property
     def _marginal(self) -> GammaPoissonLikelihood:
-        return GammaPoissonLikelihood(self.counts, self.exposure, self.frequencies)
+        counts, exposure = self.counts / self.dispersion, self.exposure / self.dispersion
+        return GammaPoissonLikelihood(counts, exposure, self.frequencies)
 
     def _posterior(self) -> Posterior:
         return hierarchical_poisson_posterior(
@@ -136,10 +159,11 @@ class HierarchicalPoisson(Hierarchical):
 
     def _joint(self) -> Form:
         others = self.frequencies - 1 if self._frequency_table else None
-        counts = {"counts": self.counts, "exposure": self.exposure}
+        counts = {"counts": self._marginal.counts, "exposure": self._marginal.exposure}
+        chosen = {"mean_prior": self.mean_prior, "spread_prior": self.spread_prior}
         return Form(
             joint.hierarchical_poisson,
-            {"mean_prior": self.mean_prior, "spread_prior": self.spread_prior, "others": others},
+            {**chosen, "others": others, "power": self._power},
             {"group": self.labels},
             data={"y": self.counts, "exposure": self.exposure},
             geometry=Form(geometry.hierarchical_poisson, {**counts, "prior": self.mean_prior}),
@@ -153,7 +177,7 @@ class HierarchicalPoisson(Hierarchical):
             "exposures": exposures,
             "groups": groups,
             "events": events,
-            "floor": (self.counts.max() + 1) ** -0.5,
+            "floor": (self._marginal.counts.max() + 1) ** -0.5,
             "typical": min(rates.std() / rates.mean(), 1),
             "mean_prior": self.mean_prior,
             "spread_prior": self.spread_prior,

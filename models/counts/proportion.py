@@ -50,6 +50,9 @@ class Proportion(Model):
     glossary = {"theta": "success rate"}
     observed_name, reduction, size_name = "successes", "trials", "trials"
 
+    tolerates = frozenset({"shape"})
+    if_contradicted = "HierarchicalBinomial lets the rate vary from row to row."
+
     def _clean(self) -> Clean:
         successes, trials = self._columns("successes", "trials").binomial("successes", "trials")
         prior = rate_prior(self.prior, trials.sum())

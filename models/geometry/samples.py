@@ -48,3 +48,12 @@ def treatment_effect(
     of_delta = precision[1, 1] - precision[0, 1] * slope
     delta = place("delta", estimates[1], sigma / of_delta**0.5)
     place("mu", estimates[0] - slope * (delta - estimates[1]), sigma / precision[0, 0] ** 0.5)
+
+
+def two_variances(arms: Tensor, prior: priors.Prior) -> None:
+    from veribayes.models.graph.coordinates import noise, place
+
+    sigma = noise("sigma", prior, arms.squares[0], arms.n[0] - 1, power=0.5)
+    sigma_treated = noise("sigma_treated", prior, arms.squares[1], arms.n[1] - 1, power=0.5)
+    mu = place("mu", arms.mean[0], sigma / arms.n[0] ** 0.5)
+    place("delta", arms.mean[1] - mu, sigma_treated / arms.n[1] ** 0.5)

@@ -5,8 +5,9 @@ from veribayes.arrays import Array, Tensor
 
 
 def hierarchical_binomial(
-    y: Array, trials: Array, mean_prior: priors.Beta, spread_prior: priors.Spread
+    y: Array, trials: Array, mean_prior: priors.Beta, spread_prior: priors.Spread, power: Tensor
 ) -> None:
+    """For overdispersed counts, the likelihood is raised to a `power` below 1."""
     import pymc as pm
 
     from veribayes.models.graph import families
@@ -24,11 +25,18 @@ def hierarchical_binomial(
     alpha = pm.Deterministic("alpha", concentration * mean)
     beta = pm.Deterministic("beta", concentration * (1 - mean))
     theta = families.Beta("theta", alpha, beta, dims="group")
-    pm.Binomial("successes", trials.astype("int64"), theta, observed=y, dims="group")
+    successes = pm.Binomial("successes", trials.astype("int64"), theta, observed=y, dims="group")
+    if power is not None:
+        pm.Potential("overdispersion", (power - 1) * pm.logp(successes, y))
 
 
 def hierarchical_poisson(
-    y: Array, exposure: Array, mean_prior: priors.Gamma, spread_prior: priors.Spread, others: Tensor
+    y: Array,
+    exposure: Array,
+    mean_prior: priors.Gamma,
+    spread_prior: priors.Spread,
+    others: Tensor,
+    power: Tensor,
 ) -> None:
     """`others` counts the further groups that each row of a frequency table stands for."""
     import pymc as pm
@@ -41,7 +49,9 @@ def hierarchical_poisson(
     shape = priors.PowerOf(spread_prior, -2).variable("shape")
     mean = mean_prior.variable("mean")
     rate = families.Gamma("rate", shape, shape / mean, dims="group")
-    pm.Poisson("counts", rate * exposure, observed=y, dims="group")
+    counts = pm.Poisson("counts", rate * exposure, observed=y, dims="group")
+    if power is not None:
+        pm.Potential("overdispersion", (power - 1) * pm.logp(counts, y))
     if others is not None:
         each = pm.logp(pm.NegativeBinomial.dist(mu=mean * exposure, alpha=shape), y)
         pm.Potential("other_groups", others * each)

@@ -73,3 +73,18 @@ def treatment_effect(
         level = prior.mean[0] - slope * (delta - prior.mean[1])
         mu = pm.Normal("mu", level, sigma / precision[0, 0] ** 0.5)
     observe_normal("outcome", mu + delta * treated, sigma, y, summary)
+
+
+def two_variances(y: Array, treated: Array, summary: Tensor, prior: priors.Power) -> None:
+    import pymc as pm
+
+    from veribayes.models.graph.families import observe_normal
+
+    y = pm.Data("y", y, dims="row")
+    treated = pm.Data("treated", treated, dims="row")
+
+    sigma = priors.PowerOf(prior, 0.5).variable("sigma")
+    sigma_treated = priors.PowerOf(prior, 0.5).variable("sigma_treated")
+    mu, delta = pm.Flat("mu"), pm.Flat("delta")
+    noise = pm.math.switch(treated, sigma_treated, sigma)
+    observe_normal("outcome", mu + delta * treated, noise, y, summary)

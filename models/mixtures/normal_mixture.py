@@ -9,6 +9,7 @@ import xarray as xr
 from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution, TwoNormals
 from veribayes.analytic.posterior import Posterior
+from veribayes.analytic.posteriors.default_priors import mixture_component
 from veribayes.analytic.posteriors.mixtures import allocations
 from veribayes.arrays import Array, Seed
 from veribayes.errors import InputError, Option
@@ -32,8 +33,8 @@ class NormalMixture(Model):
         sigma2_k ~ scaled inverse-χ²(df, scale²)     mu_k ~ N(mean, sigma2_k / n)     mu_0 < mu_1
         x_i ~ weight · N(mu_0, sigma2_0) + (1 - weight) · N(mu_1, sigma2_1)
 
-    The default prior has the sample's mean, n = 0.1, df = 5 and half the sample's sd
-    for its scale. With `ordered=False` the components can swap, and the posterior has two modes
+    The default prior has the sample's mean, df = 3, and the scale of the sample's densest stretch.
+    With `ordered=False` the components can swap, and the posterior has two modes
     however large the sample. The exact posterior is a sum of 2ⁿ terms, so it exists for up to 16
     points; `validation.calibrate` tests the sampler beyond that. `exact().predictive()` is a new
     observation.
@@ -72,7 +73,7 @@ class NormalMixture(Model):
             )
         return {
             "x": x,
-            "prior": self.prior or priors.NormalInverseChi2(x.mean(), 0.1, 5, x.std(ddof=1) / 2),
+            "prior": self.prior or mixture_component(x),
             "ordered": inputs.choice("ordered", self.ordered, (True, False)),
         }
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from veribayes import priors
 from veribayes.analytic.discoveries.tails import read_scores
+from veribayes.analytic.discoveries.two_groups_null import two_groups_null
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.spike import ZScore
 from veribayes.analytic.posteriors.mixtures.two_groups import (
@@ -31,6 +32,8 @@ from veribayes.models.geometry import mixtures as geometry
 from veribayes.models.joint import mixtures as joint
 from veribayes.models.reduced import mixtures as reduced
 
+THEORETICAL = priors.Normal(0, 1)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TwoGroups(Model):
@@ -42,6 +45,7 @@ class TwoGroups(Model):
         effect_i = 0 with probability pi0, and otherwise ~ N(0, slab_sd²)
         z_i ~ N(effect_i, 1)
 
+    If the scores plainly rule out that null, they are first standardised by one that fits them.
     The effects are summed out. The exact posterior gives them back as `exact()["effect"]`, with
     P(null) as `exact()["null"].mean()` and the list to report as `exact().discoveries(q=0.1)`.
     `exact().predictive()` is a new z-score.
@@ -67,20 +71,42 @@ class TwoGroups(Model):
         priors.Gamma,
         *priors.PROPER_SPREADS,
     )
+    null: PriorOf[priors.Normal] = prior_option(
+        None,
+        "of a score with no effect: normal(mean, sd); by default theoretical, unless that is ruled out",
+        priors.Normal,
+        named={"theoretical": THEORETICAL},
+    )
 
     about = "The share of null cases among many tests, and each test's chance of being one"
     equations = (
         "effect_i = 0 with probability pi0, and otherwise ~ N(0, slab_sd²)",
-        "z_i ~ N(effect_i, 1)",
+        "z_i, standardised by the null, ~ N(effect_i, 1)",
     )
     glossary = {"pi0": "share with no effect", "slab_sd": "sd of the real effects"}
     observed_name = "z"
+    unseen = "whether the tests are independent"
+    if_contradicted = (
+        "The fdr command, or false_discoveries, assumes nothing about the real effects."
+    )
 
     def _clean(self) -> Clean:
         data = self._columns("z", "labels")
         z = read_scores(data)
         data.require("z", abs(z) <= MAX_SCORE, f"be a z-score, within ±{MAX_SCORE:,.0f}")
-        return {"z": z, "labels": group_labels(data.labels("labels")).rename("test")}
+        return {
+            "z": z,
+            "labels": group_labels(data.labels("labels")).rename("test"),
+            "null": self.null or two_groups_null(z, self.pi0_prior, self.slab_prior),
+        }
+
+    def caveats(self) -> list[str]:
+        if self.null == THEORETICAL:
+            return []
+        return [
+            f"The null is not N(0, 1): scores with no effect are taken to have mean "
+            f"{self.null.mean:g} and standard deviation {self.null.sd:g}, and are shown in those units."
+        ]
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         return {"pi0": self.pi0_prior, "slab_sd": self.slab_prior}
@@ -90,22 +116,31 @@ class TwoGroups(Model):
 
     @property
     def observed(self) -> xr.DataArray:
-        return super().observed.rename(row="test").assign_coords(test=self.labels)
+        scores = super().observed.copy(data=self._standard)
+        return scores.rename(row="test").assign_coords(test=self.labels)
+
+    @cached_property
+    def _standard(self) -> Array:
+        return (self.z - self.null.mean) / self.null.sd
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         return ZScore(values["pi0"][..., None], np.hypot(1, values["slab_sd"][..., None]))
 
     @cached_property
     def _density(self) -> TwoGroupsDensity:
-        return TwoGroupsDensity(Scores.of(self.z), self.pi0_prior, self.slab_prior)
+        return TwoGroupsDensity(Scores.of(self._standard), self.pi0_prior, self.slab_prior)
 
     def _posterior(self) -> TwoGroupsPosterior:
-        return two_groups_posterior(self._density, self.z, self.labels)
+        return two_groups_posterior(self._density, self._standard, self.labels)
 
     def _joint(self) -> Form:
         placed = Form(geometry.two_groups, {"peak": self._density.peak})
         return Form(
-            joint.two_groups, self._priors, rows_of(self.z), data={"y": self.z}, geometry=placed
+            joint.two_groups,
+            self._priors,
+            rows_of(self.z),
+            data={"y": self._standard},
+            geometry=placed,
         )
 
     def _reduced(self) -> Form:

@@ -6,6 +6,7 @@ from functools import cached_property
 from veribayes import priors
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.posterior import Posterior
+from veribayes.analytic.posteriors.default_priors import normal_spread
 from veribayes.analytic.posteriors.normal.hierarchy import (
     MeanPrior,
     NormalHierarchy,
@@ -31,7 +32,7 @@ from veribayes.models.reduced import hierarchies as reduced
 
 # What a normal population's priors may be: in words, and then as families.
 MEAN_PRIORS = "flat, normal(mean, sd) or a fixed number"
-SPREAD_PRIORS = "flat, half-normal(scale), half-cauchy(scale) or a fixed number"
+SPREAD_PRIORS = "flat, half-normal(scale), half-cauchy(scale) or a fixed number; by default flat, but for few groups"
 MEANS = (priors.Normal, priors.Flat, priors.Fixed)
 SPREADS = (*priors.SPREADS, priors.Fixed)
 
@@ -42,7 +43,7 @@ class NormalMeans(Hierarchical):
 
     ::
 
-        mu ~ flat          tau ~ flat
+        mu ~ flat          tau ~ flat, or half-Cauchy for three or four groups
         theta_j ~ N(mu, tau²)
         estimates_j ~ N(theta_j, se_j²)
 
@@ -61,7 +62,7 @@ class NormalMeans(Hierarchical):
     se: Numbers = column("numbers", "each estimate's standard error")
     groups: Labels = column("labels", "each group's name", None)
     mean_prior: PriorOf[MeanPrior] = prior_option("flat", f"of mu: {MEAN_PRIORS}", *MEANS)
-    spread_prior: PriorOf[SpreadPrior] = prior_option("flat", f"of tau: {SPREAD_PRIORS}", *SPREADS)
+    spread_prior: PriorOf[SpreadPrior] = prior_option(None, f"of tau: {SPREAD_PRIORS}", *SPREADS)
 
     about = "Estimates with known standard errors, each shrunk towards the others"
     equations = ("theta_j ~ N(mu, tau²)", "estimates_j ~ N(theta_j, se_j²)")
@@ -72,9 +73,11 @@ class NormalMeans(Hierarchical):
 
     def _clean(self) -> Clean:
         data = self._columns("estimates", "se", "groups")
+        estimates, se = data.numbers("estimates"), data.positive("se")
         return {
-            "estimates": data.numbers("estimates"),
-            "se": data.positive("se"),
+            "estimates": estimates,
+            "se": se,
+            "spread_prior": self.spread_prior or normal_spread(estimates, se),
             "groups": group_labels(data.labels("groups")),
         }
 

@@ -10,6 +10,7 @@ import pandas as pd
 from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.posterior import Posterior
+from veribayes.analytic.posteriors.default_priors import normal_spread
 from veribayes.analytic.posteriors.normal.hierarchy import MeanPrior, SpreadPrior
 from veribayes.analytic.posteriors.normal.partial_pooling import Trial, partial_pooling_posterior
 from veribayes.analytic.sufficient import Samples
@@ -63,7 +64,7 @@ class PartialPooling(NormalRows, Hierarchical):
     baseline: Literal["per-group", "shared"] = option("per-group", "per-group or shared")
     mean_prior: PriorOf[MeanPrior] = prior_option("flat", f"of mu_delta: {MEAN_PRIORS}", *MEANS)
     spread_prior: PriorOf[SpreadPrior] = prior_option(
-        "flat", f"of sigma_delta: {SPREAD_PRIORS}", *SPREADS
+        None, f"of sigma_delta: {SPREAD_PRIORS}", *SPREADS
     )
 
     about = "A multi-site trial: each site's treatment effect, shrunk towards the others"
@@ -80,6 +81,8 @@ class PartialPooling(NormalRows, Hierarchical):
     }
     observed_name = "outcome"
     effect_name, unit = "delta", "site"
+    tolerates = frozenset({"shape", "uneven spread"})
+    unseen = "whether the subjects within a site are independent"
     mean_name, spread_name = "mu_delta", "sigma_delta"
 
     def _clean(self) -> Clean:
@@ -100,6 +103,9 @@ class PartialPooling(NormalRows, Hierarchical):
             raise InputError("No treated subject has a control to be compared with.")
         remedy = "For estimates with known errors, use NormalMeans."
         self._require_noise(trial.df, trial.squares, " within each site's arms", remedy)
+        if self.spread_prior is None:
+            estimates, errors = (column[trial.effects.informed] for column in self.unpooled())
+            self._set(spread_prior=normal_spread(estimates, errors))
         require_proper(trial.effects, self.spread_prior, units)
 
     def variable_priors(self) -> dict[str, priors.Prior]:

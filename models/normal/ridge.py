@@ -84,6 +84,7 @@ class Ridge(Model):
         "penalty": "sigma2 / tau",
     }
     observed_name = "y"
+    tolerates = frozenset({"shape"})
 
     def _clean(self) -> Clean:
         design = read_design(self.X, self.y, self.missing)

@@ -34,6 +34,7 @@ class NormalRows(Model):
     )
 
     reduction = "summaries"
+    tolerates = frozenset({"shape"})
 
     @property
     def summarised(self) -> bool:

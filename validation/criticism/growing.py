@@ -1,7 +1,7 @@
 """How a posterior changes as its rows come in."""
 
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ class Consistency(Result):
             Table("With 95% equal-tailed intervals", self.table, spread),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return dict(vars(self))
 
     def plot(self) -> "Figure":

@@ -1,36 +1,28 @@
-"""Whether the data could have come from the model: a posterior predictive check.
+"""Whether the data could have come from the model: a posterior predictive check."""
 
-Given a draw from the posterior, each observation's place in its own distribution is uniform and
-independent of the others if the model is right (Johnson, 2007). So a discrepancy's distribution
-in replicated data is known, and none have to be simulated.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.distributions.discrete import poisson
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
+from veribayes.models.assumptions import BUDGET, Departure
 from veribayes.models.base import Model
-from veribayes.models.counts.hierarchical_poisson import HierarchicalPoisson
-from veribayes.models.hierarchical import Hierarchical
+from veribayes.validation.criticism.features import features_of, places
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
 LEAST_ROWS = 3
+MANY_ROWS = 20
 MOST_DRAWS = 15
-BUDGET = 60_000  # places to compute; past it, one draw is used
 PLOTTED = 400
-EDGE = 1e-16
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,11 +37,18 @@ class PredictiveCheck(Result):
         lean as far.
     scores
         For the plot: pairs of expected and observed normal scores, by what they are of.
+    departures
+        The kinds of the findings.
+    unseen
+        What the model assumes, and the check cannot see.
     """
 
     table: pd.DataFrame
     scores: dict[str, Array]
     false_alarm: float
+    departures: frozenset[Departure]
+    rows: int
+    unseen: str
 
     @property
     def p_value(self) -> float:
@@ -67,17 +66,21 @@ class PredictiveCheck(Result):
         return list(self.table.sort_values("p_value", kind="stable").direction.dropna())
 
     @property
+    def contradiction(self) -> str:
+        """The clearest findings, as a sentence."""
+        chance = f"= {self.p_value:.1g}" if self.p_value > 1e-9 else "< 1e-9"
+        return f"The data contradict the model (p {chance}): {'; '.join(self.findings[:2])}."
+
+    @property
     def conclusion(self) -> str:
         """The answer in plain words."""
-        if not self.contradicted:
-            return (
-                "A posterior predictive check found nothing in the data that contradicts the model."
-            )
-        chance = f"= {self.p_value:.1g}" if self.p_value > 1e-9 else "< 1e-9"
+        if self.contradicted:
+            return f"{self.contradiction} So the posterior may mislead, however well computed."
+        if self.rows < MANY_ROWS:
+            return f"With only {self.rows} rows, a predictive check can say little about the model."
         return (
-            f"The data contradict the model (posterior predictive check, p {chance}): "
-            f"{'; '.join(self.findings[:2])}. So the posterior may mislead, however well it was "
-            "computed."
+            f"A predictive check of the {self.rows:,} rows found no outlier, and no wrong location, "
+            f"spread or shape. It cannot see {self.unseen}."
         )
 
     @property
@@ -88,7 +91,7 @@ class PredictiveCheck(Result):
         shown = self.table[["of", "feature", "p_value"]]
         return [self.conclusion, Table("The chance that replicated data are as extreme", shown)]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         names = ["contradicted", "p_value", "findings", "conclusion"]
         return {name: getattr(self, name) for name in names} | {"features": self.table}
 
@@ -105,7 +108,7 @@ class PredictiveCheck(Result):
 
 
 def predictive_check(
-    model: Model, draws: Any = None, *, false_alarm: float = 0.01
+    model: Model, draws: xr.DataTree | xr.Dataset | None = None, *, false_alarm: float = 0.01
 ) -> PredictiveCheck:
     """Test whether a model's data could have come from it.
 
@@ -133,37 +136,29 @@ def predictive_check(
         raise InputError(
             f"A predictive check needs at least {LEAST_ROWS} rows of data, not totals."
         )
-    units = _units(model, rng)
-    count = int(np.clip(BUDGET // len(units), 1, MOST_DRAWS))
+    count = int(np.clip(BUDGET // model.observed.size, 1, MOST_DRAWS))
     if draws is None:
         values = model.exact().complete({}, list(model.exact()), rng, (count,))
     else:
         values = _thinned(draws, count)
-    if isinstance(model, HierarchicalPoisson):  # units that share a row have rates of their own
-        values = model.exact().complete(values, ["rate"], rng, (count,), units)
-        likelihood: Distribution = poisson(values["rate"] * model.exposure[units])
-    else:
-        likelihood = model.likelihood(values)
-    layers: dict[str, tuple[Distribution, Array, Callable[[int], str]]] = {
-        "data": (likelihood, model.observed.values[units], lambda at: _name_row(model, units[at]))
-    }
-    if isinstance(model, Hierarchical):
-        effects = values[model.effect_name]
-        labels = model.labels[units] if isinstance(model, HierarchicalPoisson) else model.labels
-        if len(labels) >= LEAST_ROWS:
-            layers["groups' effects"] = (
-                model.population(values),
-                effects,
-                lambda at: f"the effect of group {labels[at]}",
-            )
-    rows, scores = [], {}
-    for name, (distribution, x, name_of) in layers.items():
-        u = _places(distribution, x, count, rng)
-        rows += [(name, *test) for test in _tests(u, x, distribution, name, name_of)]
-        scores[name] = _for_plot(u[0])
-    table = pd.DataFrame(rows, columns=["of", "feature", "direction", "p_value"])
-    table["direction"] = table.direction.where(_is_finding(table, false_alarm))
-    return PredictiveCheck(table, scores, false_alarm)
+    features, scores, rows = {}, {}, 0
+    for name, layer in model.layers(values, rng).items():
+        if layer.values.shape[-1] >= LEAST_ROWS:
+            u = places(layer, rng)
+            features[name], scores[name] = features_of(layer, u, name), _for_plot(u[0])
+            rows = max(rows, u.shape[-1])
+    level = false_alarm / (2 * sum(len(each.tests) for each in features.values()))
+    findings = [test for each in features.values() for test in each.findings(level)]
+    table = pd.DataFrame(
+        [
+            (name, test.feature, test.direction if test in findings else None, test.p_value)
+            for name, each in features.items()
+            for test in each.tests
+        ],
+        columns=["of", "feature", "direction", "p_value"],
+    )
+    departures = frozenset(test.departure for test in findings)
+    return PredictiveCheck(table, scores, false_alarm, departures, rows, model.unseen)
 
 
 def can_check(model: Model) -> bool:
@@ -171,111 +166,10 @@ def can_check(model: Model) -> bool:
     return np.size(getattr(model, model.observed_name)) >= LEAST_ROWS
 
 
-def _is_finding(table: pd.DataFrame, false_alarm: float) -> "pd.Series[bool]":
-    """The features that fail, but for shapes that a wrong location would distort.
-
-    A shift moves the spread's score less than its own, so a spread that is clearer still is real.
-    """
-    failed = 2 * len(table) * table.p_value < false_alarm
-    shift = table.of.map(table[failed & (table.feature == "location")].set_index("of").p_value)
-    clearer = (table.feature == "spread") & (table.p_value < shift)
-    return failed & (shift.isna() | clearer | table.feature.isin(["outliers", "location"]))
-
-
-def _units(model: Model, rng: np.random.Generator) -> Array:
-    """The row of each unit. A frequency table has several in a row, and may be sampled."""
-    if not isinstance(model, HierarchicalPoisson):
-        return np.arange(model.observed.size)
-    frequencies = model.frequencies
-    if frequencies.sum() > max(BUDGET, len(frequencies)):
-        frequencies = rng.multinomial(BUDGET, frequencies / frequencies.sum())
-    return np.repeat(np.arange(len(frequencies)), frequencies.astype(int))
-
-
-def _thinned(draws: Any, count: int) -> dict[str, Array]:
+def _thinned(draws: xr.DataTree | xr.Dataset, count: int) -> dict[str, Array]:
     posterior = getattr(draws, "posterior", draws)
     picks = np.linspace(0, posterior.sizes["draw"] - 1, count).astype(int)
     return {name: v.variable[0, picks].to_numpy() for name, v in posterior.data_vars.items()}
-
-
-def _name_row(model: Model, at: int) -> str:
-    observed = model.observed
-    dim, place = observed.dims[0], f"row {at + 1}{' of those kept' if model.dropped else ''}"
-    if dim in observed.coords and not isinstance(observed.indexes[dim], pd.RangeIndex):
-        place = f"{dim} {observed.indexes[dim][at]}"
-    return f"the value {observed.values[at]:.10g} ({place})"
-
-
-def _places(distribution: Distribution, x: Array, count: int, rng: np.random.Generator) -> Array:
-    """Each value's CDF, by draw. A count takes a random place within its own step."""
-    u = np.broadcast_to(distribution.cdf(x), (count, x.shape[-1]))
-    if distribution.discrete:
-        u = u - rng.random(u.shape) * (u - distribution.cdf(x - 1))
-    return np.asarray(u.clip(EDGE, 1 - EDGE))
-
-
-def _tests(
-    u: Array, values: Array, distribution: Distribution, what: str, name_of: Callable[[int], str]
-) -> list[tuple[str, str, float]]:
-    """Each feature, the way that it leans, and its median p-value."""
-    n, x, mean = u.shape[-1], 2 * u - 1, distribution.mean()
-    square = x * x
-    tail = 2 * np.minimum(u, 1 - u)
-    outlier = -np.expm1(n * np.log1p(-tail.min(-1).clip(max=1 - EDGE)))
-    worst = int(np.log(tail).sum(0).argmin())
-    found = [("outliers", f"{name_of(worst)} is too extreme", float(np.median(outlier)))]
-
-    def add(feature: str, z: Array, below: str, above: str) -> None:
-        typical = float(np.median(z))
-        direction = f"the {what} {above if typical > 0 else below}"
-        found.append((feature, direction, float(2 * special.ndtr(-abs(typical)))))
-
-    shift = _shift(u, values, distribution)
-    add(
-        "location",
-        shift,
-        "are lower on average than expected",
-        "are higher on average than expected",
-    )
-    # Legendre polynomials of a uniform variable are uncorrelated, and bounded, so one outlier
-    # cannot set them off.
-    spread = (3 * square - 1) * (5**0.5 / 2)
-    skew = x * (5 * square - 3) * (7**0.5 / 2)
-    tails = ((35 * square - 30) * square + 3) * (3 / 8)
-    add(
-        "spread",
-        spread.sum(-1) / n**0.5,
-        "are more bunched than expected",
-        "are more spread out than expected",
-    )
-    add("skew", skew.sum(-1) / n**0.5, "are skewed to the left", "are skewed to the right")
-    add(
-        "tails",
-        tails.sum(-1) / n**0.5,
-        "have a flatter middle than expected, or two humps",
-        "have a sharper peak and heavier tails than expected",
-    )
-    if np.shape(mean)[-1:] == (n,):
-        high = np.broadcast_to(mean > mean.mean(-1, keepdims=True), u.shape)
-        side = high - high.mean(-1, keepdims=True)
-        if (length := np.linalg.norm(side, axis=-1)).all():
-            trend = np.sum(side * spread, -1) / length
-            where = "are more spread out where the prediction is"
-            add("uneven spread", trend, f"{where} low", f"{where} high")
-    return found
-
-
-def _shift(u: Array, values: Array, distribution: Distribution) -> Array:
-    """By draw, a z-score for the location.
-
-    The mean normal score has a known distribution, but a wrong shape can move it too. So it counts
-    only as far as the plain mean bears it out, which can only make false alarms rarer.
-    """
-    scores = special.ndtri(u).sum(-1) / u.shape[-1] ** 0.5
-    with np.errstate(divide="ignore", invalid="ignore"):
-        error = np.broadcast_to(distribution.var(), u.shape).sum(-1) ** 0.5
-        plain = np.nan_to_num(np.sum(values - distribution.mean(), -1) / error)
-    return np.asarray(scores.clip(np.minimum(plain, 0), np.maximum(plain, 0)))
 
 
 def _for_plot(u: Array) -> Array:

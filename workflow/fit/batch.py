@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 
 from veribayes import inputs
-from veribayes.analytic.marginal import summary_table
-from veribayes.display.result import Block, Result
+from veribayes.display.result import Block, Result, Table
+from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError, ValidationWarning
 from veribayes.models.base import Model
 from veribayes.parallel import map_tasks
@@ -21,6 +21,8 @@ from veribayes.workflow.fit.fitting import quiet_fit
 from veribayes.workflow.fit.result import Fit
 
 MAX_FITS = 10_000
+NAMED = 20
+EXPLAINED = 3
 
 
 def fit_many(
@@ -93,8 +95,22 @@ class Fits(Result):
         others = [
             f"{name} ({fit.verdict})" for name, fit in self.fits.items() if not fit.validation
         ]
-        passed = f"{counts[Verdict.PASS]:,} of {len(self):,} fits passed the check of their draws."
-        return f"{passed} These did not: {', '.join(others[:20])}." if others else passed
+        passed = f"{counts[Verdict.PASS]:,} of {counted(len(self), 'fit')} passed the check of their draws."
+        return f"{passed} These did not: {in_a_row(others, NAMED)}." if others else passed
+
+    @property
+    def doubts(self) -> list[str]:
+        """Which fits' data contradict their models, and what becomes of their answers."""
+        doubted = {
+            name: fit.headline.doubt for name, fit in self.fits.items() if fit.headline.doubt
+        }
+        if not doubted:
+            return []
+        first = (
+            f"In {len(doubted):,} of {counted(len(self), 'fit')} the data contradict the model: "
+            f"{in_a_row(list(doubted), NAMED)}."
+        )
+        return [first, *[f"{name}: {doubt}" for name, doubt in doubted.items()][:EXPLAINED]]
 
     def summary(self) -> pd.DataFrame:
         """The fits' summaries one below the other, with each one's name and verdict."""
@@ -107,22 +123,35 @@ class Fits(Result):
 
     @property
     def title(self) -> str:
-        return f"{len(self):,} fits"
+        return counted(len(self), "fit")
 
     def blocks(self) -> list[Block]:
-        summary = self.summary().loc[:, :"upper"]
-        scalars = summary[summary["label"].isna()]
-        return [self.conclusion, summary_table(scalars if len(scalars) else summary)]
+        answers = [_answer_rows(name, fit) for name, fit in self.fits.items()]
+        rows = pd.concat(answers, ignore_index=True)
+        rows = rows if rows["label"].notna().any() else rows.drop(columns="label")
+        spread = ((rows["upper"] - rows["lower"]) / 4).to_numpy()
+        table = [Table("Each fit's answer, with 95% intervals", rows, spread)] if len(rows) else []
+        if self.verdict == Verdict.PASS:
+            return [*self.doubts, self.conclusion, *table]
+        return [self.conclusion, *self.doubts, *table]
 
     def main_table(self) -> pd.DataFrame:
         return self.summary()
 
     def to_dict(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, "fits": self.fits}
+        return {"verdict": self.verdict, "doubts": self.doubts, "fits": self.fits}
 
 
 def _fit_one(task: tuple[Model, int], **options: Any) -> Fit:
     model, seed = task
     result = quiet_fit(model, seed=seed, **options)
-    result.summary()  # kept with the fit, so that the worker does this work too
+    _ = result.headline  # kept with the fit, so that the worker does this work too
     return result
+
+
+def _answer_rows(name: Hashable, fit: Fit) -> pd.DataFrame:
+    """The estimates that a fit leads with. None, if it gives no answer."""
+    leading = (list(fit.model.subjects()) or fit.model.vectors()) if fit.headline.source else []
+    estimates = fit.headline.estimates[["variable", "label", "median", "lower", "upper"]]
+    rows = estimates[estimates["variable"].isin(leading)]
+    return pd.DataFrame({"fit": [name] * len(rows)}, rows.index).join(rows)

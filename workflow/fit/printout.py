@@ -20,15 +20,16 @@ ENDS = 4
 
 
 def blocks(fit: "Fit") -> list[Block]:
-    sampling, check = fit.sampling, fit.predictive_check
+    sampling = fit.sampling
     if sampling and sampling.densities and not sampling.densities.agree:
         return [verdict(fit, sampling)]
-    doubts = [check.conclusion] if check and check.contradicted else []
-    remarks = fit.exact.remarks() if fit.exact else []
+    headline = fit.headline
+    doubts = [*filter(None, [headline.doubt]), *fit.model.caveats()]
+    remarks = fit.exact.remarks() if fit.exact and headline.source else []
     closing = [verdict(fit, sampling)] if sampling else []
     if fit.exact is None:  # the numbers rest on draws that nothing has checked
         doubts, closing = [*doubts, *closing], []
-    answer = fit.model.answer(fit.estimates)
+    answer = fit.model.answer(headline.estimates) if headline.source else ""
     return [
         *filter(None, [answer]),
         *doubts,
@@ -77,7 +78,7 @@ def verdict(fit: "Fit", sampling: Sampling) -> str:
 
 def _main_table(fit: "Fit") -> Table:
     """The answer's scalars, its vectors, and then the other scalars."""
-    model, estimates = fit.model, fit.estimates
+    model, estimates = fit.model, fit.headline.estimates
     scalars = estimates.loc[estimates["label"].isna(), "variable"].tolist()
     leading = [*model.subjects(), *model.vectors()] or estimates["variable"].unique().tolist()
     parts, cuts = [], []
@@ -93,6 +94,8 @@ def _main_table(fit: "Fit") -> Table:
     meanings = rows["variable"].map(model.glossary).mask(rows["variable"].duplicated()).fillna("")
     columns = rows[["median", "lower", "upper"]]
     source = fit.exact.heading if fit.exact else "Estimates from the draws"
+    if fit.headline.source != "posterior":
+        source = "Sandwich estimates" if fit.headline.source else "What the contradicted model says"
     caption = f"{source}, with 95% intervals{''.join(cuts)}"
     return _table(caption, rows, columns.assign(meaning=meanings) if meanings.any() else columns)
 

@@ -14,6 +14,7 @@ from veribayes.display.result import Block, Result
 from veribayes.models.base import Model
 from veribayes.progress import progress
 from veribayes.validation.checking.report import Report, Verdict
+from veribayes.validation.criticism.headline import Headline, headline
 from veribayes.validation.criticism.predictive import PredictiveCheck, can_check, predictive_check
 from veribayes.workflow.fit import printout
 from veribayes.workflow.fit.diagnostics import Diagnostics
@@ -85,6 +86,11 @@ class Fit(Result):
         if not can_check(self.model):
             return None
         return predictive_check(self.model, self.draws if self.model.without_exact else None)
+
+    @cached_property
+    def headline(self) -> Headline:
+        """The estimates that the printout leads with: the posterior's, unless they would mislead."""
+        return headline(self.model, self.predictive_check, self.estimates)
 
     @cached_property
     def findings(self) -> dict[str, Result]:
@@ -167,6 +173,8 @@ class Fit(Result):
             "dropped": self.dropped,
             "verdict": self.verdict,
             "predictive_check": self.predictive_check,
+            "answer_from": self.headline.source,
+            **({"sandwich": self.headline.estimates} if self.headline.source == "sandwich" else {}),
             "summary": self.summary(),
             "log_evidence": exact.log_evidence if exact else None,
             "quadrature_error": exact.error if exact else None,

@@ -1,0 +1,29 @@
+"""Whether the rows that were added up to each group's count vary more than chance allows."""
+
+import numpy as np
+from scipy import special
+
+from veribayes.arrays import Array
+
+LEVEL = 0.05
+
+
+def dispersion(counts: Array, sizes: Array, rows: Array, squares: Array, binomial: bool) -> float:
+    """Pearson's χ² over its degrees of freedom, or 1 if the excess may be chance.
+
+    Each group has its total count and size, its number of `rows`, and their sum of count² / size.
+
+    >>> one = np.ones(1)  # a group of the counts 0, 0, 0 and 12
+    >>> dispersion(12 * one, 4 * one, 4 * one, 144 * one, binomial=False)
+    31.6
+    """
+    rates = counts / np.where(sizes > 0, sizes, 1)
+    variances = rates * (1 - rates) if binomial else rates
+    telling = (variances > 0) & (rows > 1)
+    chi2 = np.sum((squares - counts * rates)[telling] / variances[telling])
+    df = np.sum(rows[telling] - 1)
+    if df == 0 or special.chdtrc(df, max(chi2, 0)) > LEVEL:
+        return 1.0
+    # With few rows the ratio is itself uncertain, so it is widened as Student's t is.
+    widening = (special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2
+    return float(f"{chi2 / df * widening:.3g}")

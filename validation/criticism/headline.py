@@ -1,0 +1,56 @@
+"""What may be said first of a fit whose data contradict its model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from veribayes.models.base import Model
+from veribayes.validation.criticism.predictive import MANY_ROWS, PredictiveCheck
+from veribayes.validation.criticism.sandwich import NoSandwich, sandwich_intervals
+
+LEAST_COVERAGE = 0.93  # of a 95% interval that is kept
+MAX_WORK = 2e7  # as for the sandwich, but so that no fit waits long
+
+
+@dataclass(frozen=True, eq=False)
+class Headline:
+    """The `estimates` that a fit leads with, their `source`, and the `doubt` to show with them.
+
+    Without a source there is no answer, and the estimates are those of the contradicted model.
+    """
+
+    source: Literal["posterior", "sandwich"] | None
+    estimates: pd.DataFrame
+    doubt: str = ""
+
+
+def headline(model: Model, check: PredictiveCheck | None, estimates: pd.DataFrame) -> Headline:
+    """The posterior's `estimates` if they hold, or else ones that allow for what the check found."""
+    if check is None or not check.contradicted:
+        return Headline("posterior", estimates)
+    if model.tolerates and "location" not in check.departures:
+        robust = _sandwich(model)
+        leading = robust[robust["variable"].isin([*model.subjects(), *model.vectors()])]
+        if len(leading) and leading["coverage"].min() < LEAST_COVERAGE:
+            allowing = (
+                "So the answer does not come from the posterior: it is the sandwich estimate, "
+                "which needs only that the rows are independent, and ignores the prior."
+            )
+            ends = {"estimate": "median", "sandwich_lower": "lower", "sandwich_upper": "upper"}
+            table = robust[["variable", "label", *ends]].rename(columns=ends)
+            return Headline("sandwich", table, f"{check.contradiction} {allowing}")
+        if len(leading) or (check.departures <= model.tolerates and check.rows >= MANY_ROWS):
+            harmless = "The answer's interval does not rest on that, but predictions would."
+            return Headline("posterior", estimates, f"{check.contradiction} {harmless}")
+    withheld = f"{check.contradiction} So no answer is given. {model.if_contradicted}"
+    return Headline(None, estimates, withheld.strip())
+
+
+def _sandwich(model: Model) -> pd.DataFrame:
+    """No rows, if there is none."""
+    try:
+        return sandwich_intervals(model, 0.95, MAX_WORK)
+    except NoSandwich:
+        return pd.DataFrame({"variable": np.array([], dtype=str)})
