@@ -8,6 +8,7 @@ import numpy as np
 from veribayes import priors
 from veribayes.analytic.distributions import Beta, Gamma, Normal
 from veribayes.analytic.empirical.empirical_bayes import FittedPrior
+from veribayes.analytic.posteriors import default_priors
 from veribayes.analytic.posteriors.counts import beta_binomial, gamma_poisson
 from veribayes.analytic.posteriors.normal.hierarchy import NormalHierarchy
 from veribayes.analytic.posteriors.normal.means import normal_means_posterior
@@ -56,8 +57,7 @@ class BetaPrior(FittedPrior):
 
     def _full(self) -> "Posterior":
         likelihood = beta_binomial.BetaBinomialLikelihood(self.successes, self.trials)
-        mixed = ((self.successes > 0) & (self.successes < self.trials)).any()
-        spread = priors.Flat() if mixed else priors.HalfNormal(1)
+        spread = default_priors.binomial_spread(self.successes, self.trials)
         labels = self.labels.rename("group")
         return beta_binomial.hierarchical_binomial_posterior(
             likelihood, labels, priors.Beta(1, 1), spread
@@ -103,7 +103,7 @@ class GammaPrior(FittedPrior):
         likelihood = gamma_poisson.GammaPoissonLikelihood(
             self.counts, self.exposure, self.frequencies
         )
-        mean_prior = gamma_poisson.wide_mean_prior(self.counts, self.exposure)
+        mean_prior = default_priors.poisson_mean(self.counts, self.exposure)
         return gamma_poisson.hierarchical_poisson_posterior(
             likelihood, self.labels.rename("group"), mean_prior, priors.HalfCauchy(1)
         )
@@ -136,7 +136,8 @@ class NormalPrior(FittedPrior):
         if len(self.se) < 3:
             raise InputError("With two groups, the full fit needs a proper prior on tau.")
         means = NormalHierarchy(self.estimates, self.se**2, priors.Flat())
-        return normal_means_posterior(means, self.labels.rename("group"), priors.Flat())
+        spread = default_priors.normal_spread(self.estimates, self.se)
+        return normal_means_posterior(means, self.labels.rename("group"), spread)
 
 
 def _ratio(counts: Array, sizes: Array) -> Array:

@@ -45,7 +45,7 @@ class SummedCounts(Hierarchical):
             return []
         return [
             f"The rows within a {self.unit} vary more than chance allows, so the model takes the "
-            f"counts' variance to be {self.dispersion:g} times as large. The intervals allow for it."
+            f"counts' variance to be {self.dispersion:g} times as large."
         ]
 
     def layers(self, values: dict[str, Array], rng: np.random.Generator) -> dict[str, Layer]:

@@ -73,7 +73,7 @@ class TwoGroups(Model):
     )
     null: PriorOf[priors.Normal] = prior_option(
         None,
-        "of a score with no effect: normal(mean, sd); by default theoretical, unless that is ruled out",
+        "of a score with no effect: normal(mean, sd); by default theoretical, unless ruled out",
         priors.Normal,
         named={"theoretical": THEORETICAL},
     )
@@ -86,9 +86,7 @@ class TwoGroups(Model):
     glossary = {"pi0": "share with no effect", "slab_sd": "sd of the real effects"}
     observed_name = "z"
     unseen = "whether the tests are independent"
-    if_contradicted = (
-        "The fdr command, or false_discoveries, assumes nothing about the real effects."
-    )
+    if_contradicted = "The fdr command (false_discoveries) assumes nothing about real effects."
 
     def _clean(self) -> Clean:
         data = self._columns("z", "labels")
@@ -105,7 +103,7 @@ class TwoGroups(Model):
             return []
         return [
             f"The null is not N(0, 1): scores with no effect are taken to have mean "
-            f"{self.null.mean:g} and standard deviation {self.null.sd:g}, and are shown in those units."
+            f"{self.null.mean:g} and standard deviation {self.null.sd:g}, and are standardised."
         ]
 
     def variable_priors(self) -> dict[str, priors.Prior]:

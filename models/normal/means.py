@@ -32,7 +32,10 @@ from veribayes.models.reduced import hierarchies as reduced
 
 # What a normal population's priors may be: in words, and then as families.
 MEAN_PRIORS = "flat, normal(mean, sd) or a fixed number"
-SPREAD_PRIORS = "flat, half-normal(scale), half-cauchy(scale) or a fixed number; by default flat, but for few groups"
+SPREAD_PRIORS = (
+    "flat, half-normal(scale), half-cauchy(scale) or a fixed number; "
+    "by default flat, but half-Cauchy for three or four groups"
+)
 MEANS = (priors.Normal, priors.Flat, priors.Fixed)
 SPREADS = (*priors.SPREADS, priors.Fixed)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,15 @@ from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.default_priors import normal_spread
 from veribayes.analytic.posteriors.normal.hierarchy import MeanPrior, SpreadPrior
-from veribayes.analytic.posteriors.normal.partial_pooling import Trial, partial_pooling_posterior
+from veribayes.analytic.posteriors.normal.partial_pooling import (
+    Trial,
+    TrialPosterior,
+    partial_pooling_posterior,
+)
+from veribayes.analytic.rankings.trial import LEVELS, TrialEffects, scopes_table, sites_table
 from veribayes.analytic.sufficient import Samples
 from veribayes.arrays import Array
+from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError
 from veribayes.models.arguments import (
     Groups,
@@ -34,6 +40,8 @@ from veribayes.models.normal.means import MEAN_PRIORS, MEANS, SPREAD_PRIORS, SPR
 from veribayes.models.normal.rows import NormalRows, prior_of_mean
 from veribayes.models.reduced import hierarchies as reduced
 
+TOLERATED_WIDTH = 1.1  # of the average effect's interval, as a ratio
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartialPooling(NormalRows, Hierarchical):
@@ -47,7 +55,8 @@ class PartialPooling(NormalRows, Hierarchical):
 
     `baseline="shared"` gives all sites one baseline, which books any difference between them as
     an effect of the treatment. A site with one arm is kept. `exact().predictive()` is the effect
-    at a new site.
+    at a new site, and `effects()` sets that beside the average over the trial's own subjects. With
+    three or four sites, the default prior on `sigma_delta` is a half-Cauchy.
 
     Examples
     --------
@@ -73,7 +82,7 @@ class PartialPooling(NormalRows, Hierarchical):
         "outcome_i ~ N(baseline_j + delta_j · treated_i, sigma²), j being the site of subject i",
     )
     glossary = {
-        "mu_delta": "average effect",
+        "mu_delta": "average effect in the population of sites",
         "sigma_delta": "sd between sites",
         "delta": "each site's effect",
         "sigma": "sd within an arm",
@@ -118,6 +127,68 @@ class PartialPooling(NormalRows, Hierarchical):
             "mu_delta": "The treatment's average effect" + self.named("outcome", " on {}"),
             "sigma_delta": "Its standard deviation between sites",
         }
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        return self._trial_effects(summary).answer
+
+    def caveats(self) -> list[str]:
+        if self._widening == 1:
+            return []
+        return [
+            "The arms' variances differ, so the interval over the subjects is widened to "
+            f"{self._widening:.2g} times the model's."
+        ]
+
+    def findings(self) -> dict[str, Result]:
+        return {"trial": self.effects(), **super().findings()}
+
+    @tells_dropped
+    def effects(self) -> TrialEffects:
+        """The effect over the trial's subjects, in the population of sites, and at a new site."""
+        return self._trial_effects(self.exact()["delta"].summary())
+
+    def _trial_effects(self, summary: pd.DataFrame) -> TrialEffects:
+        rows = summary.loc[summary["variable"] == "delta", ["lower", "median", "upper"]]
+        control, treated = self._arm_sizes
+        sites = sites_table(self.labels, control, treated, self.unpooled()[0], rows.to_numpy().T)
+        outcome = self.named("outcome", "{}", "the outcome")
+        return TrialEffects(self._scopes, sites, outcome, remarks=tuple(self.caveats()))
+
+    @cached_property
+    def _scopes(self) -> pd.DataFrame:
+        exact = cast(TrialPosterior, self.exact())
+        own = exact.average_effect(self._weights).ppf(LEVELS)
+        own = own[1] + self._widening * (own - own[1])
+        if isinstance(self.mean_prior, priors.Fixed):
+            everywhere = np.full(3, self.mean_prior.value)
+        else:
+            everywhere = exact["mu_delta"].ppf(LEVELS)
+        return scopes_table([own, everywhere, exact.predictive().ppf(LEVELS)])
+
+    @cached_property
+    def _arm_sizes(self) -> Array:
+        """Of each site's control arm and treated arm."""
+        sites = len(self.labels)
+        cell = self.groups.codes.astype(np.int64) + sites * self.treated
+        return np.bincount(cell, self.n, 2 * sites).reshape(2, sites)
+
+    @property
+    def _weights(self) -> Array:
+        return np.asarray(self._arm_sizes.sum(axis=0))
+
+    @cached_property
+    def _widening(self) -> float:
+        """The average effect's standard error under each arm's own variance, over the model's."""
+        trial, informed = self.trial, self.trial.effects.informed
+        weights, common = self._weights * informed, trial.squares / trial.df
+        own = pooled = 0.0
+        for arm in (trial.control, trial.treated):
+            weight = weights if len(arm.n) == len(weights) else weights.sum()
+            share = weight**2 / np.maximum(arm.n, 1)
+            own += share @ np.where(arm.n > 1, arm.squares / np.maximum(arm.n - 1, 1), common)
+            pooled += share.sum() * common
+        ratio = float(np.sqrt(own / pooled))
+        return ratio if ratio > TOLERATED_WIDTH else 1.0
 
     @property
     def labels(self) -> pd.Index:

@@ -28,9 +28,12 @@ arm = np.arange(200) < 50
         (models.Normal(geyser.eruption_minutes), "two humps"),
         (models.Normal(rng.exponential(size=100_000)), "skewed to the right"),
         (models.Proportion(rats.tumours, rats.rats), "more spread out"),
-        (models.TreatmentEffect(rng.normal(2 * arm, 1 + 2 * arm), arm), "prediction is high"),
+        (
+            models.TreatmentEffect(rng.normal(2 * arm, 1 + 2 * arm), arm, variances="equal"),
+            "prediction is high",
+        ),
         (models.NormalMeans([*rng.normal(size=40), 30], [0.3] * 41), "effect of group 40"),
-        (models.TwoGroups(datasets.load("hiv_z").z), "more bunched"),
+        (models.TwoGroups(datasets.load("hiv_z").z, null="theoretical"), "more bunched"),
     ],
 )
 def test_contradictions_are_found_and_shown_first(model, finding):

@@ -39,7 +39,7 @@ class Test(NamedTuple):
 
 
 class Features(NamedTuple):
-    """`lone_outlier` says whether the most extreme value is so even among the others as they are."""
+    """`lone_outlier` says whether the most extreme value is so for the data's own spread too."""
 
     tests: list[Test]
     lone_outlier: bool

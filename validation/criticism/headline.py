@@ -27,7 +27,7 @@ class Headline:
 
 
 def headline(model: Model, check: PredictiveCheck | None, estimates: pd.DataFrame) -> Headline:
-    """The posterior's `estimates` if they hold, or else ones that allow for what the check found."""
+    """The posterior's `estimates` if they hold, or else ones that allow for the findings."""
     if check is None or not check.contradicted:
         return Headline("posterior", estimates)
     if model.tolerates and "location" not in check.departures:

@@ -79,8 +79,8 @@ class PredictiveCheck(Result):
         if self.rows < MANY_ROWS:
             return f"With only {self.rows} rows, a predictive check can say little about the model."
         return (
-            f"A predictive check of the {self.rows:,} rows found no outlier, and no wrong location, "
-            f"spread or shape. It cannot see {self.unseen}."
+            f"A predictive check of the {self.rows:,} rows found no outlier, and no wrong "
+            f"location, spread or shape. It cannot see {self.unseen}."
         )
 
     @property

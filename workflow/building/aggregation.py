@@ -6,11 +6,20 @@ from typing import Any, Self
 
 import polars as pl
 
+from veribayes.analytic.posteriors.counts.dispersion import dispersion
 from veribayes.errors import InputError, Option
 from veribayes.inputs import MAX_MAGNITUDE
 from veribayes.models.arguments import Kind
 from veribayes.models.base import Model
-from veribayes.workflow.building.cells import BROKEN_RULE, FAULT, NO_FAULT, ROWS, SQUARES, Reduction
+from veribayes.workflow.building.cells import (
+    BROKEN_RULE,
+    FAULT,
+    NO_FAULT,
+    ROWS,
+    SIZED_ROWS,
+    SQUARES,
+    Reduction,
+)
 from veribayes.workflow.tables import LINE
 
 
@@ -26,6 +35,7 @@ class Aggregation:
     kinds: dict[str, Kind]
     reduction: Reduction | None = None
     rule: str = ""
+    dispersed: str | None = None  # "trials" or "exposure", if the dispersion is to be measured
 
     @classmethod
     def of(cls, model: type[Model], given: Collection[str], sum_rows: bool) -> Self:
@@ -36,10 +46,13 @@ class Aggregation:
         keys = tuple(name for name, kind in kinds.items() if kind in ("labels", "arms"))
         values, count = set(kinds) - set(keys), pl.col(observed)
         is_count, rule = (count >= 0) & (count == count.floor()), "be a count"
+        measured = "dispersion" in {f.name for f in fields(model)} - set(given)
+        dispersed = model.reduction if measured else None
         if size and values == {observed} and model.reduction == "trials":
             return cls(observed, size, kinds | {observed: "flags"}, Reduction((*keys, observed)))
         if size and values == {observed} and (keys or sum_rows):
-            return cls(observed, size, kinds, Reduction(keys, (observed,), rule=is_count), rule)
+            sums = Reduction(keys, (observed,), rule=is_count)
+            return cls(observed, size, kinds, sums, rule, dispersed)
         if size and values == {observed, size} and sum_rows:
             total = pl.col(size)
             if model.reduction == "exposure":
@@ -49,9 +62,8 @@ class Aggregation:
                 )
             else:
                 fits, rule = (count <= total) & (total == total.floor()), f"{rule}, at most {size}"
-            return cls(
-                observed, size, kinds, Reduction(keys, (observed, size), rule=is_count & fits), rule
-            )
+            sums = Reduction(keys, (observed, size), rule=is_count & fits)
+            return cls(observed, size, kinds, sums, rule, dispersed)
         if sum_rows:
             raise InputError(Option("sum_rows", True), " needs counts, with no frequencies.")
         if model.reduction == "summaries" and values == {observed}:
@@ -89,10 +101,16 @@ class Aggregation:
             totals = (
                 count.sum(),
                 pl.col(size if size in reduction.summed else ROWS).sum().alias(size),
+                pl.col([SIZED_ROWS, SQUARES] if self.dispersed else []).sum(),
             )
             columns = (
                 cells.group_by(keys, maintain_order=True).agg(totals)
                 if keys
                 else cells.select(totals)
             )
-        return {column.name: column.to_numpy() for column in columns}
+        arguments: dict[str, Any] = {column.name: column.to_numpy() for column in columns}
+        if self.dispersed:
+            sums = arguments[observed], arguments[str(self.size)]
+            spread = arguments.pop(SIZED_ROWS), arguments.pop(SQUARES)
+            arguments["dispersion"] = dispersion(*sums, *spread, self.dispersed == "trials")
+        return arguments

@@ -13,6 +13,7 @@ from veribayes.errors import InputError
 from veribayes.models.base import MAX_GROUPS
 
 ROWS, SQUARES, FAULT = "_rows", "_squares", "_fault"
+SIZED_ROWS = "_sized_rows"
 NO_FAULT, MISSING, BROKEN_RULE = range(3)
 MAX_CELLS = 2 * MAX_GROUPS
 PENDING_CELLS = 1_000_000
@@ -28,7 +29,8 @@ class Reduction:
     keys
         Rows that agree in these share a cell.
     summed
-        Columns of which a cell holds the sum.
+        A count, and perhaps its size, of which a cell holds the sums. For a test of dispersion it
+        also holds the sum of count² / size in `SQUARES`, over its `SIZED_ROWS`.
     averaged
         A column of which a cell holds the mean, with its squared deviations in `SQUARES`.
     rule
@@ -52,6 +54,12 @@ class Reduction:
                 raise InputError(f"{name} must hold real numbers, but holds {kind} values.")
         rows = rows.with_columns(pl.col(values).cast(pl.Float64))
         rows = rows.with_columns(pl.selectors.float().fill_nan(None))
+        if self.summed:
+            count, size = pl.col(self.summed[0]), pl.col(self.summed[-1])
+            size = size if len(self.summed) > 1 else pl.lit(1.0)
+            squares = pl.when(size > 0).then(count**2 / size).otherwise(0.0)
+            sized = (size > 0).cast(pl.Int64)
+            rows = rows.with_columns(squares.alias(SQUARES), sized.alias(SIZED_ROWS))
         missing = pl.any_horizontal(pl.col(*self.keys, *values).is_null())
         fault = pl.when(missing).then(MISSING).when(self.rule).then(NO_FAULT).otherwise(BROKEN_RULE)
         statistics, origin = self._totals(pl.len().cast(pl.Int64)), 0.0
@@ -92,7 +100,8 @@ class Reduction:
         return self.of_rows(from_pandas(rows).lazy())
 
     def _totals(self, rows: pl.Expr) -> list[pl.Expr]:
-        return [rows.alias(ROWS), pl.col(self.summed).sum(), pl.col(self.kept).first()]
+        summed = (*self.summed, SQUARES, SIZED_ROWS) if self.summed else ()
+        return [rows.alias(ROWS), pl.col(summed).sum(), pl.col(self.kept).first()]
 
     def _merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         parts = [part for part in parts if len(part)] or parts[:1]

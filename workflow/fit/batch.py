@@ -95,7 +95,7 @@ class Fits(Result):
         others = [
             f"{name} ({fit.verdict})" for name, fit in self.fits.items() if not fit.validation
         ]
-        passed = f"{counts[Verdict.PASS]:,} of {counted(len(self), 'fit')} passed the check of their draws."
+        passed = f"{counts[Verdict.PASS]:,} of {self.title} passed the check of their draws."
         return f"{passed} These did not: {in_a_row(others, NAMED)}." if others else passed
 
     @property

@@ -89,7 +89,7 @@ class Fit(Result):
 
     @cached_property
     def headline(self) -> Headline:
-        """The estimates that the printout leads with: the posterior's, unless they would mislead."""
+        """The estimates that the printout leads with: the posterior's, unless they mislead."""
         return headline(self.model, self.predictive_check, self.estimates)
 
     @cached_property

@@ -71,12 +71,6 @@ class GammaPoissonLikelihood:
         return np.asarray(log_likelihood, dtype=float)
 
 
-def wide_mean_prior(counts: Array, exposure: Array) -> priors.Gamma:
-    """The default prior on the mean rate, whose own mean is ten times the largest observed rate."""
-    largest = np.max((counts[exposure > 0] + 1) / exposure[exposure > 0])
-    return priors.Gamma(0.5, 0.05 / largest)
-
-
 def hierarchical_poisson_posterior(
     likelihood: GammaPoissonLikelihood,
     labels: pd.Index,

@@ -160,6 +160,17 @@ class NormalHierarchy:
         variance = sum(term**2 for term in terms)
         return Normal(effects * effect.loc + offsets * offset.loc, np.sqrt(variance))
 
+    def average(self, weights: Array, tau: Array, sigma: Array) -> Normal:
+        """Of the groups' own effects, under `weights` that add up to one."""
+        mu = self.mu(tau, sigma)
+        offset = self.offset(tau, sigma, mu.loc)
+        given = (np.asarray(value)[..., None] for value in (tau, sigma, mu.loc, offset.loc))
+        effects = self.effect(slice(None), *given)
+        own = effects.weight @ weights
+        by_mu = effects.shrinkage @ weights + own * offset.weight
+        shared = (own * offset.scale) ** 2 + (by_mu * mu.scale) ** 2
+        return Normal(effects.loc @ weights, np.sqrt(effects.scale**2 @ weights**2 + shared))
+
     def new_effect(self, tau: Array, sigma: Array) -> Normal:
         """Of a new group."""
         mu = self.mu(tau, sigma)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -167,9 +167,16 @@ def _both_spreads(trial: Trial, prior: priors.Spread, moments: Moments) -> Sprea
     return Spreads(variables, lambda given, *rest: average(joint, given, softplus, *rest))
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class TrialPosterior(Posterior):
+    """`average_effect(weights)` is the posterior of a weighted mean of the sites' own effects."""
+
+    average_effect: Callable[[Array], Marginal]
+
+
 def partial_pooling_posterior(
     trial: Trial, labels: pd.Index, spread_prior: SpreadPrior
-) -> Posterior:
+) -> TrialPosterior:
     """Quadrature over the spreads σ_δ and σ; given both, everything is normal."""
     effects, moments = trial.effects, Moments.of(trial, spread_prior)
     hyper = Hyperparameters(
@@ -228,4 +235,9 @@ def partial_pooling_posterior(
             trial.baseline,
             labels=labels,
         )
-    return Posterior(variables, predict)
+
+    def average_effect(weights: Array) -> Marginal:
+        given = partial(effects.average, weights / weights.sum())
+        return Marginal("average_effect", scalar(given, moments.delta[weights > 0].min()))
+
+    return TrialPosterior(variables, predict, average_effect=average_effect)
