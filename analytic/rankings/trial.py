@@ -61,8 +61,8 @@ class TrialEffects(Result):
             f"Over the {subjects:,} subjects in the trial{allowing}, {self.arms[1]} changes {what} "
             f"by {median}{points} on average against {self.arms[0]}: between {lower} and {upper} "
             f"with 95% probability. {self._on_the_risks()}In the population of sites like these, "
-            f"the average effect lies between {everywhere[0]} and {everywhere[2]}; at one new site, "
-            f"between {new[0]} and {new[2]}."
+            f"the average effect lies between {everywhere[0]} and {everywhere[2]}; at one new "
+            f"site, between {new[0]} and {new[2]}."
         )
 
     def blocks(self) -> list[Block]:
