@@ -10,6 +10,6 @@ from .errors import ValidationWarning as ValidationWarning
 from .workflow.building.from_table import from_table as from_table
 from .workflow.fit.batch import fit_many as fit_many
 from .workflow.fit.fitting import fit as fit
+from .workflow.fit.loading import load as load
 from .workflow.fit.result import Fit as Fit
-from .workflow.saving.netcdf import load as load
 from .workflow.tables import read_table as read_table

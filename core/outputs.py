@@ -3,13 +3,15 @@
 import os
 import secrets
 import shutil
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import pandas as pd
 
 from veribayes.errors import InputError
+from veribayes.interrupts import handling, interrupts_noticed
 
 
 def writable(path: str | Path) -> Path:
@@ -39,9 +41,10 @@ def replacing(path: str | Path) -> Iterator[Path]:
         target = writable(path)
         scratch = target.with_name(f".veribayes-{secrets.token_hex(6)}.part")
         try:
-            yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
+            with _removed_on_termination(scratch), interrupts_noticed():
+                yield scratch
+                with scratch.open("rb+") as file:
+                    os.fsync(file.fileno())
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)
@@ -49,6 +52,18 @@ def replacing(path: str | Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from None
+
+
+def _removed_on_termination(scratch: Path) -> AbstractContextManager[None]:
+    """`kill` ends Python without running its `finally` blocks."""
+
+    def remove_and_end(number: int, frame: object) -> None:
+        scratch.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    ends_us = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    return handling(signal.SIGTERM, remove_and_end) if ends_us else nullcontext()
 
 
 def write_csv(table: pd.DataFrame, path: str | Path) -> None:

@@ -92,7 +92,7 @@ def test_a_total_by_another_name_is_not_a_group(run, at):
     rows = ["a,1,10", "b,5,10", "c,7,10"]
     table = "\n".join(["ward,k,n", *rows[:at], "England,13,30", *rows[at:]])
     command = "proportions FILE --successes k --trials n --groups ward"
-    assert f"line {at + 2} are the sums" in run(f"fit {command} --exact", table, status=2)
+    assert f"line {at + 2} ('England')" in run(f"fit {command} --exact", table, status=2)
     clean = summary(run, command, "\n".join(["ward,k,n", *rows]))
     assert summary(run, f"{command} --totals drop", table) == clean
     assert "England" in str(summary(run, f"{command} --totals keep", table))

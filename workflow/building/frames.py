@@ -1,5 +1,7 @@
 """A model's columns from a pandas, Polars or Dask frame, reduced where the frame lives."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -10,7 +12,7 @@ from veribayes.errors import InputError, NotYesOrNoError, Option
 from veribayes.progress import progress
 from veribayes.workflow.building.aggregation import Aggregation
 from veribayes.workflow.building.cells import FAULT, MISSING, ROWS, from_pandas
-from veribayes.workflow.tables import LINE, Provenance, Request, Settings, labels
+from veribayes.workflow.tables import LINE, Column, Provenance, Request, Settings, labels
 from veribayes.workflow.tables.columns import NUMERIC, WORDS
 from veribayes.workflow.tables.formats.opening import require_own_threads
 from veribayes.workflow.tables.header import find_name
@@ -20,48 +22,59 @@ from veribayes.workflow.tables.totals.names import Names
 
 def frame_columns(
     frame: Any, request: Request, plan: Aggregation, settings: Settings, source: Provenance
-) -> dict[str, Any]:
+) -> Mapping[str, object]:
     """The column arguments that `request` names, as rows or as the cells of `plan`."""
     lazy = _is_dask(frame) or isinstance(frame, pl.LazyFrame)
-    require_own_threads()
+    if plan.reduction is None or (plan.is_optional and not lazy):
+        rows = frame_rows(frame, request.columns, settings, source)
+        return request.arrays(_settled(rows, plan, settings, source), source)
     if lazy and settings.na:
         raise InputError(Option("na"), " is not for lazy frames. Make such values null.")
-    source.place = "in row"
-    try:
-        rows = _selected(frame, request)
-        if not lazy:
-            rows = _data_rows(_numbered(rows), request, settings, source)
-        if plan.reduction is None or (plan.is_optional and not lazy):
-            complete = _complete_rows(_numbered(rows) if lazy else rows, settings, source)
-            return request.arrays(_settled(complete, plan, settings, source), source)
-        with progress("Aggregating the rows"):
-            reduction = plan.reduction
-            cells = reduction.of_dask(rows) if _is_dask(rows) else reduction.of_rows(_polars(rows))
-    except (pl.exceptions.PolarsError, ArrowException) as error:
-        raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
+    with _errors(), progress("Aggregating the rows"):
+        used = _selected(frame, request.columns)
+        if _is_dask(used):
+            cells = plan.reduction.of_dask(used)
+        else:
+            data = used if lazy else _data_rows(used, request.columns, settings, source)
+            cells = plan.reduction.of_rows(data.lazy())
     _note_missing(int(cells.filter(pl.col(FAULT) == MISSING)[ROWS].sum()), settings, source)
     return plan.arguments(_settled(plan.sound(cells), plan, settings, source))
+
+
+def frame_rows(
+    frame: Any, columns: Mapping[str, Column], settings: Settings, source: Provenance
+) -> pl.DataFrame:
+    """As `TableReader.read` for a frame, but with each column in the type that it has there."""
+    with _errors():
+        rows = _data_rows(_selected(frame, columns), columns, settings, source)
+    required = [key for key, column in columns.items() if column.is_required]
+    complete = rows if settings.missing == "keep" else rows.drop_nulls(required)
+    _note_missing(len(rows) - len(complete), settings, source)
+    source.rows = len(complete)
+    return complete
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    require_own_threads()
+    try:
+        yield
+    except (pl.exceptions.PolarsError, ArrowException) as error:
+        raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
 
 
 def _is_dask(frame: Any) -> bool:
     return hasattr(frame, "to_delayed")
 
 
-def _polars(frame: Any) -> pl.LazyFrame:
-    local = frame.compute() if _is_dask(frame) else frame
-    return (from_pandas(local) if isinstance(local, pd.DataFrame) else local).lazy()
-
-
-def _numbered(frame: Any) -> pl.DataFrame:
-    rows = _polars(frame).with_row_index(LINE, 1)
-    return rows.with_columns(pl.selectors.float().fill_nan(None)).collect()
-
-
 def _data_rows(
-    rows: pl.DataFrame, request: Request, settings: Settings, source: Provenance
+    frame: Any, columns: Mapping[str, Column], settings: Settings, source: Provenance
 ) -> pl.DataFrame:
-    """With the values that are declared missing as null, and without rows that sum up others."""
-    kinds = {key: column.kind for key, column in request.columns.items()}
+    """Numbered, with what is missing as null, and without the rows that sum up others."""
+    local = frame.compute() if _is_dask(frame) else frame
+    rows = (from_pandas(local) if isinstance(local, pd.DataFrame) else local).lazy()
+    rows = rows.with_row_index(LINE, 1).with_columns(pl.selectors.float().fill_nan(None)).collect()
+    kinds, source.place = {key: column.kind for key, column in columns.items()}, "in row"
     if settings.na:
         rows = rows.with_columns(
             pl.when(~labels.is_declared(rows[key], settings.na)).then(key) for key in kinds
@@ -80,19 +93,13 @@ def _data_rows(
     return totals.remove(rows, names, last=True, odd_end=False) if len(rows) else rows
 
 
-def _complete_rows(rows: pl.DataFrame, settings: Settings, source: Provenance) -> pl.DataFrame:
-    complete = rows if settings.missing == "keep" else rows.drop_nulls()
-    _note_missing(len(rows) - len(complete), settings, source)
-    return complete
-
-
-def _selected(frame: Any, request: Request) -> Any:
+def _selected(frame: Any, columns: Mapping[str, Column]) -> Any:
     """The requested columns, under their keys."""
     if not (isinstance(frame, pl.LazyFrame | pl.DataFrame | pd.DataFrame) or _is_dask(frame)):
         raise InputError(f"table must be a path or a data frame, not a {type(frame).__name__}.")
     names = frame.collect_schema().names() if isinstance(frame, pl.LazyFrame) else frame.columns
     texts = list(map(str, names))
-    chosen = {key: names[find_name(column.name, texts)] for key, column in request.columns.items()}
+    chosen = {key: names[find_name(column.name, texts)] for key, column in columns.items()}
     if isinstance(frame, pl.LazyFrame | pl.DataFrame):
         return frame.select(pl.nth(texts.index(name)).alias(key) for key, name in chosen.items())
     used = frame[list(dict.fromkeys(chosen.values()))]

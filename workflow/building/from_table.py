@@ -102,7 +102,7 @@ def build[M: Model](
 
 def _file_columns(
     file: str | Path, request: Request, plan: Aggregation, settings: Settings, source: Provenance
-) -> dict[str, Any]:
+) -> Mapping[str, object]:
     with request.reading(file, settings, source) as reader:
         if plan.reduction is None:
             return request.arrays(reader.read(), source)

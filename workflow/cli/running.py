@@ -11,6 +11,7 @@ from pathlib import Path
 
 from veribayes.display.result import Result, jsonable, printable
 from veribayes.errors import InputError, Message, Option, Part, ValidationWarning
+from veribayes.interrupts import interrupts_noticed
 from veribayes.outputs import writable
 from veribayes.workflow.tables import Provenance
 
@@ -26,7 +27,8 @@ def run(args: Namespace) -> int:
             warnings.simplefilter("ignore", ValidationWarning)  # the result says the same
             warnings.showwarning = lambda message, *_, **__: _tell(message, args)
             _check_outputs(args)
-            result = _with_provenance(args.run(args), args.provenance)
+            with interrupts_noticed():
+                result = _with_provenance(args.run(args), args.provenance)
             try:
                 _write(result, args)
             finally:

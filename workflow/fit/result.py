@@ -18,7 +18,9 @@ from veribayes.validation.criticism.headline import Headline, headline
 from veribayes.validation.criticism.predictive import PredictiveCheck, can_check, predictive_check
 from veribayes.workflow.fit import printout
 from veribayes.workflow.fit.diagnostics import Diagnostics
+from veribayes.workflow.fit.record import record_of
 from veribayes.workflow.fit.sampling import STATISTICS, Sampling
+from veribayes.workflow.saving import netcdf
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -143,9 +145,7 @@ class Fit(Result):
 
     def save(self, path: str | Path) -> None:
         """Write a netCDF file that ArviZ opens, and that `veribayes.load` restores whole."""
-        from veribayes.workflow.saving import netcdf
-
-        netcdf.save(self, path)
+        netcdf.write(path, record_of(self.model, self.sampling, self.made_with), self.draws)
 
     @property
     def title(self) -> str:

@@ -1,126 +1,90 @@
-"""Fits as netCDF files that ArviZ opens. docs/saving.md specifies the format."""
+"""A record and draws as a netCDF file that ArviZ opens. docs/saving.md specifies the format."""
 
 import json
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import h5netcdf
 import numpy as np
 import xarray as xr
 
-from veribayes.analytic.posterior import plain_labels
 from veribayes.arrays import Array
-from veribayes.display.page import versions
 from veribayes.errors import InputError
-from veribayes.models.registry import REGISTRY
+from veribayes.interrupts import interrupts_noticed
 from veribayes.models.sampling.effects import BLOCK, IN_MEMORY
 from veribayes.outputs import replacing
-from veribayes.priors import kebab_case
 from veribayes.progress import progress
-from veribayes.validation.checking.check import check
-from veribayes.validation.checking.report import Report, Verdict
-from veribayes.workflow.fit.densities import DensityComparison
-from veribayes.workflow.fit.diagnostics import Diagnostics
-from veribayes.workflow.fit.result import Fit
-from veribayes.workflow.fit.sampling import Sampling
 from veribayes.workflow.saving.encoding import decode, encode
+from veribayes.workflow.saving.files import Input, Output
+from veribayes.workflow.saving.migrations import FORMAT, Record, upgraded
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import h5netcdf
+
 GROUP = "veribayes"
 SLAB = 4_000_000  # values written at once
 
 
-def save(fit: Fit, path: str | Path) -> None:
-    """Write a fit, whole or not at all."""
-    model = fit.model
-    name = kebab_case(type(model).__name__)
-    if REGISTRY.get(name) is not type(model):
-        raise InputError(f"Only models of veribayes can be saved, not {type(model).__name__}.")
-    record = {"model": name, "arguments": model.arguments(), "dropped": model.dropped}
-    record["column_names"] = model.column_names
-    record["versions"] = fit.made_with or versions()
-    groups: dict[str, xr.Dataset] = {}
-    if sampling := fit.sampling:
-        record |= {
-            "seed": fit.seed if isinstance(fit.seed, int | np.integer) else None,
-            "validation": sampling.validation.to_dict(),
-            "diagnostics": sampling.diagnostics.to_dict(),
-            "densities": sampling.densities,
-        }
-        groups = {at: _storable_labels(group) for at, group in sampling.draws.to_dict().items()}
+def write(path: str | Path, record: Record, draws: xr.DataTree | None) -> None:
+    """Write the file, whole or not at all."""
+    groups = {
+        at: _storable_labels(group) for at, group in (draws or xr.DataTree()).to_dict().items()
+    }
     arrays: dict[str, Array] = {}
     arrays["record"] = np.frombuffer(json.dumps(encode(record, arrays)).encode(), np.uint8)
     stored = {key: ([f"{key}_{k}" for k in range(a.ndim)], a) for key, a in arrays.items()}
     groups[f"/{GROUP}"] = xr.Dataset(stored, attrs={"format": FORMAT})
-    with replacing(path) as scratch:
-        _write(groups, scratch)
+    with (
+        replacing(path) as scratch,
+        interrupts_noticed(deferred=True) as stop_if_interrupted,
+        Output(scratch) as file,
+    ):
+
+        def stop_if_need_be() -> None:
+            stop_if_interrupted()
+            file.check()
+
+        try:
+            _write_groups(groups, file, stop_if_need_be)
+        finally:
+            file.check()  # what HDF5 makes of a write that was lost is beside the point
+        file.seal()
 
 
-def load(path: str | Path) -> Fit:
-    """Restore a fit that `fit.save` or `--save` wrote, in this or any earlier release.
+@contextmanager
+def reading(path: str | Path) -> Iterator[tuple[Record, xr.DataTree]]:
+    """The record, in today's format, and the draws. Many draws stay in the file until used.
 
-    The result is a `Fit`, with the draws and the verdict that it had, unless it was saved with
-    `--exact`. Draws that are too many for memory are read from the file when they are used.
-
-    Examples
-    --------
-    >>> import veribayes
-    >>> veribayes.fit(veribayes.models.Proportion(7, 20), seed=1).save("fit.nc")
-    >>> load("fit.nc").verdict
-    'pass'
+    If the block cannot make sense of them, the file is reported as damaged.
     """
-    file, shown = Path(path).expanduser(), repr(str(path))
-    if not file.is_file():
+    place, shown = Path(path).expanduser(), repr(str(path))
+    if not place.is_file():
         raise InputError(f"There is no file {shown}.")
     try:
-        tree = xr.open_datatree(file, engine="h5netcdf", cache=False)
-        if file.stat().st_size <= 8 * IN_MEMORY:
-            with tree:
-                tree.load()
+        file = Input(place)
+    except OSError as error:
+        raise InputError(f"Cannot read {shown}: {error.strerror}.") from None
+    try:
+        file.verify()
+        with interrupts_noticed(deferred=True):
+            tree = xr.open_datatree(file, engine="h5netcdf", cache=False)
+            if place.stat().st_size <= 8 * IN_MEMORY:
+                with file, tree:
+                    tree.load()
         if GROUP not in tree.children:
             raise InputError(f"{shown} is a netCDF file, but not a fit that veribayes saved.")
-        if (found := tree[GROUP].attrs["format"]) > FORMAT:
+        arrays = tree[GROUP].to_dataset()
+        if (found := int(arrays.attrs["format"])) > FORMAT:
             raise InputError(
                 f"{shown} has format {found}, from a newer veribayes. Upgrade to open it."
             )
-        return _restore(tree)
+        record = decode(json.loads(arrays["record"].to_numpy().tobytes()), arrays)
+        yield upgraded(record, found), tree.drop_nodes(GROUP)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError) as error:
         raise InputError(f"{shown} is damaged, or is not a saved fit ({error}).") from None
-
-
-def _restore(tree: xr.DataTree) -> Fit:
-    arrays = tree[GROUP].to_dataset()
-    record = decode(json.loads(arrays["record"].to_numpy().tobytes()), arrays)
-    model = REGISTRY[record["model"]](**record["arguments"])
-    model = model.with_source(record.get("column_names", {}), record["dropped"])
-    if "validation" not in record:
-        return Fit(model, made_with=record["versions"])
-    checked = bool(record["validation"]["elements"])
-    labels = model.exact().coords if checked else {}
-    coords = {dim: plain_labels(index) for dim, index in labels.items()}
-    groups = {
-        at: group.drop_encoding().assign_coords({d: coords[d] for d in coords if d in group.dims})
-        for at, group in tree.drop_nodes(GROUP).to_dict().items()
-    }
-    draws = xr.DataTree.from_dict(groups)
-    report = _report(record["validation"])
-    if checked:  # the check's plot needs each draw's place in the exact posterior
-        most = max(count for count, _ in report.elements.values())
-        again = check(draws, model.exact(), variables=report.checked, max_elements=most)
-        report = replace(report, matched=again.matched)
-    diagnostics = Diagnostics(**record["diagnostics"])
-    densities = DensityComparison(*record["densities"]) if record.get("densities") else None
-    sampling = Sampling(draws, report, diagnostics, record["seed"], densities)
-    return Fit(model, sampling, made_with=record["versions"])
-
-
-def _report(stored: dict[str, Any]) -> Report:
-    report = Report(**{f.name: stored[f.name] for f in fields(Report) if f.name in stored})
-    earlier = tuple((draws, Verdict(verdict)) for draws, verdict in report.earlier)
-    return replace(report, verdict=Verdict(report.verdict), earlier=earlier)
 
 
 def _storable_labels(group: xr.Dataset) -> xr.Dataset:
@@ -134,25 +98,30 @@ def _storable_labels(group: xr.Dataset) -> xr.Dataset:
     )
 
 
-def _write(groups: dict[str, xr.Dataset], path: Path) -> None:
+def _write_groups(groups: dict[str, xr.Dataset], file: Output, pause: Callable[[], None]) -> None:
     """With checksums. Large variables go in slabs, as they may be made only on demand."""
-    large: dict[str, list[Any]] = {
+    import h5netcdf
+
+    large = {
         at: [name for name, values in group.items() if values.size > SLAB and "draw" in values.dims]
         for at, group in groups.items()
     }
     small = {at: group.drop_vars(large[at]) for at, group in groups.items()}
-    checksums: dict[str, Any] = {
+    checksums = {
         at: {name: {"fletcher32": True} for name, values in group.items() if values.size > 1}
         for at, group in small.items()
     }
-    xr.DataTree.from_dict(small).to_netcdf(path, engine="h5netcdf", encoding=checksums)
-    with h5netcdf.File(path, "a") as file:
+    xr.DataTree.from_dict(small).to_netcdf(file, engine="h5netcdf", encoding=checksums)
+    pause()
+    with h5netcdf.File(file, "r+") as opened:
         for at, names in large.items():
             for name in names:
-                _write_in_slabs(file[at], name, groups[at][name].variable)
+                _write_in_slabs(opened[at], str(name), groups[at][name].variable, pause)
 
 
-def _write_in_slabs(group: Any, name: str, values: Any) -> None:
+def _write_in_slabs(
+    group: "h5netcdf.Group", name: str, values: xr.Variable, pause: Callable[[], None]
+) -> None:
     for dim, size in values.sizes.items():
         if dim not in group.dimensions:
             group.dimensions[dim] = size
@@ -164,3 +133,4 @@ def _write_in_slabs(group: Any, name: str, values: Any) -> None:
         for start in range(0, width, step):
             stored[..., start : start + step] = values[..., start : start + step].to_numpy()
             advance(step)
+            pause()

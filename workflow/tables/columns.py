@@ -36,6 +36,11 @@ class Column(NamedTuple):
 
     name: str
     kind: Kind
+    optional: bool = False  # a gap stays null, and costs no row
+
+    @property
+    def is_required(self) -> bool:
+        return not self.optional and self.kind != "names"
 
 
 class ColumnReader:
@@ -43,7 +48,7 @@ class ColumnReader:
 
     def __init__(self, source: Source, key: str, column: Column, settings: Settings) -> None:
         self.source, self.key, self.settings = source, key, settings
-        self.name, self.kind = column
+        self.name, self.kind = column.name, column.kind
         self.is_measured = self.kind in (*NUMERIC, "flags")
         self.at = find_name(self.name, source.names)
         sample = source.sample(self.at)
@@ -59,11 +64,13 @@ class ColumnReader:
         if self.kind == "p-values" and p_values.is_logarithmic(self.name):
             self.kind = "log-p-values"
         self._style = self._number_style(sample)
+        self.is_plain = self.kind in NUMERIC and self._style.is_plain(source.sample(self.at))
         # "NA" or "none" can be the name of one of two arms.
         self._na_is_a_label = self.kind != "arms" or (
             settings.control is not None
             and words.tidy(words.as_text(sample.unique())).drop_nulls().n_unique() <= 2
         )
+        self._tidy = pl.Series(dtype=pl.String)
         self.restart()
 
     def restart(self) -> None:
@@ -75,6 +82,8 @@ class ColumnReader:
         """Tidy words, and their distinct values."""
         cells = words.as_text(self._cells(batch))
         written = cells.unique()
+        if written.is_in(self._tidy.implode(), nulls_equal=True).all():  # as the batch before
+            return cells, written
         if (undecoded := written.str.contains(UNDECODED, literal=True)).any():
             self._refuse(
                 batch,
@@ -86,6 +95,7 @@ class ColumnReader:
         levels = words.tidy(written)
         if not self._na_is_a_label:
             levels = levels.set(words.is_missing(written), None)
+        self._tidy = written.filter(levels.eq_missing(written))
         return cells if levels.equals(written) else cells.replace_strict(written, levels), levels
 
     def values(self, batch: pl.DataFrame, checked: pl.Series) -> pl.Series:

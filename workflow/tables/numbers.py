@@ -41,6 +41,10 @@ class NumberStyle:
         values = pl.select(pl.when(fits).then(digits.cast(pl.Float64, strict=False))).to_series()
         return values / 100 if self.unit == "%" else values
 
+    def is_plain(self, cells: pl.Series) -> bool:
+        """Whether text in this style can be parsed as programs write numbers."""
+        return (self.decimal, self.unit, cells.dtype) == (".", "", pl.String) and is_plain(cells)
+
     def objection(self, unread: pl.Series) -> list[Part]:
         """Why the first of some cells cannot be read, to follow "has <cell> on line 5"."""
         cell, bare = unread.head(1), _bare(unread.head(1))

@@ -11,7 +11,8 @@ from veribayes.inputs import SHARED
 from veribayes.progress import progress
 from veribayes.workflow.tables import labels as words
 from veribayes.workflow.tables.columns import NUMERIC, WORDS, Column, ColumnReader
-from veribayes.workflow.tables.formats.source import LINE, Source
+from veribayes.workflow.tables.formats.source import LINE, Needs, Source
+from veribayes.workflow.tables.numbers import is_plain
 from veribayes.workflow.tables.provenance import Provenance
 from veribayes.workflow.tables.settings import Settings
 from veribayes.workflow.tables.totals.finding import Totals
@@ -29,7 +30,7 @@ class TableReader:
         self.source, self.settings, self.record = source, settings, record
         self._constants = {
             key: number
-            for key, (name, _) in columns.items()
+            for key, (name, *_) in columns.items()
             if key in SHARED
             and name not in source.names
             and (number := words.as_number(name)) is not None
@@ -40,7 +41,7 @@ class TableReader:
             if key not in self._constants
         }
         self.columns = dict(columns) | {
-            key: Column(reader.name, reader.kind) for key, reader in self._readers.items()
+            key: columns[key]._replace(kind=reader.kind) for key, reader in self._readers.items()
         }
         if settings.event is not None and all(c.kind != "flags" for c in columns.values()):
             raise InputError(Option("event"), " needs a column with an outcome for each row.")
@@ -66,10 +67,7 @@ class TableReader:
         numeric = {reader.key: reader.kind for reader in readers if reader.kind in NUMERIC}
         totals = Totals(numeric, self.source.place, self.settings.totals)
         record.rows, record.dropped, record.totals = 0, 0, totals.found
-        first = {0} & set(self.source.text_columns)  # it may call a row a total
-        measured = {reader.at for reader in readers if reader.is_measured}
-        cells = self.source.batches(first | {reader.at for reader in readers}, measured)
-        filled = (batch for batch in _read_ahead(cells) if len(batch))
+        filled = (batch for batch in _read_ahead(self.source.batches(self._needs())) if len(batch))
         with progress("Reading the table") as advance:
             for batch, following in itertools.pairwise(itertools.chain(filled, [None])):
                 assert batch is not None
@@ -93,18 +91,29 @@ class TableReader:
             return f"{self.source.place} {values[LINE][at]}"
 
         settled = {}
-        for key, (name, kind) in self.columns.items():
+        for key, (name, kind, _) in self.columns.items():
             if kind == "labels":
                 settled[key] = words.settle_similar(values[key], name, self.settings, where)
             elif kind == "arms":
                 settled[key] = words.treated(values[key], name, self.settings.control)
         return values.with_columns(**settled)
 
+    def _needs(self) -> Needs:
+        readers = self._readers.values()
+        first = {0} & set(self.source.text_columns)  # it may call a row a total
+        plain = {reader.at for reader in readers if reader.is_plain}
+        plain |= {at for at in first if is_plain(self.source.sample(at))}
+        return Needs(
+            used=first | {reader.at for reader in readers},
+            measured={reader.at for reader in readers if reader.is_measured},
+            plain=plain - {reader.at for reader in readers if not reader.is_plain},
+        )
+
     def _values(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Names]:
         """The batch's values, and what its rows are called."""
         labelled = {k: r.labels(batch) for k, r in self._readers.items() if r.kind in WORDS}
         texts = list(labelled.values())
-        if 0 in self.source.text_columns and all(self._readers[k].at for k in labelled):
+        if batch.schema.get("0") == pl.String and all(self._readers[k].at for k in labelled):
             texts.append((batch["0"], batch["0"]))
         names = Names.of([] if self.settings.totals == "keep" else texts, len(batch))
         checked = pl.Series(~names.certain)
@@ -119,7 +128,7 @@ class TableReader:
         return pl.DataFrame({LINE: batch[LINE], **{k: column(k) for k in self.columns}}), names
 
     def _complete(self, values: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
-        required = [key for key, column in self.columns.items() if column.kind != "names"]
+        required = [key for key, column in self.columns.items() if column.is_required]
         if self.settings.missing == "keep" or not any(values[k].has_nulls() for k in required):
             return values
         if self.settings.missing == "raise":

@@ -220,3 +220,17 @@ def test_read_table_keeps_stored_types_and_wants_a_header(path):
     path.write_text("1.5,2\n3,4\n")
     with pytest.raises(InputError, match="lack a header"):
         read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"), [("NA", None), ("nan", None), ('"1,200.5"', 1200.5), ("2.5 ", 2.5)]
+)
+def test_later_blocks_read_as_the_first(read, monkeypatch, cell, expected):
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 30)
+    monkeypatch.setattr(delimited, "BLOCK", 30)
+    rows = "".join(f"{k},0.25\n" for k in range(20))
+    content = f"id,x\n{rows}\n,\n20,{cell}\n{rows}"
+    found = read(content, {"x": "numbers"}, missing="keep")
+    assert found["x"] == [*[0.25] * 20, expected, *[0.25] * 20]
+    with pytest.raises(InputError, match="Line 24 has 3 cells"):
+        read(content.replace(cell, "1,5"), {"x": "numbers"})

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from veribayes.display.result import Result
-from veribayes.workflow.saving.netcdf import load
+from veribayes.workflow.fit.loading import load
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -19,6 +19,7 @@ from veribayes.workflow.tables.formats.layout import find_layout
 from veribayes.workflow.tables.formats.source import (
     LINE,
     UNDECODED,
+    Needs,
     Source,
     text_batch,
     without_empty_rows,
@@ -67,14 +68,16 @@ class Delimited(Source):
             )
             warnings.warn(guess, stacklevel=2)
 
-    def batches(
-        self, needed: Collection[int], measured: Collection[int] = ()
-    ) -> Iterator[pl.DataFrame]:
+    def batches(self, needs: Needs) -> Iterator[pl.DataFrame]:
         with self._text() as text:
             done = sum(1 for _ in itertools.islice(text, self._header_line))
-            size = FIRST_BLOCK
+            size, plain = FIRST_BLOCK, set[int]()  # messages on a small file quote it as typed
             while block := self._dialect.delimited(text.read(size) + text.readline()):
-                batch = self._regular(block, done)
+                batch = self._regular(block, done, plain) if plain else None
+                if batch is None:
+                    batch = self._regular(block, done)
+                    # After a block with other marks, such as NA, more are likely.
+                    plain = set(needs.plain) if size == FIRST_BLOCK else set()
                 if batch is None:
                     batch = self._irregular(block, text, done)
                 done, size = batch[LINE][-1], BLOCK
@@ -99,17 +102,18 @@ class Delimited(Source):
         except UnicodeError as error:
             raise InputError(f"The file is not {self._encoding} text ({error}).") from None
 
-    def _regular(self, block: str, done: int) -> pl.DataFrame | None:
+    def _regular(self, block: str, done: int, plain: Collection[int] = ()) -> pl.DataFrame | None:
         """The block as a batch, if each of its lines is one row that all parsers read alike."""
         delimiter = self._dialect.delimiter
         block += "" if block.endswith("\n") else "\n"
         mark, quoted = re.escape(delimiter), '"' in block
-        plain = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)[\n{mark}])*\z'
-        if quoted and not pl.Series([block]).str.contains(plain)[0]:
+        simple = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)[\n{mark}])*\z'
+        if quoted and not pl.Series([block]).str.contains(simple)[0]:
             return None
-        data = f"{delimiter.join(map(str, range(self._width)))}\n{block}".encode()
+        schema = {str(at): pl.Float64 if at in plain else pl.String for at in range(self._width)}
+        data = b"%s\n%s" % (delimiter.join(schema).encode(), block.encode())
         with suppress(pl.exceptions.PolarsError):  # a long row, which the slow path will name
-            batch = pl.read_csv(data, separator=delimiter, infer_schema=False)
+            batch = pl.read_csv(data, separator=delimiter, schema=schema, raise_if_empty=False)
             if len(batch) == np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1:
                 return batch.with_columns(pl.int_range(done + 1, done + 1 + len(batch)).alias(LINE))
         return None

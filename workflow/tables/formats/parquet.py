@@ -9,21 +9,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veribayes.errors import InputError
-from veribayes.workflow.tables.formats.source import LINE, SAMPLE_ROWS, Source
+from veribayes.workflow.tables.formats.source import LINE, SAMPLE_ROWS, Needs, Source
 
 BATCH = 1 << 20
+TEXT = (pa.string(), pa.large_string(), pa.string_view())
 
 
 class Parquet(Source):
     """Columns that keep their stored types."""
 
     def __init__(self, path: Path) -> None:
-        from pyarrow.parquet import read_schema
+        from pyarrow.parquet import ParquetFile
 
         self._path = path
-        with _errors():
-            self._schema = read_schema(path)
+        with _errors(), ParquetFile(path) as file:
+            self._schema, self._rows = file.schema_arrow, file.metadata.num_rows
+            groups = file.metadata.num_row_groups
         self.names = self._schema.names
+        # Polars is four times as fast as pyarrow, but holds a whole row group and lacks some types.
+        self._suits_polars = (
+            self._rows <= 4 * BATCH * groups
+            and len(set(self.names)) == len(self.names)
+            and all(map(_is_ordinary, self._schema.types))
+        )
 
     @property
     def text_columns(self) -> Sequence[int]:
@@ -31,7 +39,7 @@ class Parquet(Source):
         return [
             at
             for at, kind in enumerate(types)
-            if kind in (pa.string(), pa.large_string(), pa.string_view())
+            if kind in TEXT
             and not pa.types.is_nested(self._schema.types[at])
             and self.names.count(self.names[at]) == 1
         ]
@@ -40,22 +48,37 @@ class Parquet(Source):
         nothing = pl.DataFrame({str(at): pl.Series(dtype=pl.String)})
         return next(self._read([at], SAMPLE_ROWS), nothing)[str(at)]
 
-    def batches(
-        self, needed: Collection[int], measured: Collection[int] = ()
-    ) -> Iterator[pl.DataFrame]:
-        return self._read(needed, BATCH)
+    def batches(self, needs: Needs) -> Iterator[pl.DataFrame]:
+        return self._read(needs.used, BATCH)
 
-    def _read(self, needed: Collection[int], rows: int) -> Iterator[pl.DataFrame]:
+    def _read(self, used: Collection[int], rows: int) -> Iterator[pl.DataFrame]:
+        read, done = self._by_polars if self._suits_polars else self._by_pyarrow, 0
+        with _errors():
+            for batch in read(used, rows):
+                yield batch.with_columns(pl.int_range(done + 1, done + 1 + len(batch)).alias(LINE))
+                done += len(batch)
+
+    def _by_polars(self, used: Collection[int], rows: int) -> Iterator[pl.DataFrame]:
+        table = pl.scan_parquet(self._path.absolute(), glob=False)
+        columns = table.select(pl.nth(at).alias(str(at)) for at in used)
+        columns = columns.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+        return (columns.slice(start, rows).collect() for start in range(0, self._rows, rows))
+
+    def _by_pyarrow(self, used: Collection[int], rows: int) -> Iterator[pl.DataFrame]:
         from pyarrow.parquet import ParquetFile
 
-        names = {str(at): self._schema.names[at] for at in needed}
-        done = 0
-        with _errors(), ParquetFile(self._path, pre_buffer=False) as file:
+        names = {str(at): self._schema.names[at] for at in used}
+        with ParquetFile(self._path, pre_buffer=False) as file:
             for stored in file.iter_batches(rows, columns=list(names.values())):
-                lines = pl.int_range(done + 1, done + 1 + len(stored), eager=True)
-                cells = {key: _series(stored[name]) for key, name in names.items()}
-                yield pl.DataFrame({**cells, LINE: lines})
-                done += len(stored)
+                yield pl.DataFrame({key: _series(stored[name]) for key, name in names.items()})
+
+
+def _is_ordinary(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return kind.value_type in TEXT
+    if pa.types.is_timestamp(kind):
+        return kind.tz in (None, "UTC")
+    return kind in TEXT or pa.types.is_primitive(kind)
 
 
 def _series(stored: pa.Array) -> pl.Series:

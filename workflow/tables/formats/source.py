@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,6 +12,24 @@ from veribayes.workflow.tables.numbers import decimal_evidence
 LINE = "line"
 SAMPLE_ROWS = 20_000
 UNDECODED = "\ufdd0"  # no character, so it can stand for bytes that the encoding lacks
+
+
+class Needs(NamedTuple):
+    """What a reader will do with the columns, by their positions.
+
+    Attributes
+    ----------
+    used
+        Those that batches must have.
+    measured
+        Those in which a cell that is merged over several rows does not stand for each.
+    plain
+        Those that may come as numbers in place of text, if all are written as programs write them.
+    """
+
+    used: Collection[int]
+    measured: Collection[int] = ()
+    plain: Collection[int] = ()
 
 
 class Source(ABC):
@@ -23,13 +42,8 @@ class Source(ABC):
     remarks: Sequence[str] = ()  # what was assumed about the file
 
     @abstractmethod
-    def batches(
-        self, needed: Collection[int], measured: Collection[int] = ()
-    ) -> Iterator[pl.DataFrame]:
-        """The rows below the header, with at least the `needed` columns.
-
-        A cell that is merged over several rows stands in each, unless its column is `measured`.
-        """
+    def batches(self, needs: Needs) -> Iterator[pl.DataFrame]:
+        """The rows below the header, with at least the columns that are needed."""
 
     @property
     def text_columns(self) -> Sequence[int]:
@@ -46,7 +60,7 @@ class Source(ABC):
 
     @cached_property
     def _top(self) -> pl.DataFrame:
-        filled = (batch for batch in self.batches(self.text_columns) if len(batch))
+        filled = (batch for batch in self.batches(Needs(self.text_columns)) if len(batch))
         return next(filled, text_batch([], [], len(self.names))).head(SAMPLE_ROWS)
 
 
@@ -60,7 +74,9 @@ def text_batch(lines: Sequence[int], rows: Sequence[Sequence[str]], width: int) 
 
 
 def without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
-    first = batch.to_series()
-    if first.is_between(pl.lit("!"), pl.lit("~")).sum() == len(first):  # all begin visibly
+    if any(column.dtype.is_float() and not column.has_nulls() for column in batch):
         return batch
-    return batch.filter(pl.any_horizontal(pl.exclude(LINE).str.strip_chars().fill_null("") != ""))
+    if batch.to_series().cast(pl.String).is_between(pl.lit("!"), pl.lit("~")).sum() == len(batch):
+        return batch  # every row begins with a visible character
+    cells = pl.exclude(LINE).cast(pl.String).str.strip_chars().fill_null("")
+    return batch.filter(pl.any_horizontal(cells != ""))

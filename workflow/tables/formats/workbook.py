@@ -11,7 +11,7 @@ import polars as pl
 
 from veribayes.errors import InputError, Option
 from veribayes.workflow.tables import header
-from veribayes.workflow.tables.formats.source import Source, text_batch, without_empty_rows
+from veribayes.workflow.tables.formats.source import Needs, Source, text_batch, without_empty_rows
 from veribayes.workflow.tables.numbers import decimal_evidence
 from veribayes.workflow.tables.settings import Settings
 
@@ -57,14 +57,12 @@ class Workbook(Source):
         marks = decimal_evidence(pl.Series(typed, dtype=pl.String))
         self.decimal = settings.decimal or next(iter(marks), None)
 
-    def batches(
-        self, needed: Collection[int], measured: Collection[int] = ()
-    ) -> Iterator[pl.DataFrame]:
+    def batches(self, needs: Needs) -> Iterator[pl.DataFrame]:
         start, mark = self._start, self.decimal or "."
         rows = [[_text(cell, mark) for cell in row] for row in self._sheet.rows[start:]]
         for column, first, last in self._sheet.merges:
             inside = 0 <= first - start < len(rows) and column < len(self.names)
-            if inside and column not in measured:
+            if inside and column not in needs.measured:
                 for row in rows[first - start : last - start + 1]:
                     if header.filled(row):
                         row[column] = rows[first - start][column]

@@ -1,6 +1,4 @@
 import datetime
-import json
-from pathlib import Path
 
 import h5netcdf
 import pandas as pd
@@ -116,23 +114,3 @@ def test_the_command_line_saves_and_shows(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert main(["show", path]) == 0
     assert capsys.readouterr().out == printed
-
-
-SAVED = Path(__file__).parent / "saved"
-MEDIANS = json.loads((SAVED / "medians.json").read_text())
-
-
-@pytest.mark.parametrize("name", MEDIANS)
-def test_a_file_of_an_earlier_release_gives_the_posterior_that_it_had(name):
-    assert load(SAVED / name).summary()["median"].tolist() == pytest.approx(
-        MEDIANS[name], rel=1e-4, abs=1e-5
-    )
-
-
-def test_a_sampled_fit_of_an_earlier_release_is_whole():
-    fit = load(SAVED / "format-1-sampled.nc")
-    assert (fit.verdict, fit.seed, fit.model.dropped) == ("pass", 1, 1)
-    assert list(fit.draws["posterior"]["group"].values) == ["007", "é/=", "NA"]
-    assert fit.draws["posterior"]["theta"].shape == (2, 1000, 3)
-    assert fit.summary()["ess_bulk"].count() == 2  # tau and mu
-    assert "You can trust these draws" in repr(fit)

@@ -1,0 +1,27 @@
+"""A saved fit, restored."""
+
+from pathlib import Path
+
+from veribayes.workflow.fit.record import model_in, sampling_in
+from veribayes.workflow.fit.result import Fit
+from veribayes.workflow.saving import netcdf
+
+
+def load(path: str | Path) -> Fit:
+    """Restore a fit that `fit.save` or `--save` wrote, in this or any earlier release.
+
+    The result is a `Fit`, with the draws and the verdict that it had, unless it was saved with
+    `--exact`. Draws that are too many for memory are read from the file when they are used.
+
+    Examples
+    --------
+    >>> import veribayes
+    >>> veribayes.fit(veribayes.models.Proportion(7, 20), seed=1).save("fit.nc")
+    >>> load("fit.nc").verdict
+    'pass'
+    """
+    with netcdf.reading(path) as (record, draws):
+        model, sampling = model_in(record), None
+        if "validation" in record:
+            sampling = sampling_in(record, draws, None if model.without_exact else model.exact())
+    return Fit(model, sampling, made_with=record["versions"])
