@@ -6,7 +6,12 @@ from typing import Any
 type Record = dict[str, Any]  # as JSON gave it
 
 # Arguments that format 2 added, by model, with the values that give the answers of format 1.
-ADDED_IN_2: dict[str, dict[str, object]] = {}
+ADDED_IN_2: dict[str, dict[str, object]] = {
+    "hierarchical-binomial": {"dispersion": 1.0},
+    "hierarchical-poisson": {"dispersion": 1.0},
+    "treatment-effect": {"variances": "equal"},
+    "two-groups": {"null": "theoretical"},
+}
 
 
 def _from_1(record: Record) -> Record:

@@ -9,6 +9,7 @@ from veribayes.errors import Option, Part
 from veribayes.workflow.tables.labels import is_missing
 
 UNITS = "%$€£¥₹"
+LOOK_ALIKES = dict(zip("−–－０１２３４５６７８９．，％", "---0123456789.,%", strict=True))
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 NUMBER = r"^[\s+−$€£¥₹-]*[0-9.,][0-9\s.,'’]*(?:[eE][+-]?[0-9]+)?[\s%$€£¥₹]*$"
 CODE = r"^ *0[0-9]|^[0-9]{16,}$|^[0-9]+\.[0-9]{1,2}\.[0-9]"  # 007, a serial number, 1.2.2024
@@ -152,7 +153,7 @@ def _pattern(decimal: str) -> str:
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    signed = cells.str.strip_chars().str.replace_all("[−–]", "-")
+    signed = cells.str.strip_chars().str.replace_many(LOOK_ALIKES)
     return signed.str.replace(rf"^([+-]?)[{UNITS}]\s*|\s*[{UNITS}]$", "${1}")
 
 

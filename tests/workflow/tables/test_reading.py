@@ -61,6 +61,7 @@ SAVED = {
     "german": "sep=;\nsite;score;n\n007;1.234,5;1.200\nNA;-0,25;35\nZürich;3;7\n",
     "french": "site;score;n\n007;1\u202f234,5;1\u00a0200\nNA;\u22120,25;35\nZürich;3;7\n",
     "swiss": "site;score;n\n007;1'234.5;1'200\nNA;-0.25;35\nZürich;3;7\n",
+    "full-width digits": CLEAN.replace("1234.5", "１２３４．５"),
     "thousands": 'site,score,n\n007,"1,234.5","1,200"\nNA,-.25,35.0\nZürich,3e0,7\n',
     "currency": 'site,score,n\n007,"$1,234.50",1200\nNA,-$0.25,35\nZürich,$3,7\n',
     "total": CLEAN + "Total,1237.25,1242\n",
