@@ -1,22 +1,24 @@
 """A prior fitted to many groups, and what treating it as known hides."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
+from veribayes.analytic.empirical.wording import both_ends, shrunken_range
+from veribayes.analytic.posterior import Posterior
+from veribayes.analytic.posteriors.counts.dispersion import dispersion_remarks
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 from veribayes.progress import progress
 
 if TYPE_CHECKING:
-    from veribayes.analytic.posterior import Posterior
     from veribayes.display.figures import Figure
 
 type Method = Literal["likelihood", "moments"]
@@ -31,12 +33,18 @@ AT_BOUNDARY: dict[Boundary, str] = {
 }
 
 
+@runtime_checkable
+class Solvable(Protocol):
+    def exact(self) -> Posterior: ...
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class FittedPrior(Result):
     """A prior estimated from the groups, and each group's posterior under it.
 
     `boundary` is None for an ordinary optimum. Otherwise it names the limit that was reached, and
-    the prior's parameters are infinite or zero.
+    the prior's parameters are infinite or zero. The counts and their sizes have been divided by
+    `dispersion`, which is above 1 if rows that were added up vary more than chance allows.
     """
 
     labels: pd.Index
@@ -44,6 +52,7 @@ class FittedPrior(Result):
     boundary: Boundary | None
     log_likelihood: float
     dropped: int
+    dispersion: float = field(default=1.0, kw_only=True)
 
     @property
     @abstractmethod
@@ -66,7 +75,7 @@ class FittedPrior(Result):
         """Of each group, away from the boundary."""
 
     @abstractmethod
-    def _full(self) -> "Posterior":
+    def _full(self) -> Posterior:
         """The posterior of the hierarchical model with its default priors."""
 
     @cached_property
@@ -92,7 +101,9 @@ class FittedPrior(Result):
     def _quantiles(self, tail: float) -> Array:
         return np.asarray(self._posterior.ppf(np.array([[tail], [1 - tail]])))
 
-    def compare(self, full: Any = None, level: float = 0.95) -> "PlugInComparison":
+    def compare(
+        self, full: Solvable | Posterior | None = None, level: float = 0.95
+    ) -> "PlugInComparison":
         """Set these estimates beside the exact posterior of the full hierarchical model.
 
         `full` is a model of the same groups, or its posterior. By default it is the matching
@@ -100,9 +111,9 @@ class FittedPrior(Result):
         """
         if full is None:
             full = self._full()
-        exact = full.exact() if hasattr(full, "exact") else full
+        exact = full.exact() if isinstance(full, Solvable) else full
         vectors = [name for name, v in getattr(exact, "variables", {}).items() if v.dims]
-        if len(vectors) != 1 or not exact[vectors[0]].labels.equals(self.labels):
+        if len(vectors) != 1 or not self.labels.equals(exact[vectors[0]].labels):
             raise InputError("full must be a hierarchical model of the same groups, in order.")
         with progress("Fitting the full hierarchical model"):
             ours, theirs = self.summary(level), exact[vectors[0]].summary(level)
@@ -112,7 +123,7 @@ class FittedPrior(Result):
 
     @property
     def title(self) -> str:
-        return f"Empirical Bayes for {self._group_count:,} groups"
+        return f"Shrunken estimates of {self._group_count:,} groups"
 
     @property
     def _group_count(self) -> int:
@@ -121,24 +132,36 @@ class FittedPrior(Result):
     def finding(self) -> str:
         """The fitted prior, in words."""
         shown = ", ".join(f"{name} {value:.6g}" for name, value in self.parameters.items())
-        return f"The {self.family} prior fitted by {METHODS[self.method]} has {shown}." + (
-            f" {AT_BOUNDARY[self.boundary]}" if self.boundary else ""
-        )
+        fitted = f"The {self.family} prior fitted by {METHODS[self.method]} has {shown}."
+        return f"{fitted} {AT_BOUNDARY[self.boundary]}" if self.boundary else fitted
 
     def blocks(self) -> list[Block]:
         table = self.summary()
         if self.boundary:
-            caption = "Estimates. For their uncertainty, see compare()."
-            return [self.finding(), Table(caption, table[["label", "raw", "estimate"]])]
-        caption = "95% equal-tailed intervals, which take the prior as known; compare() does not."
-        return [self.finding(), Table(caption, table, table.sd.to_numpy())]
+            shown = both_ends("Estimates, with no intervals", table[["label", "raw", "estimate"]])
+        else:
+            caption = "Estimates, with 95% intervals that take the fitted prior as known"
+            shown = both_ends(caption, table.drop(columns="sd"))
+        plug_in = "Only the full hierarchical fit (compare) counts the doubt about that prior."
+        return [
+            shrunken_range(self.labels, self.raw, self.estimate),
+            *dispersion_remarks(self.dispersion),
+            f"{self.finding()} {plug_in}",
+            shown,
+        ]
 
-    def describe(self) -> dict[str, Any]:
+    def details(self) -> list[Block]:
+        return [Table("Every group", self.summary())]
+
+    def main_table(self) -> pd.DataFrame:
+        return self.summary()
+
+    def describe(self) -> dict[str, object]:
         """The prior and how it was found."""
-        names = ["family", "method", "boundary", "log_likelihood"]
+        names = ["family", "method", "boundary", "log_likelihood", "dispersion"]
         return {name: getattr(self, name) for name in names} | self.parameters
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"prior": self.describe(), "dropped": self.dropped, "summary": self.summary()}
 
     def plot(self) -> "Figure":
@@ -162,10 +185,24 @@ class PlugInComparison(Result):
         return np.asarray(widths)
 
     @property
+    def dropped(self) -> int:
+        return self.prior.dropped
+
+    @property
     def title(self) -> str:
-        return f"{self.prior.title}, beside the full hierarchical fit"
+        return self.prior.title
 
     def blocks(self) -> list[Block]:
+        prior, names = self.prior, ["label", "raw", "estimate", "lower", "upper"]
+        full = self.table[["label", "raw", "full_mean", "full_lower", "full_upper"]]
+        caption = f"The full hierarchical fit, with {100 * self.level:g}% intervals"
+        return [
+            shrunken_range(prior.labels, prior.raw, full["full_mean"].to_numpy()),
+            *dispersion_remarks(prior.dispersion),
+            both_ends(caption, full.set_axis(names, axis="columns")),
+        ]
+
+    def details(self) -> list[Block]:
         table, ratio = self.table, self.width_ratio
         if self.prior.boundary:
             hidden = "Taking that limit as known would leave no uncertainty at all."
@@ -186,7 +223,7 @@ class PlugInComparison(Result):
     def main_table(self) -> pd.DataFrame:
         return self.table
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"prior": self.prior.describe(), "level": self.level, "summary": self.table}
 
     def plot(self) -> "Figure":

@@ -10,6 +10,7 @@ from veribayes.analytic.empirical.prior_families import BetaPrior, GammaPrior, N
 from veribayes.analytic.empirical.profile import maximise_profile, profiled
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posteriors.counts import beta_binomial, gamma_poisson
+from veribayes.analytic.posteriors.counts.dispersion import dispersion_of_rows
 from veribayes.analytic.posteriors.normal.hierarchy import Estimates
 from veribayes.arrays import Array
 from veribayes.errors import InputError
@@ -32,7 +33,8 @@ def fit_beta_prior(
     successes, trials
         The counts. A group without trials is kept, and gets the prior.
     groups
-        A label for each row. Rows with the same label are added up.
+        A label for each row. Rows with the same label are added up, allowing for any
+        overdispersion among them.
     method
         "likelihood" maximises the marginal likelihood. "moments" matches the rates' mean and the
         part of their variance that binomial noise does not explain.
@@ -51,9 +53,11 @@ def fit_beta_prior(
     """
     data = inputs.Columns(missing, successes=successes, trials=trials, groups=groups)
     codes, labels = data.groups("groups")
-    hits, total = (np.bincount(codes, counts) for counts in data.binomial("successes", "trials"))
+    rows = data.binomial("successes", "trials")
+    dispersion = dispersion_of_rows(codes, *rows, binomial=True)
+    hits, total = (np.bincount(codes, counts) / dispersion for counts in rows)
     seen = _informative(total > 0, method)
-    if total.max() < 2:
+    if total.max() * dispersion < 2:
         raise InputError(
             "Groups of one trial say nothing about how their rates vary. If rows belong together, "
             "name their groups."
@@ -78,7 +82,14 @@ def fit_beta_prior(
     at = np.clip([log_concentration, special.logit(mean)], -POOLED, POOLED)
     found = _boundary(log_concentration), float(likelihood(*at)), data.dropped
     return BetaPrior(
-        labels, method, *found, float(mean), float(np.exp(log_concentration)), hits, total
+        labels,
+        method,
+        *found,
+        float(mean),
+        float(np.exp(log_concentration)),
+        hits,
+        total,
+        dispersion=dispersion,
     )
 
 
@@ -117,10 +128,11 @@ def fit_gamma_prior(
     data.require("exposure", possible, "be above zero (or zero, where the count is too)")
     if frequencies is None:
         codes, labels = data.groups("groups")
-        events, size = np.bincount(codes, events), np.bincount(codes, size)
+        dispersion = dispersion_of_rows(codes, events, size, binomial=False)
+        events, size = (np.bincount(codes, column) / dispersion for column in (events, size))
         units = np.ones(len(labels))
     else:
-        labels, units = data.labels("groups"), data.counts("frequencies")
+        labels, units, dispersion = data.labels("groups"), data.counts("frequencies"), 1.0
     seen = _informative(units * (size > 0), method)
     likelihood = gamma_poisson.GammaPoissonLikelihood(events, size, units)
     mean, log_shape = float(likelihood.events / (size @ units)), np.inf
@@ -134,7 +146,9 @@ def fit_gamma_prior(
     height = float(likelihood(np.minimum(log_shape, POOLED), np.log(mean))) if mean else 0.0
     found = _boundary(log_shape), height, data.dropped
     shape = float(np.exp(log_shape))
-    return GammaPrior(labels, method, *found, float(mean), shape, events, size, units)
+    return GammaPrior(
+        labels, method, *found, float(mean), shape, events, size, units, dispersion=dispersion
+    )
 
 
 def fit_normal_prior(

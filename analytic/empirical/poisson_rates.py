@@ -90,14 +90,16 @@ class Robbins(Result):
 
     def blocks(self) -> list[Block]:
         table = self.table
-        prior = pd.DataFrame({"rate": self.prior.rates, "weight": self.prior.weights})
         return [
             f"A unit with a count of {table['count'][0]:,} can expect {table.smoothed[0]:.3g} "
             "next time. Prefer the smoothed column: Robbins' raw estimate is erratic where units "
             "are few, and has no value where the next count was never seen.",
             Table("Expected rate by count", table),
-            Table("The most likely prior: trust its averages, not its lumps", prior),
         ]
+
+    def details(self) -> list[Block]:
+        prior = pd.DataFrame({"rate": self.prior.rates, "weight": self.prior.weights})
+        return [Table("The most likely prior: trust its averages, not its lumps", prior)]
 
     def main_table(self) -> pd.DataFrame:
         return self.table

@@ -1,7 +1,7 @@
 """The James-Stein estimator and its relatives."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.distributions import NormalUpdate
+from veribayes.analytic.empirical.wording import both_ends, shrunken_range
 from veribayes.analytic.predictors import Predictors, read_design
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.result import Block, Result, format_number
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,13 +52,17 @@ class Shrinkage(Result):
     def blocks(self) -> list[Block]:
         least, most = (f"{100 * end(self.factor):.3g}%" for end in (np.min, np.max))
         return [
+            shrunken_range(self.labels, self.raw, self.estimate),
             f"Each of the {len(self.raw):,} values keeps "
             f"{least if least == most else f'from {least} to {most}'} of its distance from "
             f"{format_number(self.target, float(self.se.min()))}. {self.guarantee}",
-            Table("Estimates", self.table, self.se),
+            both_ends("Estimates", self.table),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def main_table(self) -> pd.DataFrame:
+        return self.table
+
+    def to_dict(self) -> dict[str, object]:
         names = ["method", "target", "guarantee", "dropped"]
         return {name: getattr(self, name) for name in names} | {"summary": self.table}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veribayes import inputs
+from veribayes.analytic.posteriors.counts.dispersion import dispersion_remarks
 from veribayes.analytic.rankings.effects import Records
 from veribayes.arrays import Array
 from veribayes.errors import InputError
@@ -41,12 +42,7 @@ class SummedCounts(Hierarchical):
         return records.raw, records.se
 
     def caveats(self) -> list[str]:
-        if self.dispersion == 1:
-            return []
-        return [
-            f"The rows within a {self.unit} vary more than chance allows, so the model takes the "
-            f"counts' variance to be {self.dispersion:g} times as large."
-        ]
+        return dispersion_remarks(self.dispersion)
 
     def layers(self, values: dict[str, Array], rng: np.random.Generator) -> dict[str, Layer]:
         layers = super().layers(values, rng)

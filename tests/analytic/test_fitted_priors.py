@@ -149,7 +149,7 @@ def test_the_plug_in_hides_the_doubt_about_the_prior():
     schools = datasets.load("eight_schools")
     both = analytic.fit_normal_prior(schools.estimate, schools.se, schools.school).compare()
     assert not both.width_ratio.any()
-    assert "no uncertainty at all" in both.blocks()[1]
+    assert "no uncertainty at all" in both.details()[1]
     assert len(both.plot().axes[0].get_yticklabels()) == 8
 
 
@@ -175,3 +175,12 @@ def test_rows_of_one_group_are_added_up():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_overdispersed_rows_of_like_groups_are_pooled():
+    rng = np.random.default_rng(1)
+    counts, groups = rng.negative_binomial(0.4, 1 / 6, 4000), np.arange(4000) % 40
+    prior = analytic.fit_gamma_prior(counts, groups=groups)
+    assert prior.dispersion == pytest.approx(6, rel=0.15)
+    assert prior.estimate.std() < 0.4 * prior.raw.std()
+    assert "vary more than chance allows" in prior.compare().blocks()[1]

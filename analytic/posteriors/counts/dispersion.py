@@ -27,3 +27,20 @@ def dispersion(counts: Array, sizes: Array, rows: Array, squares: Array, binomia
     # With few rows the ratio is itself uncertain, so it is widened as Student's t is.
     widening = (special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2
     return float(f"{chi2 / df * widening:.3g}")
+
+
+def dispersion_of_rows(group: Array, counts: Array, sizes: Array, binomial: bool) -> float:
+    """From each row's group number, count and size."""
+    by_row = counts, sizes, sizes > 0, counts**2 / np.where(sizes > 0, sizes, 1)
+    total, size, rows, squares = (np.bincount(group, column) for column in by_row)
+    return dispersion(total, size, rows, squares, binomial)
+
+
+def dispersion_remarks(dispersion: float) -> list[str]:
+    """The sentence that tells of a dispersion, if there is one."""
+    if dispersion == 1:
+        return []
+    return [
+        "The rows within a group vary more than chance allows, so the counts' variance is taken to "
+        f"be {dispersion:g} times as large. The intervals allow for that."
+    ]

@@ -1,0 +1,37 @@
+"""How shrunken estimates are told and shown."""
+
+import numpy as np
+import pandas as pd
+
+from veribayes.arrays import Array
+from veribayes.display.result import Table, format_number
+from veribayes.display.words import labelled
+
+PRINTED = 20  # rows; of more, half as many from each end
+
+
+def shrunken_range(labels: pd.Index, raw: Array, estimates: Array) -> str:
+    """The range of the estimates, against that of the raw values."""
+    spread = float(np.nanmax(raw) - np.nanmin(raw)) / 4
+
+    def shown(value: float) -> str:
+        return format_number(value, spread, digits=3)
+
+    before = f"The raw values run from {shown(np.nanmin(raw))} to {shown(np.nanmax(raw))}."
+    if shown(estimates.min()) == shown(estimates.max()):
+        return f"Every group's estimate is about {shown(estimates[0])}. {before}"
+    lowest, highest = (
+        f"{shown(estimates[at])} ({labelled(labels[at], 'group')})"
+        for at in (estimates.argmin(), estimates.argmax())
+    )
+    return f"Pulled towards one another, the estimates run from {lowest} to {highest}. {before}"
+
+
+def both_ends(caption: str, table: pd.DataFrame) -> Table:
+    """A short table as it is. Of a long one, the rows with the highest and lowest estimates."""
+    if len(table) > PRINTED:
+        caption += f": the {PRINTED // 2} highest and the {PRINTED // 2} lowest of {len(table):,}"
+        ordered = table.sort_values("estimate", ascending=False, kind="stable")
+        table = pd.concat([ordered.head(PRINTED // 2), ordered.tail(PRINTED // 2)])
+    spread = (table["upper"] - table["lower"]) / 4 if "upper" in table else table["raw"].std()
+    return Table(caption, table, np.asarray(spread))
