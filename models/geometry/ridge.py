@@ -34,7 +34,7 @@ def ridge(
 
     penalty, sigma2 = variances(known, typical, eigenvalues)
     z = pm.Flat("beta_z", dims="predictor")
-    slopes = basis.mean(penalty) + sigma2**0.5 * basis.colour(z, penalty)
+    slopes = basis.mean(penalty) + sigma2**0.5 * basis.correlate(z, penalty)
     beta = pm.Deterministic("beta", slopes, dims="predictor")
     narrowing = pt.log1p(basis.singular**2 / penalty).sum()
     pm.Potential("beta_jacobian", (z.size * pt.log(sigma2 / penalty) - narrowing) / 2)

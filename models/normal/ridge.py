@@ -194,17 +194,19 @@ class Ridge(Model):
         return Form(
             joint.ridge,
             {"scales": spectrum.scales, "known": known, "spread_prior": self.spread_prior},
-            {"predictor": self._regression.names, **rows_of(self.y)},
+            {"predictor": self._regression.predictors, **rows_of(self.y)},
             data={"X": self.X.to_numpy(), "response": self.y},
             geometry=Form(geometry.ridge, self._variances | self._coefficients),
         )
 
     def _reduced(self) -> Form:
-        if self._regression.free:
+        if self._regression.given:
             arguments = self._variances | {"spread_prior": self.spread_prior}
             return Form(reduced.variances_alone, arguments)
         arguments = self._coefficients | {"rows": float(len(self.y))}
-        return Form(reduced.coefficients_alone, arguments, {"predictor": self._regression.names})
+        return Form(
+            reduced.coefficients_alone, arguments, {"predictor": self._regression.predictors}
+        )
 
     @property
     def _variances(self) -> dict[str, object]:

@@ -31,7 +31,7 @@ def coefficients_alone(
     import pymc as pm
 
     penalty, sigma = known.penalty, known.sigma2**0.5
-    noise = basis.colour(pm.Normal("beta_z", dims="predictor"), penalty)
+    noise = basis.correlate(pm.Normal("beta_z", dims="predictor"), penalty)
     beta = pm.Deterministic("beta", basis.mean(penalty) + sigma * noise, dims="predictor")
     error = sigma / rows**0.5 * pm.Normal("intercept_z")
     pm.Deterministic("intercept", mean - (centres * beta).sum() + error)

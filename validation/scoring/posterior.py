@@ -110,7 +110,8 @@ class Scorer:
     def _parts(self, name: str, index: Array) -> dict[str, Array | None]:
         """The elements of other variables that those of `name` need. None stands for all."""
         variables = self.posterior.variables
-        dims = variables[name].dims if variables[name].conditional else None
+        whole = self.posterior.joint_of(name) or not variables[name].conditional
+        dims = None if whole else variables[name].dims
         return {
             other: index if dims and variables[other].dims == dims else None
             for other in self._needs(name)

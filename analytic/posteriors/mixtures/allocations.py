@@ -5,17 +5,24 @@ components alike, so ordering their means doubles the posterior where mu[0] < mu
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import priors
-from veribayes.analytic.distributions import Beta, Distribution, InverseChi2, Normal, StudentT
+from veribayes.analytic.distributions import (
+    Beta,
+    Distribution,
+    InverseChi2,
+    Normal,
+    Shape,
+    StudentT,
+)
 from veribayes.analytic.distributions.mixture import Mixture
+from veribayes.analytic.joint import Joint
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG, LOGIT, Link, heavy_tailed
 from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
@@ -31,7 +38,7 @@ COMPONENTS = pd.RangeIndex(2, name="component")
 
 
 @dataclass(frozen=True, eq=False)
-class Allocations:
+class Allocations(Joint):
     """Arrays over every subset of the points.
 
     A subset's position has a bit for each point, so `~subset` is its complement, and a reversed
@@ -42,6 +49,7 @@ class Allocations:
     prior: priors.NormalInverseChi2
     weight_prior: float  # both parameters of the weight's Beta
     ordered: bool
+    names = ("weight", "mu", "sigma2")
 
     @cached_property
     def _updated(self) -> tuple[Array, Array, Array]:
@@ -86,6 +94,26 @@ class Allocations:
         size, mean, squares = (array[subset] for array in self._updated)
         df = self.prior.df + size
         return StudentT(df, mean, np.sqrt(squares / df * (1 / (self.prior.n + size) + noise)))
+
+    def logpdf(self, values: Mapping[str, Array]) -> Array:
+        weight, mu, sigma2 = (values[name][..., None] for name in self.names)
+        each = self.sigma2().logpdf(sigma2) + self.mu_given(sigma2).logpdf(mu)
+        terms = self.weight().logpdf(weight) + each[..., 0, :] + each[..., 1, ::-1]
+        order = np.where(mu[..., 0, 0] < mu[..., 1, 0], np.log(2), -np.inf) if self.ordered else 0
+        return special.logsumexp(self.log_weights + terms, axis=-1) + order
+
+    def sample(
+        self, values: Mapping[str, Array], rng: np.random.Generator, shape: Shape
+    ) -> dict[str, Array]:
+        first = rng.choice(len(self.log_weights), shape, p=np.exp(self.log_weights))
+        subsets = np.stack([first, ~first], axis=-1)
+        sigma2 = self.sigma2(subsets).sample(rng, subsets.shape)
+        drawn = {
+            "weight": self.weight(first).sample(rng, shape),
+            "mu": self.mu_given(sigma2, subsets).sample(rng, subsets.shape),
+            "sigma2": sigma2,
+        }
+        return relabelled(drawn) if self.ordered else drawn
 
     def weight_marginal(self) -> Distribution:
         size, weights = self._updated[0], np.exp(self.log_weights)
@@ -175,44 +203,6 @@ class Allocations:
         )
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class EnumeratedPosterior(Posterior):
-    """The variables depend on each other through the allocation, which is not among them."""
-
-    allocations: Allocations = field(kw_only=True)
-
-    def logpdf(self, values: Mapping[str, ArrayLike]) -> Array:
-        weight, mu, sigma2 = (np.asarray(values[name], dtype=float)[..., None] for name in self)
-        given = self.allocations
-        each = given.sigma2().logpdf(sigma2) + given.mu_given(sigma2).logpdf(mu)
-        terms = (
-            given.log_weights + given.weight().logpdf(weight) + each[..., 0, :] + each[..., 1, ::-1]
-        )
-        order = np.where(mu[..., 0, 0] < mu[..., 1, 0], np.log(2), -np.inf) if given.ordered else 0
-        return special.logsumexp(terms, axis=-1) + order
-
-    def complete(
-        self,
-        values: Mapping[str, Array],
-        names: list[str],
-        rng: np.random.Generator,
-        shape: tuple[int, ...],
-        index: Index = EVERY,
-    ) -> dict[str, Array]:
-        if not names:
-            return dict(values)
-        given = self.allocations
-        first = rng.choice(len(given.log_weights), shape, p=np.exp(given.log_weights))
-        subsets = np.stack([first, ~first], axis=-1)
-        sigma2 = given.sigma2(subsets).sample(rng, subsets.shape)
-        drawn = {
-            "weight": given.weight(first).sample(rng, shape),
-            "mu": given.mu_given(sigma2, subsets).sample(rng, subsets.shape),
-            "sigma2": sigma2,
-        }
-        return relabelled(drawn) if given.ordered else drawn
-
-
 def relabelled(values: Mapping[str, Array]) -> dict[str, Array]:
     """Draws with their components swapped where that puts the means in order."""
     swap = values["mu"][..., 0] > values["mu"][..., 1]
@@ -225,12 +215,13 @@ def relabelled(values: Mapping[str, Array]) -> dict[str, Array]:
 def mixture_posterior(allocations: Allocations) -> Posterior:
     variables = {
         "weight": Variable(allocations.weight_marginal),
-        "mu": Variable(allocations.mu_marginal, ("weight",), labels=COMPONENTS),
-        "sigma2": Variable(allocations.sigma2_marginal, ("weight", "mu"), labels=COMPONENTS),
+        "mu": Variable(allocations.mu_marginal, labels=COMPONENTS),
+        "sigma2": Variable(allocations.sigma2_marginal, labels=COMPONENTS),
     }
-    return EnumeratedPosterior(
+    return Posterior(
         variables,
         allocations.predictive,
         lambda: special.logsumexp(allocations.log_joint),
-        allocations=allocations,
+        joints=(allocations,),
+        log_density=allocations.logpdf,
     )

@@ -1,22 +1,22 @@
 """The posterior of ridge regression: closed forms, or quadrature over one variance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from veribayes import priors
-from veribayes.analytic.distributions import Distribution, InverseChi2, Normal, StudentT
+from veribayes.analytic.distributions import Distribution, InverseChi2, Normal, Shape, StudentT
+from veribayes.analytic.joint import ScoredJoint
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
 from veribayes.analytic.posteriors.groups import (
     log_prior_of_concentration,
 )
-from veribayes.analytic.posteriors.normal.spectrum import Slopes, Spectrum
+from veribayes.analytic.posteriors.normal.spectrum import Spectrum
 from veribayes.analytic.predictors import Predictors, as_table, read_design
 from veribayes.analytic.quadrature.averaging import Softplus, average
 from veribayes.analytic.quadrature.density import Density, integrate
@@ -25,44 +25,65 @@ from veribayes.arrays import Array
 from veribayes.errors import InputError
 
 
-class RidgePosterior(Posterior):
-    def conditional(self, name: str, /, **values: ArrayLike) -> Marginal:
-        found = super().conditional(name, **values)
-        if isinstance(slopes := found.distribution, Slopes):  # each on its own, not as a chain
-            return replace(found, distribution=Normal(slopes.loc, slopes.scale))
-        return found
-
-
 @dataclass(frozen=True, eq=False)
-class RidgeRegression:
-    """Slopes ~ N(0, τ), with penalty = σ²/τ. `known` holds none, one or all of those three."""
+class RidgeRegression(ScoredJoint):
+    """Slopes ~ N(0, τ), with penalty = σ²/τ. `known` holds none, one or all of those three.
+
+    As a `Joint` it is the normal distribution of the slopes, given the variances.
+    """
 
     spectrum: Spectrum
-    names: pd.Index
+    predictors: pd.Index
     known: dict[str, float]
     spread_prior: priors.HalfNormal | priors.HalfCauchy
+    names = ("beta",)
 
     @property
-    def free(self) -> tuple[str, ...]:
+    def given(self) -> tuple[str, ...]:  # type: ignore[override]
         """The variances that determine the others."""
         if "tau" in self.known:
             return () if "sigma2" in self.known else ("sigma2",)
         return tuple(name for name in ("penalty", "sigma2") if name not in self.known)
 
     def posterior(self) -> Posterior:
-        spectrum, free, known_sigma2 = self.spectrum, self.free, self.known.get("sigma2")
+        spectrum, given, known_sigma2 = self.spectrum, self.given, self.known.get("sigma2")
         variables = self._variances()
         variables["beta"] = Variable(
-            lambda: self._marginal(*spectrum.slopes), free, self._slopes, labels=self.names
+            lambda: self._marginal(*spectrum.slopes),
+            given,
+            self._each_slope,
+            labels=self.predictors,
         )
         variables["intercept"] = Variable(
-            lambda: self._line(np.zeros(len(self.names)), noise=0),
+            lambda: self._line(np.zeros(len(self.predictors)), noise=0),
             ("beta",) if known_sigma2 else ("beta", "sigma2"),
             lambda beta, sigma2=known_sigma2: Normal(
                 spectrum.mean - beta @ spectrum.centres, np.sqrt(sigma2 / spectrum.rows)
             ),
         )
-        return RidgePosterior(variables, self._predict)
+        chain = Posterior(variables, self._predict)
+
+        def log_density(values: Mapping[str, Array]) -> Array:
+            penalty, sigma2 = self._resolve(values)
+            volume = np.log(spectrum.scales * np.sqrt(penalty / sigma2)).sum(-1)
+            volume -= spectrum.eigenvalues.log_volume(penalty[..., 0])
+            slopes = Normal(0, 1).logpdf(self.scores(values)["beta"]).sum(-1) + volume
+            others = (chain.factor(n, values).logpdf(values[n]) for n in (*given, "intercept"))
+            return slopes + sum(others)
+
+        return replace(chain, joints=(self,), log_density=log_density)
+
+    def sample(
+        self, values: Mapping[str, Array], rng: np.random.Generator, shape: Shape
+    ) -> dict[str, Array]:
+        (penalty, sigma2), basis = self._resolve(values), self.spectrum.basis
+        noise = basis.correlate(rng.standard_normal((*shape, len(self.predictors))), penalty)
+        return {"beta": basis.mean(penalty) + np.sqrt(sigma2) * noise}
+
+    def scores(self, values: Mapping[str, Array]) -> dict[str, Array]:
+        (penalty, sigma2), basis = self._resolve(values), self.spectrum.basis
+        gaps = (values["beta"] - basis.mean(penalty)) * basis.scales / np.sqrt(sigma2)
+        return {"beta": basis.correlate(gaps, penalty, power=0.5) * basis.scales}
 
     def _variances(self) -> dict[str, Variable]:
         known, eigenvalues = self.known, self.spectrum.eigenvalues
@@ -72,12 +93,12 @@ class RidgeRegression:
 
         def ratio(marginal: Callable[[], Distribution], top: str, bottom: str) -> Variable:
             def formula(*values: Array) -> Array:
-                every = known | dict(zip(self.free, values, strict=True))
+                every = known | dict(zip(self.given, values, strict=True))
                 return np.divide(every[top], every[bottom])
 
-            return Variable(marginal, self.free, formula=formula)
+            return Variable(marginal, self.given, formula=formula)
 
-        if not self.free:
+        if not self.given:
             return {}
         if "penalty" in known:
             sigma2 = sigma2_given(known["penalty"])
@@ -160,22 +181,23 @@ class RidgeRegression:
         """How many moments √τ^power has, as far as the penalty's nearing zero decides."""
         bounded = "sigma2" not in self.known and not self.spectrum.residual
         light = isinstance(self.spread_prior, priors.HalfNormal)
-        if bounded or light or "penalty" not in self.free:
+        if bounded or light or "penalty" not in self.given:
             return 2
         return min(len(self.spectrum.singular) // power, 2)
 
-    def _resolve(self, **values: Array) -> tuple[Array, Array | float | None]:
-        """The penalty, and σ² where the values settle it."""
-        every = self.known | values
-        penalty = every["penalty"] if "penalty" in every else every["sigma2"] / every["tau"]
-        return np.atleast_1d(penalty), every.get("sigma2")
+    def _resolve(self, values: Mapping[str, Array]) -> tuple[Array, Array]:
+        """The penalty and σ², each with a last axis for the slopes. An unknown σ² is NaN."""
+        every: dict[str, Array | float] = {"sigma2": np.nan, **self.known, **values}
+        penalty = (
+            every["penalty"] if "penalty" in every else np.divide(every["sigma2"], every["tau"])
+        )
+        return np.expand_dims(penalty, -1), np.expand_dims(every["sigma2"], -1)
 
-    def _slopes(self, index: Index, *values: Array) -> Slopes:
-        penalty, sigma2 = self._resolve(**dict(zip(self.free, values, strict=True)))
-        inside, beyond = self.spectrum.slopes
+    def _each_slope(self, index: Index, *values: Array) -> Normal:
+        named = {name: value[..., 0] for name, value in zip(self.given, values, strict=True)}
+        (penalty, sigma2), (inside, beyond) = self._resolve(named), self.spectrum.slopes
         mean, variance = self.spectrum.moments(inside[index], beyond[index], penalty)
-        sigma2 = np.array(sigma2, ndmin=1)
-        return Slopes(mean, np.sqrt(sigma2 * variance), self.spectrum, penalty, sigma2, index)
+        return Normal(mean, np.sqrt(sigma2 * variance))
 
     def _line(self, x: Array, noise: float) -> Distribution:
         """The regression line at `x`, plus `noise` times an observation's variance."""
@@ -189,15 +211,15 @@ class RidgeRegression:
         """Of one or several split combinations of the slopes."""
         spectrum, eigenvalues = self.spectrum, self.spectrum.eigenvalues
 
-        def given(index: Index, **values: Array) -> Distribution:
-            penalty, sigma2 = self._resolve(**values)
+        def given(index: Index, outer: Array | None = None) -> Distribution:
+            penalty, sigma2 = self._resolve({} if outer is None else {self.given[0]: outer[:, 0]})
             chosen = np.atleast_2d(inside)[index], np.atleast_1d(beyond)[index]
             mean, variance = spectrum.moments(*chosen, penalty)
-            if not values and inside.ndim == 1:
-                mean, variance, penalty = mean[0], variance[0], penalty[0]
-            if sigma2 is not None:
+            if outer is None and inside.ndim == 1:
+                mean, variance, penalty, sigma2 = mean[0], variance[0], penalty[0], sigma2[0]
+            if not np.isnan(sigma2).any():
                 return Normal(shift + mean, np.sqrt(sigma2 * (variance + noise)))
-            spread = eigenvalues.misfit(np.asarray(penalty)) / eigenvalues.df
+            spread = eigenvalues.misfit(penalty) / eigenvalues.df
             return StudentT(eigenvalues.df, shift + mean, np.sqrt(spread * (variance + noise)))
 
         if "penalty" in self.known:
@@ -212,22 +234,18 @@ class RidgeRegression:
             softplus = Softplus(far, -1)
             moments = np.minimum(self._noise_moments(1), np.where(beyond, self._tau_moments(1), 2))
         elements = None if inside.ndim == 1 else np.arange(len(inside))
-        return average(
-            self._outer,
-            lambda index, h: given(index, **{self.free[0]: h}),
-            softplus,
-            elements,
-            moments,
-        )
+        return average(self._outer, given, softplus, elements, moments)
 
     def _predict(self, X: Predictors | None = None) -> Marginal:
         if X is None:
             return Marginal("y", self._line(self.spectrum.centres, noise=1))
         table = as_table(X)
-        if set(self.names) <= set(table.columns) and not isinstance(table.columns, pd.RangeIndex):
-            table = table[list(self.names)]
-        elif not table.columns.equals(pd.RangeIndex(len(self.names))):
-            shown = ", ".join(map(str, self.names[:12]))
+        if set(self.predictors) <= set(table.columns) and not isinstance(
+            table.columns, pd.RangeIndex
+        ):
+            table = table[list(self.predictors)]
+        elif not table.columns.equals(pd.RangeIndex(len(self.predictors))):
+            shown = ", ".join(map(str, self.predictors[:12]))
             raise InputError(f"X must have a column for each predictor: {shown}.")
         rows = read_design(table, np.zeros(len(table)), "raise").X
         return Marginal("y", self._line(rows, noise=1), table.index.rename("row"))

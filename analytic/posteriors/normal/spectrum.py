@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from veribayes.analytic.distributions import Normal, Shape
 from veribayes.analytic.numerics.sums import compress, weigh
 from veribayes.arrays import Array, Tensor
 
@@ -50,8 +49,8 @@ class Basis(NamedTuple):
         weights = self.singular * self.along / (self.singular**2 + penalty)
         return _times(weights, self.directions) / self.scales
 
-    def colour(self, noise: Tensor, penalty: Tensor, power: float = -0.5) -> Tensor:
-        """Standard normal noise, given the slopes' covariance over σ²: (Z'Z + penalty)^power."""
+    def correlate(self, noise: Tensor, penalty: Tensor, power: float = -0.5) -> Tensor:
+        """Standard normal noise, given the slopes' covariance over σ². A `power` of ½ undoes it."""
         inside = _times(noise, self.directions.T)
         spread = _times(inside * (self.singular**2 + penalty) ** power, self.directions)
         if not self.full:
@@ -133,66 +132,3 @@ class Spectrum:
 def _beyond(total: Array, inside: Array) -> Array:
     rest = total - np.sum(inside**2, -1)
     return np.where(rest > 1e-12 * total, rest, 0)
-
-
-@dataclass(frozen=True)
-class Slopes(Normal):
-    """Correlated normal slopes, as links of a chain.
-
-    Draws are joint, and `logpdf` and `cdf` are of each slope given those before it. So the first
-    sum to the joint log density, and the second are independent.
-    """
-
-    loc: Array
-    scale: Array
-    spectrum: Spectrum
-    penalty: Array
-    sigma2: Array
-    index: slice | Array
-
-    def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
-        noise = rng.standard_normal((*shape[:-1], len(self.spectrum.scales)))
-        spread = self.spectrum.basis.colour(noise, self.penalty)
-        return self.loc + (np.sqrt(self.sigma2) * spread)[..., self.index]
-
-    def logpdf(self, x: Array | float) -> Array:
-        scores, scales = self._whiten(x)
-        return Normal(0, 1).logpdf(scores) - np.log(scales)
-
-    def cdf(self, x: Array | float) -> Array:
-        return Normal(0, 1).cdf(self._whiten(x)[0])
-
-    def _whiten(self, x: Array | float) -> tuple[Array, Array]:
-        """Each slope's standard score and standard deviation, given those before it."""
-        scales = np.sqrt(self.sigma2) / self.spectrum.scales[self.index]
-        gaps = (x - self.loc) / scales
-        scores = np.empty(gaps.shape)
-        roots = self._roots
-        for k in range(gaps.shape[-1]):
-            explained = np.sum(roots[..., k, :k] * scores[..., :k], -1)
-            scores[..., k] = (gaps[..., k] - explained) / roots[..., k, k]
-        return scores, scales * np.diagonal(roots, 0, -2, -1)
-
-    @cached_property
-    def _roots(self) -> Array:
-        """Lower triangular roots of the covariance of the standardised slopes, over σ²."""
-        directions, values = self.spectrum.directions, self.spectrum.singular**2
-        chosen = directions[self.index]
-        rest = np.zeros((0, len(chosen)))
-        if len(values) < len(directions):
-            wanted = np.arange(len(directions))[self.index]
-            beyond = (np.arange(len(directions))[:, None] == wanted) - directions @ chosen.T
-            rest = np.linalg.qr(beyond, mode="r")
-
-        def roots(penalty: Array) -> Array:
-            inside = chosen.T / np.sqrt(values[:, None] + penalty)
-            tall = np.concatenate([inside, rest / np.sqrt(penalty)], axis=1)
-            if values[0] < 1e7 * penalty.min():  # quicker, but it squares the condition number
-                return np.linalg.cholesky(tall.mT @ tall)
-            lower = np.linalg.qr(tall, mode="r").mT
-            return lower * np.sign(np.diagonal(lower, 0, 1, 2))[:, None]
-
-        penalties = self.penalty.reshape(-1, 1, 1)
-        blocks = np.array_split(penalties, 1 + len(penalties) * chosen.size // 1_000_000)
-        found = np.concatenate([roots(block) for block in blocks if block.size])
-        return found.reshape(self.penalty.shape[:-1] + found.shape[1:])
