@@ -126,6 +126,29 @@ def shared_fault(rng, runs):
     return [judge(1.01 * autoregression(rng, size=1000), NORMAL) for _ in range(runs)]
 
 
+def one_wrong_group(rng, runs):
+    shifts = 0.2 * (np.arange(2000) == 1234)
+    return [judge(autoregression(rng, size=2000) + shifts, NORMAL) for _ in range(runs)]
+
+
+def one_wrong_pair(size, correlation, rng, runs):
+    def sample():
+        z = autoregression(rng, size=size)
+        z[..., 20] = correlation * z[..., 10] + np.sqrt(1 - correlation**2) * z[..., 20]
+        return z
+
+    return [judge(sample(), NORMAL) for _ in range(runs)]
+
+
+def sorted_chains(rng, runs):
+    return [judge(np.sort(autoregression(rng), axis=1), NORMAL) for _ in range(runs)]
+
+
+def printed(digits, exact, rng, runs):
+    draws = (exact.mean() + exact.std() * autoregression(rng) for _ in range(runs))
+    return [judge(np.char.mod(f"%.{digits}g", x).astype(float), exact) for x in draws]
+
+
 def retested(shift, rho, false_alarm, rng, runs):
     def sample(draws):
         return {"x": autoregression(rng, rho, draws=draws) + shift}
@@ -194,11 +217,21 @@ def right_samplers(size, peers, runs):
 TABLES = {
     "null-1": ("Right samplers, 1 variable", right_samplers(1, NULL_PEERS, 10_000)),
     "null-10": ("Right samplers, 10 variables", right_samplers(10, NULL_PEERS, 5000)),
+    "null-100": ("Right samplers, 100 variables", right_samplers(100, [], 500)),
     "null-1000": ("Right samplers, 1,000 variables", right_samplers(1000, [], 100)),
     "faults": (
         "Faults, at autocorrelation 0.5",
         {name: (partial(faulty_sampler, name), 2000) for name in FAULTS}
-        | {"Scale +1% in 1,000 variables": (shared_fault, 50)},
+        | {"Scale +1% in 1,000 variables": (shared_fault, 50)}
+        | {
+            "Shift of 0.2 sd in one of 2,000 variables": (one_wrong_group, 50),
+            "Correlation 0.15 in one distant pair of 30": (partial(one_wrong_pair, 30, 0.15), 500),
+            "Correlation 0.2 in one distant pair of 1,000": (
+                partial(one_wrong_pair, 1000, 0.2),
+                50,
+            ),
+            "Each chain sorted": (sorted_chains, 500),
+        },
     ),
     "funnel": (
         "A fault of NUTS",
@@ -212,6 +245,13 @@ TABLES = {
             "Metropolis, Cauchy, step 2.4": (partial(heavy_metropolis, 1, 2.4), 2000),
             "Metropolis, Cauchy, step 5": (partial(heavy_metropolis, 1, 5), 2000),
             "Metropolis, t₂, step 3": (partial(heavy_metropolis, 2, 3), 2000),
+        },
+    ),
+    "printed": (
+        "Right samplers, few digits",
+        {
+            "N(3e6, 10) at 6 digits": (partial(printed, 6, stats.norm(3e6, 10)), 2000),
+            "N(100, 0.1) at 4 digits": (partial(printed, 4, stats.norm(100, 0.1)), 2000),
         },
     ),
     "fit": ("Right sampler, a real model", {"model.sample(), rat tumours": (default_fit, 400)}),
@@ -250,7 +290,7 @@ def main():
             for name, (study, runs) in studies.items():
                 if args.only not in name:
                     continue
-                batch = 10 if key == "null-1000" else BATCH
+                batch = 10 if runs <= 100 else BATCH
                 seeds = range(max(round(runs * args.scale / batch), 1))
                 tasks = [(study, [zlib.crc32((key + name).encode()), k], batch) for k in seeds]
                 rows = pd.DataFrame(

@@ -28,7 +28,7 @@ def main():
         ours, theirs = (
             min(timeit.repeat(job, number=1, repeat=2))
             for job in (
-                lambda d=draws, e=exact: validation.check(d, e, max_elements=None),
+                lambda d=draws, e=exact: validation.check(d, e),
                 lambda d=draws: az.summary(d),
             )
         )
