@@ -19,6 +19,7 @@ from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import mixtures as geometry
 from veribayes.models.joint import mixtures as joint
+from veribayes.models.reduced import mixtures as reduced
 
 MAX_ROWS = 1_000_000  # each gradient visits every row
 
@@ -125,12 +126,20 @@ class NormalMixture(Model):
         )
 
     def _joint(self) -> Form:
-        x = self.x
-        scale = {"mean": x.mean(), "unit": np.hypot(x.std(), self.prior.scale)}
         return Form(
             joint.normal_mixture,
             self.options(),
-            {"component": allocations.COMPONENTS, **rows_of(x)},
-            data={"y": x},
-            geometry=Form(geometry.normal_mixture, {**scale, "ordered": self.ordered}),
+            {"component": allocations.COMPONENTS, **rows_of(self.x)},
+            data={"y": self.x},
+            geometry=Form(geometry.normal_mixture, {**self._scale, "ordered": self.ordered}),
         )
+
+    def _reduced(self) -> Form:
+        if not self.ordered:
+            return self._joint()
+        arguments = {"x": self.x, "prior": self.prior, "weight_prior": self.weight_prior}
+        return Form(reduced.sorted_mixture, arguments | self._scale, self._joint().coords)
+
+    @property
+    def _scale(self) -> dict[str, float]:
+        return {"mean": self.x.mean(), "unit": np.hypot(self.x.std(), self.prior.scale)}

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import special
 
 from veribayes import InputError, models
 from veribayes.display.result import jsonable
@@ -77,3 +78,11 @@ def test_models_that_cannot_be_simulated_are_refused():
     ]:
         with pytest.raises(InputError, match=words):
             calibrate(model)
+
+
+def test_no_chain_of_a_mixture_keeps_to_one_side():
+    """Symmetric data, so the wide component is as likely to be the first as the second."""
+    x = np.append(special.ndtri((np.arange(38) + 0.5) / 38), [-6, 6])
+    draws = models.NormalMixture(x, prior=(0, 0.1, 5, 0.7)).sample(1000, chains=8, seed=1).posterior
+    assert (draws["weight"] > 0.5).mean("draw").values == pytest.approx(0.5, abs=0.2)
+    assert (draws["mu"].diff("component") >= 0).all()

@@ -1,6 +1,7 @@
 """The suite's targets."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -60,7 +61,7 @@ def _few_parameters() -> Iterator[Target]:
     yield _target("wall", "medium", "boundary", bounded, walled)
 
     sleep = datasets.load("sleep")
-    drugs = models.TreatmentEffect(sleep["extra_hours"], sleep["drug"] == 2)
+    drugs = models.TreatmentEffect(sleep["extra_hours"], sleep["drug"] == 2, variances="equal")
     yield _target("sleep", "easy", "", drugs)
     first, second = (sleep["extra_hours"][sleep["drug"] == drug] for drug in (1, 2))
     yield _target("t-test", "easy", "", models.TTest(second, first), _standardised)
@@ -68,7 +69,7 @@ def _few_parameters() -> Iterator[Target]:
         "three-arms", "easy", "", models.Proportions([3, 9, 4], [20, 25, 12]), _standardised
     )
     # With one control, the baseline and the effect are correlated -0.995.
-    lopsided = models.TreatmentEffect(_scores(100), np.arange(100) != 50)
+    lopsided = models.TreatmentEffect(_scores(100), np.arange(100) != 50, variances="equal")
     yield _target("one-control", "medium", "correlation", lopsided)
 
     patients = datasets.load("diabetes")
@@ -87,14 +88,10 @@ def _few_parameters() -> Iterator[Target]:
     yield _target("two-groups", "medium", "", genes, _standardised)
 
     waits = datasets.load("old_faithful")["waiting_minutes"][:12]
-    yield _target("mixture-ordered", "medium", "", models.NormalMixture(waits), _standardised)
-    yield _target(
-        "mixture-unordered",
-        "hard",
-        "two-modes",
-        models.NormalMixture(waits, ordered=False),
-        _standardised,
-    )
+    mixture = models.NormalMixture(waits, prior=(waits.mean(), 0.1, 5, waits.std() / 2))
+    yield _target("mixture-ordered", "medium", "", mixture, _standardised)
+    unordered = replace(mixture, ordered=False)
+    yield _target("mixture-unordered", "hard", "two-modes", unordered, _standardised)
 
 
 def _hierarchies() -> Iterator[Target]:
@@ -104,9 +101,9 @@ def _hierarchies() -> Iterator[Target]:
     yield _target("eight-schools", "easy", "", eight, _standardised)
     yield _target("eight-schools-non-centred", "medium", "funnel", eight, non_centred)
     yield _target("eight-schools-centred", "hard", "funnel", eight)
-    three = models.NormalMeans(*(column[:3] for column in data))
+    three = models.NormalMeans(*(column[:3] for column in data), spread_prior="flat")
     yield _target("three-schools", "hard", "heavy-tails funnel", three, non_centred)
-    precise = models.NormalMeans(schools["estimate"], schools["se"] / 30)
+    precise = models.NormalMeans(schools["estimate"], schools["se"] / 30, spread_prior="flat")
     yield _target("precise-groups", "medium", "scaling", precise)
     yield _target("precise-groups-non-centred", "hard", "funnel correlation", precise, non_centred)
 
@@ -120,11 +117,12 @@ def _hierarchies() -> Iterator[Target]:
     yield _target("six-decades", "medium", "scaling", known(7, np.logspace(-3, 3, 7), 1e4))
     tight = models.NormalMeans(_scores(10), 3, spread_prior=0.1)
     yield _target("tight-groups", "medium", "correlation", tight)
-    many = models.NormalMeans(3 * _scores(998), 1)
+    many = models.NormalMeans(3 * _scores(998), 1, spread_prior="flat")
     yield _target("groups-1000", "medium", "high-dimension", many)
 
     def rates(name: str, *columns: str) -> Model:
-        return models.HierarchicalBinomial(*(datasets.load(name)[column] for column in columns))
+        counts = (datasets.load(name)[column] for column in columns)
+        return models.HierarchicalBinomial(*counts, spread_prior="flat")
 
     rats = rates("rat_tumours", "tumours", "rats")
     yield _target("rat-tumours", "medium", "high-dimension", rats, _standardised)
