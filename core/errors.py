@@ -24,6 +24,8 @@ class Option:
 
     def flag(self) -> str:
         flag = f"--{self.name.replace('_', '-')}"
+        if self.value is False:
+            return flag.replace("--", "--no-")
         if self.value is ... or self.value is True:
             return flag
         values = self.value if isinstance(self.value, list) else [self.value]

@@ -16,7 +16,7 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.marginal import MAX_VALUES
 from veribayes.analytic.posterior import Posterior, plain_labels
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Result
+from veribayes.display.result import Block, Result
 from veribayes.errors import InputError
 from veribayes.inputs import Missing
 from veribayes.models import wording
@@ -60,6 +60,7 @@ class Model(ABC):
     about: ClassVar[str] = ""  # what it is for, in a line
     equations: ClassVar[tuple[str, ...]] = ()  # the model, without what `variable_priors` says
     glossary: ClassVar[Mapping[str, str]] = {}  # what each variable is, in a few words
+    command: ClassVar[str] = "fit"  # the one that fits it
     observed_name: ClassVar[str]  # the argument that the likelihood is of
     # What many rows reduce to: sums out of "trials" or over an "exposure", whose argument is
     # `size_name`, or the "summaries" n, mean and sd.
@@ -70,6 +71,7 @@ class Model(ABC):
     tolerates: ClassVar[frozenset[Departure]] = frozenset()
     unseen: ClassVar[str] = "whether the rows are independent"  # by the predictive check
     if_contradicted: ClassVar[str] = ""  # what to try instead
+    widens_its_intervals: ClassVar[bool] = False  # by itself, where the data vary more than it says
 
     def __post_init__(self) -> None:
         for argument in fields(self):
@@ -114,6 +116,11 @@ class Model(ABC):
         """Whether groups have parameters of their own, so that its rows are not independent."""
         return False
 
+    @property
+    def has_joint_form(self) -> bool:
+        """False if it holds too little of its rows to state them in PyMC."""
+        return True
+
     def suited(self) -> "Model":
         """The model to fit in this one's place, if the data are plainly of another kind."""
         return self
@@ -143,6 +150,10 @@ class Model(ABC):
         subjects = {name: subject for name, subject in self.subjects().items() if name in present}
         return " ".join(wording.estimate(subjects[name], summary, name) for name in subjects)
 
+    def tables(self, summary: pd.DataFrame) -> list[Block]:
+        """Main tables of its own, in place of a fit's list of the variables."""
+        return []
+
     def findings(self) -> dict[str, Result]:
         """What a fit shows beside the posterior, by name: a ranking, a test or a comparison."""
         return {}
@@ -155,6 +166,9 @@ class Model(ABC):
         """Words with the user's name for a column in them: `named("x", " of {}")`."""
         name = self.column_names.get(argument)
         return otherwise if name is None else template.format(name)
+
+    def check_column_names(self, column_names: Mapping[str, str]) -> None:  # noqa: B027
+        """Raise if a table's name for a column, by argument, says that it holds something else."""
 
     @classmethod
     def ragged(cls, arguments: Mapping[str, object]) -> bool:

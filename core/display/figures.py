@@ -2,9 +2,12 @@
 
 import io
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.figure
+from matplotlib import ticker
+from matplotlib.axes import Axes
 
 from veribayes.display.result import printable
 
@@ -56,6 +59,22 @@ def subplots(
         axes.spines[:].set_color(GREY)
         axes.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=9)
     return figure, grid
+
+
+def ratio_axis(axes: Axes) -> None:
+    """Make the x axis logarithmic, with ticks in plain numbers such as 0.5, 1 and 2."""
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(_RatioTicks())
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+class _RatioTicks(ticker.LogLocator):
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        if vmax < 4 * vmin:
+            return ticker.MaxNLocator(4, steps=[1, 2, 5]).tick_values(vmin, vmax)
+        steps = (1, 2, 5) if vmax < 300 * vmin else (1,)
+        return ticker.LogLocator(subs=steps, numticks=6).tick_values(vmin, vmax)
 
 
 def text(label: object, width: int = 32) -> str:

@@ -1,5 +1,6 @@
 """Estimates with known errors, from a normal population."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from veribayes.analytic.posteriors.normal.hierarchy import (
 )
 from veribayes.analytic.posteriors.normal.means import normal_means_posterior
 from veribayes.arrays import Array
-from veribayes.errors import InputError, Option
+from veribayes.errors import InputError, Option, RepeatedLabelError
 from veribayes.models.arguments import (
     Labels,
     Numbers,
@@ -28,6 +29,7 @@ from veribayes.models.forms import Form
 from veribayes.models.geometry import hierarchies as geometry
 from veribayes.models.hierarchical import Hierarchical
 from veribayes.models.joint import hierarchies as joint
+from veribayes.models.normal import column_names as names
 from veribayes.models.reduced import hierarchies as reduced
 
 # What a normal population's priors may be: in words, and then as families.
@@ -38,6 +40,10 @@ SPREAD_PRIORS = (
 )
 MEANS = (priors.Normal, priors.Flat, priors.Fixed)
 SPREADS = (*priors.SPREADS, priors.Fixed)
+SEVERAL_EACH = (
+    " If they are several estimates in each group, both levels are needed: veribayes meta fits "
+    "those from the same columns, as does a Regression with (1 | group/row) and known errors."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,15 +83,32 @@ class NormalMeans(Hierarchical):
     def _clean(self) -> Clean:
         data = self._columns("estimates", "se", "groups")
         estimates, se = data.numbers("estimates"), data.positive("se")
+        try:
+            groups = data.labels("groups")
+        except RepeatedLabelError as error:
+            raise InputError(*error.parts, SEVERAL_EACH, argument="groups") from None
         return {
             "estimates": estimates,
             "se": se,
             "spread_prior": self.spread_prior or normal_spread(estimates, se),
-            "groups": group_labels(data.labels("groups")),
+            "groups": group_labels(groups),
         }
 
     def _check(self) -> None:
         require_proper(self.hierarchy, self.spread_prior, "groups")
+
+    def check_column_names(self, column_names: Mapping[str, str]) -> None:
+        estimates, se = column_names.get("estimates", ""), column_names.get("se", "")
+        if names.names_variances(se):
+            raise InputError(
+                f"{se!r} is named as a variance, but standard errors are needed. veribayes meta "
+                "takes --variances. If it does hold standard errors, rename it."
+            )
+        if names.names_ratios(estimates, self.estimates):
+            raise InputError(
+                f"{estimates!r} is named as a ratio, and ratios are pooled on the log scale. "
+                "veribayes meta takes --ratios. If it holds something else, rename it."
+            )
 
     def subjects(self) -> dict[str, str]:
         return {

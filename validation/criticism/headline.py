@@ -30,6 +30,11 @@ def headline(model: Model, check: PredictiveCheck | None, estimates: pd.DataFram
     """The posterior's `estimates` if they hold, or else ones that allow for the findings."""
     if check is None or not check.contradicted:
         return Headline("posterior", estimates)
+    if model.widens_its_intervals:
+        allowed = (
+            "The intervals shown allow for the rows' real spread, but predictions may mislead."
+        )
+        return Headline("posterior", estimates, f"{check.contradiction} {allowed}")
     if model.tolerates and "location" not in check.departures:
         robust = _sandwich(model)
         leading = robust[robust["variable"].isin([*model.subjects(), *model.vectors()])]

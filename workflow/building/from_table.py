@@ -97,6 +97,7 @@ def build[M: Model](
     finally:
         source.lines = None
     names = {argument: name for argument, name in request.names.items() if isinstance(name, str)}
+    made.check_column_names(names)
     return made.with_source(names, made.dropped + source.dropped)
 
 

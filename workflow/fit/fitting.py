@@ -75,8 +75,10 @@ def quiet_fit(model: Model, *, seed: int | None, draws: int = 1000, **options: A
     exact = model.exact()
     checked = _worth_checking(exact) if options.get("form") != "joint" else None
     outcome = retest(sample, exact, draws=draws, false_alarm=FALSE_ALARM, variables=checked)
-    densities = compare_densities(model.form("joint"), exact, rng)
-    report = outcome.report if densities.agree else _overruled(outcome.report, densities)
+    densities = compare_densities(model.form("joint"), exact, rng) if model.has_joint_form else None
+    report = outcome.report
+    if densities and not densities.agree:
+        report = _overruled(report, densities)
     diagnostics = Diagnostics.of(outcome.draws, exact)
     return Fit(model, Sampling(outcome.draws, report, diagnostics, seed, densities))
 

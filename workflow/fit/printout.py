@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 WHOLE = 12  # a longer vector shows only its ends
 ENDS = 4
+PREDICTIONS = "That bears on predictions more than on averages."
 
 
 def blocks(fit: "Fit") -> list[Block]:
@@ -33,11 +34,20 @@ def blocks(fit: "Fit") -> list[Block]:
     return [
         *filter(None, [answer]),
         *doubts,
-        _main_table(fit),
+        *(fit.model.tables(headline.estimates) or [_main_table(fit)]),
         *remarks,
         *_priors(fit.model),
         *closing,
     ]
+
+
+def around(fit: "Fit", answers: list[Block]) -> list[Block]:
+    """Answers that were computed from a fit, with the doubts about it and the verdict on it."""
+    sampling, check = fit.sampling, fit.predictive_check
+    if sampling and sampling.densities and not sampling.densities.agree:
+        return [verdict(fit, sampling)]
+    doubts = [f"{check.contradiction} {PREDICTIONS}"] if check and check.contradicted else []
+    return [answers[0], *doubts, *answers[1:], *([verdict(fit, sampling)] if sampling else [])]
 
 
 def details(fit: "Fit") -> list[Block]:
@@ -140,6 +150,8 @@ def _beside_nuts(summary: pd.DataFrame, by_nuts: list[str]) -> Table:
 
 def _priors(model: Model) -> list[Block]:
     stated = [prior.describe(name) for name, prior in model.variable_priors().items()]
+    if len(stated) > WHOLE:
+        stated[ENDS:-ENDS] = [f"{len(stated) - 2 * ENDS} more, which the details list"]
     return [f"Prior{'s' * (len(stated) > 1)}: {'; '.join(stated)}."] if stated else []
 
 

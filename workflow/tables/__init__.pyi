@@ -4,7 +4,9 @@ from .columns import Kind as Kind
 from .formats.opening import open_source as open_source
 from .formats.source import LINE as LINE
 from .formats.source import Source as Source
+from .header import name_key as name_key
 from .provenance import Provenance as Provenance
+from .reader import MAX_CELLS as MAX_CELLS
 from .reader import TableReader as TableReader
 from .request import Request as Request
 from .settings import Settings as Settings

@@ -16,37 +16,30 @@ from veribayes.models.base import Model
 from veribayes.models.registry import REGISTRY
 from veribayes.workflow.building.from_table import build
 from veribayes.workflow.cli.options import add_file_options, reading_settings, typed_in
+from veribayes.workflow.cli.sampling import add_sampling_options, sampling_options
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
 
-SAMPLING = ("seed", "draws", "chains", "tune", "form", "sampler")
 SEVERAL = {"nargs": "+", "action": "extend"}
 
 
 def add_options(parser: ArgumentParser) -> None:
     models = parser.add_subparsers(title="models", metavar="MODEL", dest="model", required=True)
     for name, model in REGISTRY.items():
+        if model.command != "fit":
+            continue
         about = model.about
         command = models.add_parser(name, help=about, description=about)
         add_file_options(command, required=False)
         add_arguments(command, model)
-        command.add_argument("--save", metavar="FILE", help="write the fit as netCDF")
-        option = command.add_argument_group("sampling").add_argument
-        option("--exact", action="store_true", help="skip NUTS and give the exact posterior alone")
-        option("--seed", type=int, metavar="N")
-        option("--draws", type=int, metavar="N", help="in each chain (default 1000)")
-        option("--chains", type=int, metavar="N", help="(default 4)")
-        option("--tune", type=int, metavar="N", help="steps of warm-up (default 400)")
-        option("--form", choices=["reduced", "joint"], help="(default reduced)")
-        option("--sampler", choices=["nutpie", "pymc"], help="(default nutpie)")
+        add_sampling_options(command)
 
 
 def run(args: Namespace) -> Result:
     model = model_from(args)
     if args.exact and model.without_exact:
         raise InputError(f"{model.without_exact} Leave out --exact to sample it.")
-    sampling = {name: value for name in SAMPLING if (value := getattr(args, name)) is not None}
-    return Fit(model) if args.exact else fit(model, **sampling)
+    return Fit(model) if args.exact else fit(model, **sampling_options(args))
 
 
 def arguments(model: type[Model]) -> list[Field[Any]]:

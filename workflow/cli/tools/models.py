@@ -28,7 +28,7 @@ class Catalogue(Result):
         return "Models, for veribayes fit MODEL FILE --ARGUMENT ..."
 
     def blocks(self) -> list[Block]:
-        return [Table(f"{name}: {REGISTRY[name].about}", _table(name)) for name in self.names]
+        return [Table(_caption(name), _table(name)) for name in self.names]
 
     def main_table(self) -> pd.DataFrame:
         return pd.concat([_table(name).assign(model=name) for name in self.names])
@@ -37,6 +37,11 @@ class Catalogue(Result):
         return {
             name: {"about": REGISTRY[name].about, "arguments": _table(name)} for name in self.names
         }
+
+
+def _caption(name: str) -> str:
+    model = REGISTRY[name]
+    return f"{name}: {model.about}" + f" (veribayes {model.command})" * (model.command != "fit")
 
 
 def _table(name: str) -> pd.DataFrame:
