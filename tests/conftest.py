@@ -23,3 +23,14 @@ def reference_data():
     if not (folder / "expected.json").exists():
         pytest.skip("set VERIBAYES_REFERENCE_DATA to the folder of reference files")
     return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Whoever names the folder of reference files expects their tests to run."""
+    report = yield
+    needs_them = "reference_data" in getattr(item, "fixturenames", ())
+    if report.skipped and needs_them and "VERIBAYES_REFERENCE_DATA" in os.environ:
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, though VERIBAYES_REFERENCE_DATA is set: {report.longrepr}"
+    return report

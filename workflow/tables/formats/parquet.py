@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from veribayes.errors import InputError
 from veribayes.workflow.tables.formats.source import LINE, SAMPLE_ROWS, Needs, Source
@@ -90,7 +89,7 @@ def _series(stored: pa.Array) -> pl.Series:
     if pa.types.is_decimal256(stored.type):
         return pl.Series(stored.cast(pa.float64()))
     if pa.types.is_timestamp(stored.type) and (stored.type.tz or "").startswith(("+", "-")):
-        return pl.Series(pc.local_timestamp(stored))
+        return pl.Series(stored.to_pandas().dt.tz_localize(None))
     return pl.Series(stored)
 
 
