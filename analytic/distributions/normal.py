@@ -74,7 +74,8 @@ class TwoNormals(Distribution):
 
     def logpdf(self, x: Array | float) -> Array:
         first, second = (part.logpdf(x) for part in self._parts)
-        return np.logaddexp(np.log(self.weight) + first, np.log1p(-self.weight) + second)
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(np.log(self.weight) + first, np.log1p(-self.weight) + second)
 
     def cdf(self, x: Array | float) -> Array:
         return self._mixed(*(part.cdf(x) for part in self._parts))

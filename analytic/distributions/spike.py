@@ -9,33 +9,14 @@ from scipy import special
 
 from veribayes.analytic.distributions.base import Distribution
 from veribayes.analytic.distributions.mixture import BLOCK, Mixture
-from veribayes.analytic.distributions.normal import Normal, NormalUpdate
+from veribayes.analytic.distributions.normal import Normal, NormalUpdate, TwoNormals
 from veribayes.arrays import Array
 
 
-@dataclass(frozen=True)
-class ZScore(Distribution):
-    """A test's score: N(0, 1) with probability `pi0`, and otherwise N(0, `sd`²)."""
-
-    pi0: Array
-    sd: Array
-
-    def logpdf(self, x: Array | float) -> Array:
-        with np.errstate(divide="ignore"):
-            wide = np.log1p(-self.pi0) + Normal(0, self.sd).logpdf(x)
-            return np.logaddexp(np.log(self.pi0) + Normal(0, 1).logpdf(x), wide)
-
-    def cdf(self, x: Array | float) -> Array:
-        return self.pi0 * special.ndtr(x) + (1 - self.pi0) * special.ndtr(x / self.sd)
-
-    def mean(self) -> Array:
-        return np.zeros_like(self.sd)
-
-    def var(self) -> Array:
-        return self.pi0 + (1 - self.pi0) * self.sd**2
-
-    def bulk(self) -> tuple[Array, Array]:
-        return self.mean(), np.sqrt(self.var())
+def z_score(pi0: Array, slab_sd: Array) -> Distribution:
+    """A test's score: its effect, which is zero with probability `pi0`, plus standard noise."""
+    scale = np.stack([np.ones_like(slab_sd), np.hypot(1, slab_sd)], axis=-1)
+    return TwoNormals(pi0, np.zeros(2), scale)
 
 
 @dataclass(frozen=True)

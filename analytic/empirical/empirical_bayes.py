@@ -82,7 +82,7 @@ class FittedPrior(Result):
     def estimate(self) -> Array:
         """Each group's posterior mean."""
         if self.boundary is None:
-            return np.asarray(self._posterior.mean())
+            return self._posterior.mean()
         own = (self.boundary == "no pooling") & ~np.isnan(self.raw)
         return np.where(own, self.raw, self.parameters["mean"])
 
@@ -92,14 +92,14 @@ class FittedPrior(Result):
         At a boundary the plug-in claims certainty, so these are NaN there; see `compare`.
         """
         tail = (1 - inputs.fraction("level", level)) / 2
-        sd = lower = upper = np.nan
+        sd, lower, upper = np.full((3, len(self.labels)), np.nan)
         if self.boundary is None:
             sd, (lower, upper) = np.sqrt(self._posterior.var()), self._quantiles(tail)
         columns = {"estimate": self.estimate, "sd": sd, "lower": lower, "upper": upper}
         return pd.DataFrame({"label": self.labels, "raw": self.raw} | columns)
 
     def _quantiles(self, tail: float) -> Array:
-        return np.asarray(self._posterior.ppf(np.array([[tail], [1 - tail]])))
+        return self._posterior.ppf(np.array([[tail], [1 - tail]]))
 
     def compare(
         self, full: Solvable | Posterior | None = None, level: float = 0.95
@@ -142,7 +142,7 @@ class FittedPrior(Result):
         else:
             caption = "Estimates, with 95% intervals that take the fitted prior as known"
             shown = both_ends(caption, table.drop(columns="sd"))
-        plug_in = "Only the full hierarchical fit (compare) counts the doubt about that prior."
+        plug_in = "Only the full hierarchical fit (compare) counts the uncertainty of that prior."
         return [
             shrunken_range(self.labels, self.raw, self.estimate),
             *dispersion_remarks(self.dispersion),
@@ -216,7 +216,7 @@ class PlugInComparison(Result):
         spread = ((table.full_upper - table.full_lower) / 4).to_numpy()
         return [
             self.prior.finding(),
-            f"{hidden} The full fit counts the doubt about the prior, so report its intervals.",
+            f"{hidden} The full fit counts the prior's uncertainty, so report its intervals.",
             Table(caption, table.drop(columns=["sd", "full_sd"]), spread),
         ]
 

@@ -73,24 +73,15 @@ def fit_beta_prior(
         log_concentration = -special.logit(correlation)
     elif 0 < mean < 1:
         start = special.logit(mean)
-        _, log_concentration, logit = maximise_profile(
-            profiled(likelihood), start, *_range(seen, total)
-        )
+        ends = _range(seen, total)
+        log_concentration, logit = maximise_profile(profiled(likelihood), start, *ends)
         mean = special.expit(logit) if np.isfinite(log_concentration) else mean
     if log_concentration == -np.inf:
         mean = np.mean(hits[seen] / total[seen])
     at = np.clip([log_concentration, special.logit(mean)], -POOLED, POOLED)
     found = _boundary(log_concentration), float(likelihood(*at)), data.dropped
-    return BetaPrior(
-        labels,
-        method,
-        *found,
-        float(mean),
-        float(np.exp(log_concentration)),
-        hits,
-        total,
-        dispersion=dispersion,
-    )
+    fitted = float(mean), float(np.exp(log_concentration))
+    return BetaPrior(labels, method, *found, *fitted, hits, total, dispersion=dispersion)
 
 
 def fit_gamma_prior(
@@ -141,14 +132,12 @@ def fit_gamma_prior(
         log_shape = 2 * np.log(mean) + np.log(weight / excess) if excess > 0 else np.inf
     elif mean:
         ends = _range(units, events * units)
-        _, log_shape, log_mean = maximise_profile(profiled(likelihood), np.log(mean), *ends)
+        log_shape, log_mean = maximise_profile(profiled(likelihood), np.log(mean), *ends)
         mean = np.exp(log_mean) if np.isfinite(log_shape) else mean
     height = float(likelihood(np.minimum(log_shape, POOLED), np.log(mean))) if mean else 0.0
     found = _boundary(log_shape), height, data.dropped
-    shape = float(np.exp(log_shape))
-    return GammaPrior(
-        labels, method, *found, float(mean), shape, events, size, units, dispersion=dispersion
-    )
+    fitted = float(mean), float(np.exp(log_shape))
+    return GammaPrior(labels, method, *found, *fitted, events, size, units, dispersion=dispersion)
 
 
 def fit_normal_prior(
@@ -199,9 +188,7 @@ def fit_normal_prior(
         log_precision = np.log(weight / excess) if excess > 0 else np.inf
     else:
         widest = 2 * np.log1p(np.ptp(values) / unit)
-        log_precision = maximise_profile(
-            profile, 0, -widest - 2, np.log(len(values)) + 10
-        ).log_concentration
+        log_precision, _ = maximise_profile(profile, 0, -widest - 2, np.log(len(values)) + 10)
     height, mean = profile(np.asarray(log_precision), values)
     found = _boundary(log_precision), float(height - len(values) * np.log(unit)), data.dropped
     mu, tau = unit * (summary.origin + mean), unit * np.exp(-log_precision / 2)

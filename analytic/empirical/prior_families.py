@@ -1,22 +1,20 @@
 """Fitted Beta, Gamma and normal priors, each with the full model that it is compared with."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from veribayes import priors
-from veribayes.analytic.distributions import Beta, Gamma, Normal
+from veribayes.analytic.distributions import Beta, Gamma, Normal, NormalUpdate
 from veribayes.analytic.empirical.empirical_bayes import FittedPrior
+from veribayes.analytic.numerics.sums import distinct
+from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors import default_priors
 from veribayes.analytic.posteriors.counts import beta_binomial, gamma_poisson
 from veribayes.analytic.posteriors.normal.hierarchy import NormalHierarchy
 from veribayes.analytic.posteriors.normal.means import normal_means_posterior
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.analytic.posterior import Posterior
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,11 +29,11 @@ class BetaPrior(FittedPrior):
 
     @property
     def alpha(self) -> float:
-        return self.mean and self.mean * self.concentration
+        return self.mean * self.concentration if self.mean > 0 else 0.0
 
     @property
     def beta(self) -> float:
-        return (1 - self.mean) and (1 - self.mean) * self.concentration
+        return (1 - self.mean) * self.concentration if self.mean < 1 else 0.0
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -51,11 +49,10 @@ class BetaPrior(FittedPrior):
 
     def _quantiles(self, tail: float) -> Array:
         # Beta quantiles are slow, and many groups have the same counts.
-        counts, back = np.unique(self.successes + 1j * self.trials, return_inverse=True)
-        distinct = Beta(self.alpha + counts.real, self.beta + (counts.imag - counts.real))
-        return np.asarray(distinct.ppf(np.array([[tail], [1 - tail]]))[:, back])
+        (first, same), rates = distinct(self.successes, self.trials), self._posterior
+        return Beta(rates.a[first], rates.b[first]).ppf(np.array([[tail], [1 - tail]]))[:, same]
 
-    def _full(self) -> "Posterior":
+    def _full(self) -> Posterior:
         likelihood = beta_binomial.BetaBinomialLikelihood(self.successes, self.trials)
         spread = default_priors.binomial_spread(self.successes, self.trials)
         labels = self.labels.rename("group")
@@ -99,7 +96,7 @@ class GammaPrior(FittedPrior):
     def _posterior(self) -> Gamma:
         return Gamma(self.shape + self.counts, self.rate + self.exposure)
 
-    def _full(self) -> "Posterior":
+    def _full(self) -> Posterior:
         likelihood = gamma_poisson.GammaPoissonLikelihood(
             self.counts, self.exposure, self.frequencies
         )
@@ -129,10 +126,9 @@ class NormalPrior(FittedPrior):
 
     @property
     def _posterior(self) -> Normal:
-        own = self.tau / np.hypot(self.tau, self.se)
-        return Normal(self.mu + own**2 * (self.estimates - self.mu), own * self.se)
+        return NormalUpdate(self.mu, self.tau**2, self.estimates, self.se**2)
 
-    def _full(self) -> "Posterior":
+    def _full(self) -> Posterior:
         if len(self.se) < 3:
             raise InputError("With two groups, the full fit needs a proper prior on tau.")
         means = NormalHierarchy(self.estimates, self.se**2, priors.Flat())
@@ -141,4 +137,4 @@ class NormalPrior(FittedPrior):
 
 
 def _ratio(counts: Array, sizes: Array) -> Array:
-    return np.asarray(counts / np.where(sizes > 0, sizes, np.nan))
+    return counts / np.where(sizes > 0, sizes, np.nan)

@@ -24,8 +24,8 @@ class Optimum(NamedTuple):
     mean: float
 
 
-def maximise_profile(profile: Profile, mean: float, low: float, high: float) -> Optimum:
-    """The best concentration between `low` and `high`, or an infinite one if that is as good.
+def maximise_profile(profile: Profile, mean: float, low: float, high: float) -> tuple[float, float]:
+    """The best concentration from `low` to `high`, or infinity if that is as good, and its mean.
 
     The profile can have several peaks, so each one that a grid shows is climbed.
     """
@@ -39,7 +39,7 @@ def maximise_profile(profile: Profile, mean: float, low: float, high: float) -> 
         peak = _climb(profile, grid[at], means[at])
         if peak.log_likelihood > best.log_likelihood + noise:
             best = peak
-    return best
+    return best.log_concentration, best.mean
 
 
 def profiled(log_likelihood: Callable[[Array, Array], Array]) -> Profile:

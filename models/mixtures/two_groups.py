@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import xarray as xr
 
 from veribayes import priors
 from veribayes.analytic.discoveries.tails import read_scores
 from veribayes.analytic.discoveries.two_groups_null import two_groups_null
 from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.distributions.spike import ZScore
+from veribayes.analytic.distributions.spike import z_score
 from veribayes.analytic.posteriors.mixtures.two_groups import (
     MAX_SCORE,
     Scores,
@@ -122,7 +121,7 @@ class TwoGroups(Model):
         return (self.z - self.null.mean) / self.null.sd
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
-        return ZScore(values["pi0"][..., None], np.hypot(1, values["slab_sd"][..., None]))
+        return z_score(values["pi0"][..., None], values["slab_sd"][..., None])
 
     @cached_property
     def _density(self) -> TwoGroupsDensity:

@@ -37,7 +37,13 @@ from veribayes.models.geometry import hierarchies as geometry
 from veribayes.models.hierarchical import Hierarchical
 from veribayes.models.joint import hierarchies as joint
 from veribayes.models.normal.means import MEAN_PRIORS, MEANS, SPREAD_PRIORS, SPREADS, require_proper
-from veribayes.models.normal.rows import NormalRows, prior_of_mean
+from veribayes.models.normal.rows import (
+    REFERENCE,
+    Conjugate,
+    NormalRows,
+    prior_of_mean,
+    require_means,
+)
 from veribayes.models.reduced import hierarchies as reduced
 
 TOLERATED_WIDTH = 1.1  # of the average effect's interval, as a ratio
@@ -56,7 +62,8 @@ class PartialPooling(NormalRows, Hierarchical):
     `baseline="shared"` gives all sites one baseline, which books any difference between them as
     an effect of the treatment. A site with one arm is kept. `exact().predictive()` is the effect
     at a new site, and `effects()` sets that beside the average over the trial's own subjects. With
-    three or four sites, the default prior on `sigma_delta` is a half-Cauchy.
+    three or four sites, the default prior on `sigma_delta` is a half-Cauchy. With proper
+    priors throughout, `prior` included, the model has a log evidence and a prior predictive.
 
     Examples
     --------
@@ -74,6 +81,13 @@ class PartialPooling(NormalRows, Hierarchical):
     mean_prior: PriorOf[MeanPrior] = prior_option("flat", f"of mu_delta: {MEAN_PRIORS}", *MEANS)
     spread_prior: PriorOf[SpreadPrior] = prior_option(
         None, f"of sigma_delta: {SPREAD_PRIORS}", *SPREADS
+    )
+    prior: PriorOf[Conjugate] = prior_option(
+        "reference",
+        "of each baseline and sigma²: reference or normal-inverse-chi2(mean, n, df, scale)",
+        priors.NormalInverseChi2,
+        priors.Power,
+        named=REFERENCE,
     )
 
     about = "A multi-site trial: each site's treatment effect, shrunk towards the others"
@@ -106,6 +120,7 @@ class PartialPooling(NormalRows, Hierarchical):
         }
 
     def _check(self) -> None:
+        require_means(self.prior, 1)
         trial = self.trial
         units = "sites with treated subjects" if trial.shared else "sites with both arms"
         if not (trial.control.n.any() and trial.effects.informed.any()):
@@ -118,8 +133,7 @@ class PartialPooling(NormalRows, Hierarchical):
         require_proper(trial.effects, self.spread_prior, units)
 
     def variable_priors(self) -> dict[str, priors.Prior]:
-        prior = priors.Power(2)
-        within = {"sigma": priors.PowerOf(prior, 0.5), "baseline": prior_of_mean(prior)}
+        within = {"sigma": priors.PowerOf(self.prior, 0.5), "baseline": prior_of_mean(self.prior)}
         return super().variable_priors() | within
 
     def subjects(self) -> dict[str, str]:
@@ -206,7 +220,7 @@ class PartialPooling(NormalRows, Hierarchical):
             Samples(cells.n[part], cells.mean[part], cells.squares[part])
             for part in (slice(sites), slice(sites, sites + 1 if shared else None))
         )
-        return Trial(control, treated, shared, self.mean_prior)
+        return Trial(control, treated, shared, self.mean_prior, self.prior)
 
     def population(self, values: dict[str, Array]) -> Distribution:
         return self._normal_population(values)
@@ -229,11 +243,11 @@ class PartialPooling(NormalRows, Hierarchical):
     def _joint(self) -> Form:
         trial = self.trial
         settings = {"shared": trial.shared, **self._priors}
-        arms = {"control": trial.control, "treated": trial.treated}
+        arms = {"control": trial.baselines, "treated": trial.treated}
         noise = {"squares": trial.squares, "df": trial.df}
         return Form(
             joint.partial_pooling,
-            {"summary": self._summary, "prior": priors.Power(2), **settings},
+            {"summary": self._summary, "prior": self.prior, **settings},
             {"group": self.labels, **rows_of(self._y)},
             data={"y": self._y, "treated": self.treated.astype(float), "site": self.groups.codes},
             geometry=Form(geometry.partial_pooling, {**arms, **noise, **settings}),

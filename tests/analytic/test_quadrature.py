@@ -174,7 +174,7 @@ def test_partial_pooling_against_dense_linear_algebra(baseline):
 )
 def test_barely_proper_normal_means(groups, mean_prior):
     y, se = np.array([1.0, -2, 0.5, 4, 3])[:groups], np.array([1, 2, 0.5, 1, 3])[:groups]
-    exact = models.NormalMeans(y, se, mean_prior=mean_prior).exact()
+    exact = models.NormalMeans(y, se, mean_prior=mean_prior, spread_prior="flat").exact()
     t = np.arange(-25, 60, 0.05)
     tau2 = np.exp(2 * t)
     w = 1 / (se**2 + tau2[:, None])

@@ -75,6 +75,12 @@ CASES = [
     models.Prevalence(2, 400, 1, 0.98, prior="jeffreys"),
     models.PValues([0.01, 0.2, 0.04, 0.003, 0.7]),
     models.PValues([1, 1e-30], prior="gamma(3, 2)"),
+    models.PartialPooling(
+        *STAR, mean_prior="normal(0, 20)", spread_prior="half-normal(30)", prior=(900, 0.5, 4, 60)
+    ),
+    models.PartialPooling(
+        *STAR, baseline="shared", mean_prior=10, spread_prior=25, prior=(900, 2, 4.5, 60)
+    ),
     models.Ridge(*DIABETES),
     models.Ridge(*WIDE, spread_prior="half-normal(2)"),
     models.Ridge(*WIDE, sigma=40),

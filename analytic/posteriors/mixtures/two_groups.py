@@ -12,7 +12,7 @@ from scipy import special
 from veribayes import inputs, priors
 from veribayes.analytic.distributions import Gamma
 from veribayes.analytic.distributions.discrete import Indicators
-from veribayes.analytic.distributions.spike import Effects, Slab, ZScore
+from veribayes.analytic.distributions.spike import Effects, Slab, z_score
 from veribayes.analytic.marginal import Marginal, summary_table
 from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.numerics.links import LOG, LOGIT
@@ -145,9 +145,7 @@ def two_groups_posterior(
     """Quadrature over (log slab_sd, logit π₀)."""
 
     def predict() -> Marginal:
-        new = average(
-            joint, lambda _, sd, pi0: ZScore(pi0, np.hypot(1, sd)), SOFTPLUS, None, moments
-        )
+        new = average(joint, lambda _, sd, pi0: z_score(pi0, sd), SOFTPLUS, None, moments)
         return Marginal("z", new)
 
     # The likelihood cannot tame a heavy tail: every test might be null, whatever the slab.

@@ -53,16 +53,22 @@ class ConjugateFit:
         )
 
 
+def variance_prior(prior: Conjugate | priors.InverseChi2) -> tuple[float, float]:
+    """A prior on σ², as the degrees of freedom and the sum of squares that it adds."""
+    if isinstance(prior, priors.Power):
+        return prior.exponent - 2, 0.0
+    return prior.df, prior.df * prior.scale**2
+
+
 def regress(design: Array, cells: Samples, prior: Conjugate) -> ConjugateFit:
     """Regress cell means on a design whose first column is the intercept."""
     size, count = design.shape[1], cells.n.sum()
     origin = np.eye(size)[0] * cells.mean[cells.n.argmax()]
+    df, squares = variance_prior(prior)
     if isinstance(prior, priors.Power):
-        mean, precision = np.zeros(size), np.zeros((size, size))
-        df, squares = prior.exponent - 2 - size, 0.0
+        mean, precision, df = np.zeros(size), np.zeros((size, size)), df - size
     else:
         mean, precision = prior.mean - origin, prior.precision
-        df, squares = prior.df, prior.df * prior.scale**2
     observed = cells.mean - origin[0]
     new_precision = precision + design.T * cells.n @ design
     new_mean = np.linalg.solve(new_precision, precision @ mean + design.T * cells.n @ observed)
@@ -118,18 +124,16 @@ def normal_variance_posterior(
     sample: Samples, mu: float, prior: priors.Power | priors.InverseChi2
 ) -> Posterior:
     """The variance of a sample whose mean is known."""
-    proper = isinstance(prior, priors.InverseChi2)
-    if isinstance(prior, priors.Power):
-        df, squares = prior.exponent - 2, 0.0
-    else:
-        df, squares = prior.df, prior.df * prior.scale**2
+    df, squares = variance_prior(prior)
     count = sample.n[0]
     new_squares = squares + sample.squares[0] + count * (sample.mean[0] - mu) ** 2
     scale = np.sqrt(new_squares / (df + count))
     return Posterior(
         {"sigma2": Variable(lambda: InverseChi2(df + count, new_squares))},
         lambda: Marginal("x", StudentT(df + count, mu, scale)),
-        (lambda: float(variance_log_evidence(df, squares, count, new_squares))) if proper else None,
+        (lambda: float(variance_log_evidence(df, squares, count, new_squares)))
+        if prior.proper
+        else None,
         priors.InverseChi2(df + count, scale),
     )
 

@@ -1,5 +1,6 @@
 """The posterior of a multi-site trial whose treatment effects are partly pooled."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -7,16 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from veribayes import priors
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
+from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Index, Posterior, Variable
 from veribayes.analytic.posteriors.groups import (
     of_group,
 )
-from veribayes.analytic.posteriors.normal.conjugate import ARMS
+from veribayes.analytic.posteriors.normal.conjugate import ARMS, Conjugate, variance_prior
 from veribayes.analytic.posteriors.normal.hierarchy import (
     Hyperparameters,
     MeanPrior,
@@ -39,11 +42,23 @@ class Trial:
     treated: Samples
     shared: bool
     mean_prior: MeanPrior
+    prior: Conjugate  # of the baselines and σ²
+
+    @cached_property
+    def baselines(self) -> Samples:
+        """The controls, each cell with the observations that a proper prior stands for."""
+        if isinstance(self.prior, priors.Power):
+            return self.control
+        n, gap = self.control.n + self.prior.n, self.prior.mean - self.control.mean
+        conflict = self.control.n * self.prior.n / n * gap**2
+        return Samples(
+            n, self.prior.mean - self.control.n / n * gap, self.control.squares + conflict
+        )
 
     @cached_property
     def effects(self) -> NormalHierarchy:
         """With the baselines integrated out, each site gives a difference of means."""
-        control, treated = self.control, self.treated
+        control, treated = self.baselines, self.treated
         with np.errstate(divide="ignore"):
             variances = 1 / treated.n + (0 if self.shared else 1 / control.n)
         differences = np.where(np.isfinite(variances), treated.mean - control.mean, 0)
@@ -52,13 +67,16 @@ class Trial:
 
     @cached_property
     def df(self) -> float:
-        """The degrees of freedom within the arms."""
-        return float(sum(np.maximum(arm.n - 1, 0).sum() for arm in (self.control, self.treated)))
+        """The degrees of freedom within the arms, and the prior's."""
+        flat_baselines = isinstance(self.prior, priors.Power) * np.count_nonzero(self.control.n)
+        spent = flat_baselines + np.count_nonzero(self.treated.n)
+        return self.control.n.sum() + self.treated.n.sum() - spent + variance_prior(self.prior)[0]
 
     @cached_property
     def squares(self) -> float:
-        """The sum of squares within the arms."""
-        return float(self.control.squares.sum() + self.treated.squares.sum())
+        """The sum of squares within the arms, and the prior's."""
+        within = self.baselines.squares.sum() + self.treated.squares.sum()
+        return within + variance_prior(self.prior)[1]
 
     @property
     def noise(self) -> float:
@@ -71,11 +89,19 @@ class Trial:
         within = -self.df / 2 * (np.expm1(ratio) - ratio)
         return within + self.effects.log_likelihood(tau, sigma)
 
+    def log_constant(self, prior: priors.NormalInverseChi2) -> float:
+        """What `log_likelihood` leaves out, with the normalising constants of a proper prior."""
+        df, squares = variance_prior(prior)
+        of_prior = np.log(2) + df / 2 * np.log(squares / 2) - special.gammaln(df / 2)
+        of_cells = np.log(prior.n / self.baselines.n).sum() - np.log(self.treated.n.clip(1)).sum()
+        of_rows = (self.df - df) * LOG_2PI + self.df * (1 + np.log(self.squares / self.df))
+        return of_prior + (of_cells - of_rows) / 2
+
     def baseline(
         self, index: Index, sigma: Array, delta: Array, uncertainty: Array | float = 0.0
     ) -> Normal:
         """A site's baseline given its effect, which is normal with the sd `uncertainty`."""
-        control, treated = self.control, self.treated
+        control, treated = self.baselines, self.treated
         n = control.n[index] + treated.n[index]
         share = treated.n[index] / n
         mean = (1 - share) * control.mean[index] + share * treated.mean[index]
@@ -89,21 +115,21 @@ class Trial:
     def shared_baseline(self, tau: Array, sigma: Array, mu: Array) -> Normal:
         """The baseline of all the sites, given their mean effect."""
         offset = self.effects.offset(tau, sigma, mu)
-        return Normal(self.control.mean[0] + offset.loc, offset.scale)
+        return Normal(self.baselines.mean[0] + offset.loc, offset.scale)
 
     def shared_baseline_marginal(self, tau: Array, sigma: Array) -> Normal:
         """With the mean effect integrated out."""
         offset = self.effects.marginal(slice(1), tau, sigma, effects=0, offsets=1)
-        return Normal(self.control.mean[0] + offset.loc, offset.scale)
+        return Normal(self.baselines.mean[0] + offset.loc, offset.scale)
 
     def outcome(self, index: Index, tau: Array, sigma: Array, treated: Array) -> Normal:
         """Of a new member of a site, in the arms that `treated` gives as 0 or 1."""
         if self.shared:
             shift = self.effects.marginal(index, tau, sigma, effects=treated, offsets=1)
-            return Normal(self.control.mean[0] + shift.loc, np.hypot(shift.scale, sigma))
+            return Normal(self.baselines.mean[0] + shift.loc, np.hypot(shift.scale, sigma))
         delta = self.effects.marginal(index, tau, sigma)
         baseline = self.baseline(index, sigma, delta.loc)
-        share = self.treated.n[index] / (self.control.n[index] + self.treated.n[index])
+        share = self.treated.n[index] / (self.baselines.n[index] + self.treated.n[index])
         variance = baseline.scale**2 + ((treated - share) * delta.scale) ** 2 + sigma**2
         return Normal(baseline.loc + treated * delta.loc, np.sqrt(variance))
 
@@ -122,7 +148,9 @@ class Moments(NamedTuple):
         """Tails are powers, set by how many observations pin down each spread."""
         effects = trial.effects
         tau = spread_moments(effects.decay, spread_prior)
-        sigma = min(int(trial.df) + effects.decay - 1 - isinstance(spread_prior, priors.Flat), 2)
+        sigma = min(
+            math.ceil(trial.df) + effects.decay - 1 - isinstance(spread_prior, priors.Flat), 2
+        )
         mu = min(tau, sigma) if isinstance(trial.mean_prior, priors.Flat) else 2
         new = min(tau, mu)
         return cls(tau, sigma, mu, new, np.where(effects.informed, max(sigma, new), new))
@@ -132,6 +160,7 @@ class Spreads(NamedTuple):
     """The spreads that are variables, and the `average` of a conditional on (index, σ_δ, σ)."""
 
     variables: dict[str, Variable]
+    log_mass: Callable[[], float]
     average: Callable[[Conditional, Array | None, Array | int], Distribution]
 
 
@@ -144,7 +173,7 @@ def _noise_alone(trial: Trial, tau: Array, moments: Moments) -> Spreads:
     def over_line(given: Conditional, elements: Array | None, moments: Array | int) -> Distribution:
         return average(line, lambda at, sigma: given(at, tau, sigma), softplus, elements, moments)
 
-    return Spreads({"sigma": Variable(lambda: line)}, over_line)
+    return Spreads({"sigma": Variable(lambda: line)}, lambda: float(line.log_mass), over_line)
 
 
 def _both_spreads(trial: Trial, prior: priors.Spread, moments: Moments) -> Spreads:
@@ -164,7 +193,9 @@ def _both_spreads(trial: Trial, prior: priors.Spread, moments: Moments) -> Sprea
             lambda: inner_marginal(joint, softplus), ("sigma_delta",), joint.inner_given
         ),
     }
-    return Spreads(variables, lambda given, *rest: average(joint, given, softplus, *rest))
+    return Spreads(
+        variables, joint.log_mass, lambda given, *rest: average(joint, given, softplus, *rest)
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -179,9 +210,7 @@ def partial_pooling_posterior(
 ) -> TrialPosterior:
     """Quadrature over the spreads σ_δ and σ; given both, everything is normal."""
     effects, moments = trial.effects, Moments.of(trial, spread_prior)
-    hyper = Hyperparameters(
-        sigma_delta=spread_prior, sigma=priors.Power(2), mu_delta=trial.mean_prior
-    )
+    hyper = Hyperparameters(sigma_delta=spread_prior, sigma=trial.prior, mu_delta=trial.mean_prior)
     if isinstance(spread_prior, priors.Fixed):
         spreads = _noise_alone(trial, hyper.fixed["sigma_delta"], moments)
     else:
@@ -194,7 +223,7 @@ def partial_pooling_posterior(
         return spreads.average(given, np.arange(len(labels)), moments)
 
     def delta_given(index: Index, *values: Array) -> Normal:
-        offset = values[-1] - trial.control.mean[0] if trial.shared else 0.0
+        offset = values[-1] - trial.baselines.mean[0] if trial.shared else 0.0
         tau, sigma, mu = hyper.filled(values[: len(hyper.free)])
         return effects.effect(index, tau, sigma, mu, offset)
 
@@ -228,7 +257,7 @@ def partial_pooling_posterior(
         labels=labels,
     )
     if not trial.shared:
-        of_baseline = np.minimum(np.where(trial.control.n > 0, 2, moments.delta), moments.sigma)
+        of_baseline = np.minimum(np.where(trial.baselines.n > 0, 2, moments.delta), moments.sigma)
         variables["baseline"] = Variable(
             lambda: by_site(trial.baseline_marginal, of_baseline),
             ("sigma", "delta"),
@@ -240,4 +269,11 @@ def partial_pooling_posterior(
         given = partial(effects.average, weights / weights.sum())
         return Marginal("average_effect", scalar(given, moments.delta[weights > 0].min()))
 
-    return TrialPosterior(variables, predict, average_effect=average_effect)
+    def log_evidence() -> float:
+        assert isinstance(trial.prior, priors.NormalInverseChi2)
+        return spreads.log_mass() + trial.log_constant(trial.prior)
+
+    proper = all(prior.proper for prior in (trial.prior, trial.mean_prior, spread_prior))
+    return TrialPosterior(
+        variables, predict, log_evidence if proper else None, average_effect=average_effect
+    )
