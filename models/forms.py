@@ -17,6 +17,8 @@ from veribayes.arrays import Array, Tensor
 if TYPE_CHECKING:
     import pymc as pm
 
+type Layout = dict[str, tuple[str, ...]]  # each variable's dimensions
+
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -57,6 +59,11 @@ class Form:
         found = [_widened(array) for array in self.data.values()]
         self._mapped(found.append)
         return found + (self.geometry.numbers if self.geometry else [])
+
+    @property
+    def inputs(self) -> list[Array]:
+        """The `numbers`, and then the length of each dimension."""
+        return self.numbers + [np.array(len(labels)) for labels in self.coords.values()]
 
     @property
     def structure(self) -> str:

@@ -1,21 +1,21 @@
 """Compiling a form's log density to machine code, with PyTensor and numba."""
 
+import gc
 import math
 import warnings
 from typing import Any
 
 import numba
-import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pymc.pytensorf import compile as compile_graph
-from pytensor.graph import clone_replace, rewrite_graph
+from pytensor.graph import clone_replace
+from pytensor.scalar import get_scalar_type
 
 from veribayes.arrays import Tensor
-from veribayes.models.forms import Form
-from veribayes.models.graph.coordinates import density_at
-
-type Layout = dict[str, tuple[str, ...]]  # each variable's dimensions
+from veribayes.models.forms import Form, Layout
+from veribayes.models.sampling.graphs import own_settings, sampling_graph
+from veribayes.models.sampling.machine_code import MachineCode
+from veribayes.models.sampling.programs import Program
 
 # nutpie calls two C functions of five word-sized arguments, and this one serves as both, which
 # halves the compile time. The first word of the packed data says which is wanted:
@@ -23,88 +23,103 @@ type Layout = dict[str, tuple[str, ...]]  # each variable's dimensions
 #   expansion   (size, expanded size, position, values, data)
 ENTRY = """
 def entry(size, second, third, fourth, packed):
-    header = carray(advanced(packed, 0), {header_size}, np.int64)
+    header = words(packed)
     expanding = header[0] == 1
     position = third if expanding else second
     try:
-        logp, gradient, values = evaluate({arguments})
+        logp, {results}, = evaluate({arguments})
     except Exception:
         return 1
     if expanding:
-        for k in range(values.size):
-            fourth[k] = values[k]
+        {write_values}
         return 0
-    total = fourth[0] = logp[()]
-    for k in range(gradient.size):
-        third[k] = gradient[k]
-        total += gradient[k]
+    {write_gradient}
+    total = fourth[0] = logp
+    for k in range(size):
+        total += third[k]
     return 0 if math.isfinite(total) else 4
 """
-REWRITES = ["canonicalize", "stabilize", "local_remove_check_parameter"]
-FLAGS = {"floatX": "float64"}  # whatever the user has set
-WIDE = {"f": "float64", "i": "int64"}
 POINTER = numba.types.CPointer(numba.float64)
 SIGNATURE = numba.int64(numba.int64, POINTER, POINTER, POINTER, POINTER)
 
 
-def compile_form(form: Form, for_sampling: bool) -> tuple[Any, Layout, Layout]:
-    """numba's result for `ENTRY`, the coordinates, and the values that it expands to.
+def compile_form(form: Form) -> tuple[MachineCode, Program, Layout, Layout]:
+    """The code of `ENTRY`, what makes its constants, its coordinates and its named values."""
+    collecting = gc.isenabled()
+    gc.disable()  # compiling makes many small objects, and searching them takes a sixth of it
+    try:
+        with own_settings(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", numba.NumbaWarning)
+            graph = sampling_graph(form)
+            entry = _compile(graph.coordinates, graph.constants, graph.outputs)
+    finally:
+        if collecting:
+            gc.enable()
+    return entry, graph.prepare, graph.coordinate_layout, graph.value_layout
 
-    Unless it is `for_sampling`, the coordinates are the variables themselves, with no gradient.
-    """
-    with pytensor.config.change_flags(**FLAGS):
-        model, data = form.with_inputs()
-        data += [model.dim_lengths[dim] for dim in form.coords]
-        if for_sampling:
-            coordinates, named = model.value_vars, model.free_RVs + model.deterministics
-            logp, values = model.logp(), model.replace_rvs_by_values(named)
-        else:
-            coordinates, named = [variable.type() for variable in model.free_RVs], []
-            logp, values = (
-                density_at(model, dict(zip(model.free_RVs, coordinates, strict=True)))[0],
-                [],
-            )
-        logp = rewrite_graph(logp, include=REWRITES)
-        gradient = pt.grad(logp, coordinates, disconnected_inputs="ignore") if for_sampling else []
 
-        # PyMC narrows whole numbers to 32 bits, and the packed data have 64.
-        inputs = coordinates + data
-        symbols = [v.type.clone(dtype=WIDE[v.dtype[0]])() for v in inputs]
-        narrowed = {v: s.astype(v.dtype) for v, s in zip(inputs, symbols, strict=True)}
-        outputs = clone_replace([logp, _joined(gradient), _joined(values)], narrowed)
-        model.check_bounds = False
-        with model:
-            function = compile_graph(symbols, outputs, mode="NUMBA", on_unused_input="ignore")
+def _compile(
+    coordinates: list[Tensor], constants: list[Tensor], outputs: list[Tensor]
+) -> MachineCode:
+    inputs = coordinates + constants
+    symbols = [_symbol(variable) for variable in inputs]
+    replacements = {
+        variable: pt.as_tensor(symbol).astype(variable.dtype)
+        for variable, symbol in zip(inputs, symbols, strict=True)
+    }
+    outputs = [
+        output.ravel() if output.ndim else pt.scalar_from_tensor(output.astype("float64"))
+        for output in clone_replace(outputs, replacements)
+    ]
+    borrowed = [pytensor.Out(output, borrow=True) for output in outputs]
+    function = pytensor.function(symbols, borrowed, mode="NUMBA", on_unused_input="ignore")
 
-    def layout(variables: list[Tensor]) -> Layout:
-        return {v.name: tuple(model.named_vars_to_dims.get(v.name, ())) for v in variables}
-
-    source = _entry_source(symbols, len(coordinates))
-    namespace = {"advanced": _advanced, "carray": numba.carray, "np": np, "math": math}
-    namespace["evaluate"] = function.vm.jit_fn
+    results = [(f"result{k}", output.ndim) for k, output in enumerate(outputs[1:])]
+    source = ENTRY.format(
+        arguments=", ".join(_arguments(symbols, len(coordinates))),
+        results=", ".join(name for name, _ in results),
+        write_gradient=_writing(results[: len(coordinates)], "third"),
+        write_values=_writing(results[len(coordinates) :], "fourth"),
+    )
+    namespace = {"advanced": _advanced, "words": _words, "copied": _copied}
+    namespace |= {"carray": numba.carray, "math": math, "evaluate": function.vm.jit_fn}
     exec(source, namespace)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", numba.NumbaWarning)
-        entry = numba.njit(SIGNATURE, no_cpython_wrapper=True, error_model="numpy")(
-            namespace["entry"]
-        )
-    return entry.overloads[SIGNATURE.args], layout(model.free_RVs), layout(named)
+    jit = numba.njit(SIGNATURE, no_cpython_wrapper=True, error_model="numpy")
+    return MachineCode(jit(namespace["entry"]).overloads[SIGNATURE.args])
 
 
-def _joined(tensors: list[Tensor]) -> Tensor:
-    flat = [tensor.ravel().astype("float64") for tensor in tensors]
-    return pt.concatenate(flat) if flat else pt.constant(np.empty(0))
+def _symbol(variable: Tensor) -> Tensor:
+    """An input of 64 bits. A plain scalar compiles far more quickly than an array of one."""
+    dtype = "float64" if variable.dtype.startswith("float") else "int64"
+    return variable.type.clone(dtype=dtype)() if variable.ndim else get_scalar_type(dtype)()
 
 
-def _entry_source(symbols: list[Tensor], coordinates: int) -> str:
+def _arguments(symbols: list[Tensor], coordinates: int) -> list[str]:
     """Each argument is a view that the header describes by its start and its shape."""
     arguments, at = [], 1
     for k, symbol in enumerate(symbols):
         start = f"advanced({'position' if k < coordinates else 'packed'}, header[{at}])"
+        start = start if symbol.dtype == "float64" else f"words({start})"
         shape = "".join(f"header[{at + 1 + axis}], " for axis in range(symbol.ndim))
-        arguments.append(f"carray({start}, ({shape}), np.{symbol.dtype})")
+        arguments.append(f"carray({start}, ({shape}))" if shape else f"{start}[0]")
         at += 1 + symbol.ndim
-    return ENTRY.format(header_size=at, arguments=", ".join(arguments))
+    return arguments
+
+
+def _writing(results: list[tuple[str, int]], target: str) -> str:
+    """A line that writes scalars and vectors one after another."""
+    steps = (
+        f"at = copied({name}, {target}, at)" if ndim else f"{target}[at] = {name}; at += 1"
+        for name, ndim in results
+    )
+    return "; ".join(["at = 0", *steps])
+
+
+@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+def _copied(vector: Any, target: Any, at: int) -> int:
+    for k in range(len(vector)):
+        target[at + k] = vector[k]
+    return at + len(vector)
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -112,7 +127,16 @@ def _advanced(_: Any, pointer: Any, words: Any) -> Any:
     """Pointer arithmetic, which compiles far more quickly than slicing and reshaping."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        untyped = context.get_value_type(signature.return_type)
-        return builder.bitcast(builder.gep(arguments[0], arguments[1:]), untyped)
+        return builder.gep(arguments[0], arguments[1:])
 
-    return numba.types.voidptr(pointer, numba.int64), generate
+    return pointer(pointer, numba.int64), generate
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _words(_: Any, pointer: Any) -> Any:
+    """The same memory, as whole numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return numba.types.CPointer(numba.int64)(pointer), generate

@@ -2,13 +2,15 @@
 
 import ctypes
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
 from veribayes.arrays import Array
-from veribayes.models.forms import Form
-from veribayes.models.sampling.cache import code_for
+from veribayes.models.forms import Form, Layout
+from veribayes.models.sampling.cache import cached
+from veribayes.models.sampling.machine_code import MachineCode, processor
+from veribayes.models.sampling.programs import Program
+from veribayes.progress import progress
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)
 
@@ -16,34 +18,31 @@ _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)
 class LogDensity:
     """The log posterior density of unconstrained coordinates, with its gradient, up to a constant.
 
-    The coordinates are roughly standardised: the posterior lies near zero. Unless the density is
-    `for_sampling`, they are the form's free variables as they stand, and there is no gradient.
+    The coordinates are roughly standardised: the posterior lies near zero.
 
     Attributes
     ----------
     dimension
         The number of coordinates.
-    free
-        The free variables, in the order of the coordinates.
     shapes
         The shape of each named value that `expand` gives.
     """
 
-    def __init__(self, form: Form, *, for_sampling: bool = True) -> None:
-        code = code_for(form, for_sampling)
+    def __init__(self, form: Form) -> None:
+        code, prepare, coordinate_layout, value_layout = cached(form, processor(), _compile)
         lengths = {dim: len(labels) for dim, labels in form.coords.items()}
 
-        def shapes(layout: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[int, ...]]:
+        def shapes(layout: Layout) -> dict[str, tuple[int, ...]]:
             return {name: tuple(lengths[dim] for dim in dims) for name, dims in layout.items()}
 
-        coordinates = list(shapes(code.coordinates).values())
-        data = [*form.numbers, *map(np.array, lengths.values())]
+        coordinates = list(shapes(coordinate_layout).values())
+        constants = map(np.asarray, prepare(form.inputs))
+        data = [array.astype(float if array.dtype.kind == "f" else np.int64) for array in constants]
         start = 1 + sum(1 + len(shape) for shape in coordinates) + sum(1 + a.ndim for a in data)
         views = _views(coordinates, 0) + _views([array.shape for array in data], start)
         words = [np.ravel(array).view(np.int64) for array in data]
 
-        self.free = list(code.coordinates)
-        self.shapes = shapes(code.values)
+        self.shapes = shapes(value_layout)
         self.dimension = sum(map(math.prod, coordinates))
         self.expanded_size = sum(map(math.prod, self.shapes.values()))
         self.address = code.address
@@ -79,6 +78,13 @@ class LogDensity:
             name: part.reshape(values.shape[:-1] + shape)
             for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
         }
+
+
+def _compile(form: Form) -> tuple[MachineCode, Program, Layout, Layout]:
+    with progress("Compiling the model, once for all data"):
+        from veribayes.models.sampling.compiler import compile_form
+
+        return compile_form(form)
 
 
 def _views(shapes: list[tuple[int, ...]], start: int) -> list[int]:

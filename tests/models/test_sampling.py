@@ -13,6 +13,7 @@ from veribayes import ValidationWarning, datasets, models, validation
 from veribayes.models.forms import Form
 from veribayes.models.sampling import cache, effects
 from veribayes.models.sampling.density import LogDensity
+from veribayes.models.sampling.machine_code import processor
 
 rats = datasets.load("rat_tumours")
 schools = datasets.load("eight_schools")
@@ -161,7 +162,7 @@ print("numba" in sys.modules, veribayes.fit(model, seed=0).verdict, "pymc" in sy
 def test_a_bad_cache_costs_only_time(damage, tmp_path, monkeypatch):
     model = models.Proportion(3, 10)
     model.sample(10, seed=0)
-    stored = bytearray(cache._path(model.form()).read_bytes())
+    stored = bytearray(cache._path(model.form(), processor()).read_bytes())
     stored[len(stored) // 4] ^= 1
     monkeypatch.setenv("VERIBAYES_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(cache, "_loaded", {})
@@ -169,6 +170,6 @@ def test_a_bad_cache_costs_only_time(damage, tmp_path, monkeypatch):
         (tmp_path / "cache").write_text("a file in the way")
     else:
         (tmp_path / "cache").mkdir()
-        cache._path(model.form()).write_bytes(stored)
+        cache._path(model.form(), processor()).write_bytes(stored)
     assert veribayes.fit(model, seed=0).verdict == "pass"
-    assert (cache._read(cache._path(model.form())) is None) == (damage == "no folder")
+    assert (cache._read(cache._path(model.form(), processor())) is None) == (damage == "no folder")

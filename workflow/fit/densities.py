@@ -13,6 +13,7 @@ import numpy as np
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.models.forms import Form
+from veribayes.models.sampling.stated import stated_log_density
 
 TOLERANCE = 0.01  # in the log density: a shift of 0.003 sd in one variable would exceed it
 MOST_POINTS, LEAST_POINTS = 32, 4
@@ -34,16 +35,12 @@ class DensityComparison(NamedTuple):
 
 def compare_densities(joint: Form, exact: Posterior, rng: np.random.Generator) -> DensityComparison:
     """At independent draws from `exact`, each of which covers every element of every variable."""
-    from veribayes.models.sampling.density import LogDensity
-
-    stated = LogDensity(joint.as_stated, for_sampling=False)
     size = max(array.size for array in joint.as_stated.numbers)
     count = int(np.clip(BUDGET // size, LEAST_POINTS, MOST_POINTS))
 
     def gaps(values: Mapping[str, Array]) -> Array:
-        points = np.hstack([values[name].reshape(count, -1) for name in stated.free])
-        with np.errstate(invalid="ignore"):
-            return np.asarray([stated(point)[0] for point in points] - exact.logpdf(values))
+        with np.errstate(all="ignore"):
+            return np.asarray(stated_log_density(joint, values) - exact.logpdf(values))
 
     values = exact.complete({}, list(exact), rng, (count,))
     found = gaps(values)

@@ -1,0 +1,39 @@
+"""A PyTensor graph that NumPy evaluates, for work that is done too seldom to repay a compile."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from veribayes.arrays import Array, Tensor
+
+
+class Program(NamedTuple):
+    """It pickles and loads in a millisecond, as a `pytensor.function` does not."""
+
+    inputs: list[Tensor]
+    nodes: list[Tensor]  # each after those that it needs
+    outputs: list[Tensor]
+
+    @classmethod
+    def of(cls, inputs: list[Tensor], outputs: list[Tensor]) -> Self:
+        from pytensor.graph.basic import clone
+        from pytensor.graph.traversal import io_toposort
+
+        inputs, outputs = clone(inputs, outputs)
+        return cls(inputs, io_toposort(inputs, outputs), outputs)
+
+    def __call__(self, values: Sequence[Array]) -> list[Array]:
+        known = {
+            v: np.asarray(value, v.dtype) for v, value in zip(self.inputs, values, strict=True)
+        }
+
+        def value_of(variable: Tensor) -> Array:
+            is_constant = variable not in known
+            return variable.data if is_constant else known[variable]
+
+        for node in self.nodes:
+            results: list[list[Array]] = [[None] for _ in node.outputs]  # type: ignore[list-item]
+            node.op.perform(node, [value_of(v) for v in node.inputs], results)
+            known.update(zip(node.outputs, (result for (result,) in results), strict=True))
+        return [value_of(output) for output in self.outputs]

@@ -1,0 +1,25 @@
+"""The log density of a model as it is stated, at a few points."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from veribayes.arrays import Array
+from veribayes.models.forms import Form
+from veribayes.models.sampling.cache import cached
+from veribayes.models.sampling.programs import Program
+
+
+def stated_log_density(form: Form, values: Mapping[str, Array]) -> Array:
+    """At values of the free variables, with a point along the first axis of each."""
+    stated = form.as_stated
+    program, free = cached(stated, "stated", _program)
+    points = zip(*(values[name] for name in free), strict=True)
+    return np.array([program([*stated.inputs, *point])[0] for point in points])
+
+
+def _program(form: Form) -> tuple[Program, list[str]]:
+    from veribayes.models.sampling.graphs import own_settings, stated_program
+
+    with own_settings():
+        return stated_program(form)
