@@ -3,13 +3,14 @@
 import gc
 import math
 import warnings
+from itertools import batched
 from typing import Any
 
 import numba
 import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import clone_replace
-from pytensor.scalar import get_scalar_type
+from pytensor.scalar import ScalarType, get_scalar_type
 
 from veribayes.arrays import Tensor
 from veribayes.models.forms import Form, Layout
@@ -26,8 +27,9 @@ def entry(size, second, third, fourth, packed):
     header = words(packed)
     expanding = header[0] == 1
     position = third if expanding else second
+    arguments = {arguments}
     try:
-        logp, {results}, = evaluate({arguments})
+        logp, {results}, = evaluate(*arguments)
     except Exception:
         return 1
     if expanding:
@@ -39,6 +41,7 @@ def entry(size, second, third, fourth, packed):
         total += third[k]
     return 0 if math.isfinite(total) else 4
 """
+LONGEST_TUPLE = 25  # Python builds longer ones in a way that numba cannot follow
 POINTER = numba.types.CPointer(numba.float64)
 SIGNATURE = numba.int64(numba.int64, POINTER, POINTER, POINTER, POINTER)
 
@@ -64,7 +67,7 @@ def _compile(
     inputs = coordinates + constants
     symbols = [_symbol(variable) for variable in inputs]
     replacements = {
-        variable: pt.as_tensor(symbol).astype(variable.dtype)
+        variable: _as_type_of(variable, symbol)
         for variable, symbol in zip(inputs, symbols, strict=True)
     }
     outputs = [
@@ -75,8 +78,9 @@ def _compile(
     function = pytensor.function(symbols, borrowed, mode="NUMBA", on_unused_input="ignore")
 
     results = [(f"result{k}", output.ndim) for k, output in enumerate(outputs[1:])]
+    arguments = _arguments(symbols, len(coordinates))
     source = ENTRY.format(
-        arguments=", ".join(_arguments(symbols, len(coordinates))),
+        arguments=" + ".join(f"({', '.join(some)},)" for some in batched(arguments, LONGEST_TUPLE)),
         results=", ".join(name for name, _ in results),
         write_gradient=_writing(results[: len(coordinates)], "third"),
         write_values=_writing(results[len(coordinates) :], "fourth"),
@@ -92,6 +96,11 @@ def _symbol(variable: Tensor) -> Tensor:
     """An input of 64 bits. A plain scalar compiles far more quickly than an array of one."""
     dtype = "float64" if variable.dtype.startswith("float") else "int64"
     return variable.type.clone(dtype=dtype)() if variable.ndim else get_scalar_type(dtype)()
+
+
+def _as_type_of(variable: Tensor, symbol: Tensor) -> Tensor:
+    value = symbol if isinstance(variable.type, ScalarType) else pt.as_tensor(symbol)
+    return value.astype(variable.dtype)
 
 
 def _arguments(symbols: list[Tensor], coordinates: int) -> list[str]:

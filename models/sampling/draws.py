@@ -10,7 +10,7 @@ from veribayes.analytic.posterior import Posterior
 from veribayes.errors import InputError
 from veribayes.models.forms import Form
 from veribayes.models.sampling.effects import draw_effects
-from veribayes.models.sampling.nuts import Settings, Trace
+from veribayes.models.sampling.runs import Settings, Trace
 
 if TYPE_CHECKING:
     from veribayes.models.base import Model

@@ -7,7 +7,6 @@ from scipy import integrate, stats
 import veribayes
 from veribayes import InputError, datasets, models
 from veribayes.workflow.fit import plots
-from veribayes.workflow.fit.prior_shapes import prior_shapes
 from veribayes.workflow.fit.result import Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
@@ -72,7 +71,7 @@ def test_contours_hold_their_share_of_exact_draws():
 
 def test_a_prior_on_a_spread_is_carried_to_the_variable_shown():
     model = models.HierarchicalBinomial([1, 5], [9, 9], spread_prior="half-normal(0.5)")
-    shape = prior_shapes(model)["concentration"]
+    shape = model.variable_priors()["concentration"]
     below_nine = integrate.quad(lambda kappa: np.exp(shape.logpdf(kappa)), 0, 9)[0]
     assert below_nine == pytest.approx(stats.halfnorm(0, 0.5).sf(1 / 3))
 

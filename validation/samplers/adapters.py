@@ -55,7 +55,8 @@ def adapter(name: str) -> Callable[[Target, int, int, Generator], Run]:
 
 
 def _nutpie(target: Target, draws: int, chains: int, rng: Generator) -> Run:
-    from veribayes.models.sampling.nuts import Settings, run_nutpie
+    from veribayes.models.sampling.nuts import run_nutpie
+    from veribayes.models.sampling.runs import Settings
 
     target.logp(np.zeros(target.dimension))  # compiles
     started = time.perf_counter()
