@@ -8,6 +8,7 @@ from .errors import InputWarning as InputWarning
 from .errors import NumericalError as NumericalError
 from .errors import ValidationWarning as ValidationWarning
 from .workflow.building.from_table import from_table as from_table
+from .workflow.experiments.ab_test import ab_test as ab_test
 from .workflow.fit.batch import fit_many as fit_many
 from .workflow.fit.fitting import fit as fit
 from .workflow.fit.loading import load as load

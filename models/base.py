@@ -112,6 +112,11 @@ class Model(ABC):
         return {"data": Layer(self.likelihood(values), self.observed.to_numpy(), self._name_row)}
 
     @property
+    def describes_rows(self) -> bool:
+        """Whether its answer rests on `likelihood` as the distribution of each row."""
+        return True
+
+    @property
     def has_group_effects(self) -> bool:
         """Whether groups have parameters of their own, so that its rows are not independent."""
         return False

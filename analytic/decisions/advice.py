@@ -1,6 +1,8 @@
 """Stop or continue an A/B/n test by the ε rule, and how often that rule errs."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Hashable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from veribayes.analytic.sequential.experiments import Arms, simulate
 from veribayes.analytic.sequential.outcomes import Outcomes
 from veribayes.analytic.sequential.stopping import StoppingRule
 from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.words import labelled
 
 LEADS = (0, 0.01, 0.05)  # of one arm over the others, as shares of the rate
 MOST_SIMULATED_ARMS = 20
@@ -19,48 +22,74 @@ MOST_SIMULATED_ARMS = 20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Advice(Result):
-    """Stop once the expected loss of choosing `arm` is below `epsilon`.
+    """Stop once the expected loss of choosing `arm` is below `epsilon`, unless the split is broken.
 
     Attributes
     ----------
     p_wrong : float
         The posterior probability that another arm is better.
-    simulated : dict
-        By the true lead of one arm, as a share of the rate: how tests of this size would end,
-        if checked `looks` times. Empty with no data, or with over 20 arms.
     """
 
-    arm: Any
+    arm: Hashable
     expected_loss: float
     epsilon: float
     p_wrong: float
     looks: int
-    simulated: dict[float, Outcomes]
+    counts: ArmCounts
+    lower_is_better: bool
 
     @property
     def stop(self) -> bool:
-        return self.expected_loss <= self.epsilon
+        return self.expected_loss <= self.epsilon and not self.counts.split.broken
+
+    @cached_property
+    def simulated(self) -> dict[float, Outcomes]:
+        """By the true lead of one arm, as a share of the rate: how tests of this size would end.
+
+        They are checked `looks` times. Empty with no data, or with over 20 arms.
+        """
+        trials, rate = self.counts.effective[1], self.counts.pooled
+        if not (size := int(trials.mean())) or len(trials) > MOST_SIMULATED_ARMS:
+            return {}
+        rule = StoppingRule("expected-loss", self.epsilon, min_n=1, max_n=size, looks=self.looks)
+        alike = Arms.alike(self.counts, size, trials, rule.by)
+        rng = np.random.default_rng(0)  # the same data give the same advice
+        found = {}
+        for lead in LEADS:
+            gap, rates = lead * min(rate, 1 - rate), alike.rates.copy()
+            rates[-1] += -gap if self.lower_is_better else gap
+            arms = replace(alike, rates=rates, lower_is_better=self.lower_is_better)
+            runs = simulate(arms, rule, rule.schedule(), min(4000 // len(trials), 1000), rng, None)
+            found[lead] = Outcomes(runs, gap)
+        return found
 
     @property
     def sentence(self) -> str:
-        loss = format_number(self.expected_loss) if self.expected_loss > 1e-13 else "below 1e-13"
-        if self.stop:
+        if self.counts.split.broken:
+            return f"No advice. {self.counts.split.objection}"
+        loss, epsilon = (
+            format_number(100 * value, digits=2) for value in (self.expected_loss, self.epsilon)
+        )
+        if not self.stop:
             return (
-                f"Stop and choose it: its expected loss, {loss}, is within ε = {self.epsilon:.3g}."
+                f"Continue: a choice now is expected to lose {loss} percentage points, which is "
+                f"above the tolerated {epsilon}."
             )
-        return f"Continue: its expected loss, {loss}, is above ε = {self.epsilon:.3g}."
+        return (
+            f"Stop and choose {labelled(self.arm, 'arm')}: that is expected to lose less than the "
+            f"tolerated {epsilon} percentage points."
+        )
 
     @property
     def title(self) -> str:
         return "Stop or continue"
 
     def blocks(self) -> list[Block]:
-        answer: list[Block] = [f"{self.arm} leads. {self.sentence}"]
+        if self.counts.split.broken:
+            return [self.sentence]
         if not self.simulated:
-            return [
-                *answer,
-                f"Another arm is better with probability {format_percent(self.p_wrong)}.",
-            ]
+            chance = format_percent(self.p_wrong)
+            return [self.sentence, f"Another arm is better with probability {chance}."]
         rows = [
             (
                 f"{o.truth:.3g} ({lead:.0%})" if lead else "none",
@@ -70,11 +99,11 @@ class Advice(Result):
             for lead, o in self.simulated.items()
         ]
         caption = (
-            "The ε rule limits the loss; a stop does not show that the arms differ. In simulated "
+            "The advice limits the loss; a stop does not show that the arms differ. In simulated "
             f"tests of this size, with {self.looks} even looks (± one standard error):"
         )
         columns = ["true lead of one arm", "stops", "stops on a worse arm"]
-        return [*answer, Table(caption, pd.DataFrame(rows, columns=columns))]
+        return [self.sentence, Table(caption, pd.DataFrame(rows, columns=columns))]
 
     def to_dict(self) -> dict[str, Any]:
         names = ("stop", "arm", "expected_loss", "epsilon", "p_wrong", "looks")
@@ -83,23 +112,3 @@ class Advice(Result):
             for o in self.simulated.values()
         ]
         return {name: getattr(self, name) for name in names} | {"error_rates": rates}
-
-
-def advise(
-    counts: ArmCounts, arm: Any, loss: float, p_wrong: float, epsilon: float | None, looks: int
-) -> Advice:
-    """Advice, with the rule simulated at the pooled rate and the observed sizes of the arms."""
-    rate, trials = counts.pooled, counts.trials
-    epsilon = epsilon or min(rate, 1 - rate) / 1000
-    simulated = {}
-    if (size := int(trials.mean())) and len(trials) <= MOST_SIMULATED_ARMS:
-        rule = StoppingRule("expected-loss", epsilon, min_n=1, max_n=size, looks=looks)
-        count = min(4000 // len(trials), 1000)
-        rng = np.random.default_rng(0)  # the same data give the same advice
-        for lead in LEADS:
-            rates = np.full(len(trials), rate)
-            rates[-1] += lead * min(rate, 1 - rate)
-            arms = Arms(rates, trials / size, rule.by, counts.prior, len(trials) - 1)
-            runs = simulate(arms, rule, rule.schedule(), count, rng, None)
-            simulated[lead] = Outcomes(runs, arms.truth)
-    return Advice(arm, loss, epsilon, p_wrong, looks, simulated)

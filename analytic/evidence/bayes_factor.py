@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
@@ -81,6 +82,12 @@ class BayesFactor(Result):
         The hypotheses, in words.
     prior_null : float
         The probability of H0 before the data, behind `p_null` and `p_alternative`.
+    claims : tuple of str
+        What each hypothesis says, as the headline words it.
+    remarks : tuple of str
+        What a reader should know of the model.
+    withheld : str
+        Why the factor says nothing about an effect, if the data are unfit to show one.
     """
 
     log_bf10: float
@@ -88,6 +95,9 @@ class BayesFactor(Result):
     alternative: str
     prior_null: float = 0.5
     width: PriorWidth | None = field(default=None, compare=False)
+    claims: tuple[str, str] = ("H0", "H1")
+    remarks: tuple[str, ...] = ()
+    withheld: str = ""
 
     def __post_init__(self) -> None:
         inputs.fraction("prior_null", self.prior_null)
@@ -122,43 +132,55 @@ class BayesFactor(Result):
         """The hypothesis that predicted the data better: "H1" or "H0"."""
         return "H1" if self.log_bf10 > 0 else "H0"
 
-    def robustness(self, values: Any = None) -> "Robustness":
+    def robustness(self, values: ArrayLike | None = None) -> "Robustness":
         """The Bayes factor at other widths of the prior: by default, a tenth to ten times it."""
         if self.width is None:
             raise InputError("This Bayes factor has no prior width to vary.")
         if values is None:
             values = self.width.value * np.geomspace(0.1, 10, 41)
-        values = np.sort(inputs.Columns(values=values).positive("values"))
-        logs = np.array([self.width.log_bf10(value) for value in values])
-        return Robustness(self.width.name, values, logs, self.width.value, self.log_bf10)
+        widths = np.sort(inputs.Columns(values=values).positive("values"))
+        logs = np.array([self.width.log_bf10(width) for width in widths])
+        return Robustness(self.width.name, widths, logs, self.width.value, self.log_bf10)
 
     @property
     def title(self) -> str:
         return "Bayes factor"
 
-    def blocks(self) -> list[Block]:
-        other = "H0" if self.favours == "H1" else "H1"
-        hypotheses = pd.DataFrame(
-            {
-                "": ["H0", "H1"],
-                "hypothesis": [self.null, self.alternative],
-                "before": map(format_percent, [self.prior_null, 1 - self.prior_null]),
-                "after": map(format_percent, [self.p_null, self.p_alternative]),
-            }
+    @property
+    def sentence(self) -> str:
+        """The answer in words."""
+        if self.withheld:
+            return f"No verdict. {self.withheld}"
+        size, (null, alternative) = abs(self.log_bf10), self.claims
+        factor = f"BF10 = {format_factor(self.log_bf10)}"
+        if size < math.log(3):
+            return f"The data cannot decide between {alternative} and {null} ({factor})."
+        favoured, other = (alternative, null) if self.favours == "H1" else (null, alternative)
+        return (
+            f"The evidence for {favoured} is {self.label}: the data are {format_factor(size)} "
+            f"times as likely under it as under {other} ({factor})."
         )
-        return [
-            f"The evidence for {self.favours} is {self.label}: the data are "
-            f"{format_factor(abs(self.log_bf10))} times as likely under {self.favours} as under "
-            f"{other} (BF10 = {format_factor(self.log_bf10)}, log {format_number(self.log_bf10)}).",
-            Table("Probabilities before and after the data", hypotheses),
-        ]
+
+    @property
+    def hypotheses(self) -> Table:
+        table = {
+            "": ["H0", "H1"],
+            "hypothesis": [self.null, self.alternative],
+            "before": map(format_percent, [self.prior_null, 1 - self.prior_null]),
+            "after": map(format_percent, [self.p_null, self.p_alternative]),
+        }
+        return Table("Probabilities before and after the data", pd.DataFrame(table))
+
+    def blocks(self) -> list[Block]:
+        return [self.sentence] if self.withheld else [self.sentence, *self.remarks, self.hypotheses]
 
     def to_dict(self) -> dict[str, Any]:
         names = "log_bf10 bf10 bf01 favours label null alternative prior_null p_null p_alternative"
-        return {name: getattr(self, name) for name in names.split()}
+        said = {"remarks": self.remarks, "withheld": self.withheld or None}
+        return {name: getattr(self, name) for name in names.split()} | said
 
     def figures(self) -> "list[Figure]":
-        return [self.plot()] if self.width else []
+        return [self.plot()] if self.width and not self.withheld else []
 
     def plot(self) -> "Figure":
         """The robustness curve."""
@@ -200,37 +222,8 @@ class Robustness(Result):
         return {"name": self.name, "chosen": self.chosen, "curve": self.table}
 
     def plot(self) -> "Figure":
-        """The Bayes factor against the width, over Jeffreys' scale."""
-        from veribayes.display import figures
+        """The Bayes factor against the width."""
+        from veribayes.analytic.plots.evidence import plot_robustness
 
-        figure, axes = figures.subplots(title=self.title)
-        axes.semilogx(self.values, self.log_bf10)
-        axes.plot(self.chosen, self.chosen_log_bf10, "o")
         chosen = self.chosen, self.chosen_log_bf10
-        axes.annotate(f"chosen: {self.chosen:.3g}", chosen, (8, 8), textcoords="offset points")
-        axes.set_xlabel(f"{self.name} of the prior")
-        axes.xaxis.set_major_formatter("{x:g}")
-        evidence_axis(axes)
-        return figure
-
-
-def evidence_axis(axes: Any) -> None:
-    """Label a vertical axis that holds log Bayes factors with the factors themselves."""
-    from matplotlib.ticker import MaxNLocator
-
-    from veribayes.display import figures
-
-    lower, upper = axes.get_ylim()
-    lower, upper = min(lower, -1.2), max(upper, 1.2)
-    if upper - lower < 12 and max(upper, -lower) < 9:
-        steps = np.array([3, 10, 30, 100, 300, 1000, 3000])
-        ticks = np.log([*(1 / steps[::-1]), 1, *steps])
-        labels = [*(f"1/{step}" for step in steps[::-1]), "1", *map(str, steps)]
-    else:
-        decade = math.log(10)
-        powers = np.array(MaxNLocator(integer=True).tick_values(lower / decade, upper / decade))
-        ticks, labels = powers * decade, [f"$10^{{{power:z.0f}}}$" for power in powers]
-    axes.set_yticks(ticks, labels)
-    axes.set(ylim=(lower, upper), ylabel="Bayes factor BF10")
-    axes.axhline(0, color=figures.GREY, linewidth=0.8)
-    axes.grid(axis="y", alpha=0.25)
+        return plot_robustness(self.name, self.values, self.log_bf10, chosen)

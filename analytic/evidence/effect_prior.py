@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.numerics.unimodal import NEGLIGIBLE, legendre, log_sum
+from veribayes.analytic.numerics.panels import legendre
+from veribayes.analytic.numerics.unimodal import NEGLIGIBLE, log_sum
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
@@ -37,7 +38,8 @@ class PValueCalibration(Result):
         }
         return [
             f"A p-value of {self.p[at]:.3g} gives odds of at most "
-            f"{format_factor(self.max_log_bf10[at])} to 1 against the null. From "
+            f"{format_factor(self.max_log_bf10[at])} to 1 against the null, for an alternative "
+            "that does not single out a size of effect. From "
             f"{self.prior_null:.0%} before the data, its probability falls no lower than "
             f"{format_percent(self.min_p_null[at])}.",
             Table("", pd.DataFrame(shown)),
@@ -47,7 +49,7 @@ class PValueCalibration(Result):
         return dict(vars(self))
 
 
-def calibrate_p(p: Any, prior_null: float = 0.5) -> PValueCalibration:
+def calibrate_p(p: ArrayLike, prior_null: float = 0.5) -> PValueCalibration:
     """The bound BF01 ≥ -e·p·log p of Sellke, Bayarri and Berger, for one p-value or many.
 
     It holds whenever p follows a mixture of Beta(α, 1) with α ≤ 1 under the alternative.

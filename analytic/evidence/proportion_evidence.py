@@ -4,103 +4,117 @@ Each is a ratio of prior to posterior densities at one point, which keeps its di
 differences of log Beta functions do not.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs, priors
+from veribayes.analytic.distributions import Beta
 from veribayes.analytic.evidence.bayes_factor import BayesFactor, PriorWidth
-from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, BARTLETT, Alternative
-from veribayes.analytic.numerics.logit_beta import LEAST_SHAPE, log_above, log_density, log_exceeds
+from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, Alternative
+from veribayes.analytic.evidence.rate_priors import TO_ESTIMATE, beta_prior, centred, describe
+from veribayes.analytic.numerics.logit_beta import log_above, log_density, log_exceeds
 from veribayes.arrays import Array
+from veribayes.display.words import labelled
 from veribayes.errors import InputError
 
-NAMED_PRIORS = {"uniform": priors.Beta(1, 1), "jeffreys": priors.Beta(0.5, 0.5)}
-_WEIGHT = "weight a + b"
-
-
-def evidence_prior(prior: Any) -> priors.Beta:
-    """The Beta prior that an argument stands for, if a Bayes factor can be computed under it."""
-    if str(prior).replace(" ", "").replace(".0", "").lower() in ("haldane", "(0,0)", "beta(0,0)"):
-        raise InputError(f'Beta(0, 0) is improper. {BARTLETT} Use prior="uniform".')
-    resolved: priors.Beta = priors.resolve("prior", prior, (priors.Beta,), NAMED_PRIORS)
-    if not LEAST_SHAPE <= min(resolved.a, resolved.b) <= max(resolved.a, resolved.b) <= 1e13:
-        raise InputError(
-            f"The prior's a and b must lie from {LEAST_SHAPE} to 1e13, not {resolved}."
-        )
-    return resolved
+RELATIONS = {"two-sided": "differs from", "greater": "is above", "less": "is below"}
 
 
 def proportion_bayes_factor(
-    successes: Any,
-    trials: Any,
+    successes: ArrayLike,
+    trials: ArrayLike,
     null: float = 0.5,
     *,
-    prior: Any = "uniform",
+    prior: priors.PriorLike | None = None,
     alternative: Alternative = "two-sided",
     prior_null: float = 0.5,
 ) -> BayesFactor:
     """The Bayes factor for a rate with a Beta prior, against the rate `null`.
 
-    A one-sided `alternative` cuts the prior at `null`. Several rows are batches of one rate.
+    By default the prior has its median at `null` and counts as one success: for a null of one
+    half, it is uniform. A one-sided `alternative` cuts it at `null`. Rows are batches of one rate.
 
     >>> round(proportion_bayes_factor(49581, 98451).bf01, 1)  # Lindley's paradox: p = 0.02
     19.2
     """
     data = inputs.Columns(successes=successes, trials=trials)
     hits, total = (counts.sum() for counts in data.binomial("successes", "trials"))
-    null, beta = inputs.fraction("null", null), evidence_prior(prior)
-    inputs.choice("alternative", alternative, ALTERNATIVES)
-    curve = partial(_at_weight, partial(_one_rate, hits, total, null, alternative), beta)
-    where = {"two-sided": "differs from", "greater": "is above", "less": "is below"}[alternative]
+    null = inputs.fraction("null", null)
+    chosen = centred(null / (1 - null), TO_ESTIMATE) if prior is None else beta_prior(prior)
+    beta = Beta(np.reshape(chosen.a, 1), np.reshape(chosen.b, 1))
+    relation = RELATIONS[inputs.choice("alternative", alternative, ALTERNATIVES)]
+    width = _weight(partial(_one_rate, hits, total, null, alternative), beta)
     return BayesFactor(
-        curve(beta.a + beta.b),
+        width.log_bf10(width.value),
         f"the rate is {null:g}",
-        f"the rate {where} {null:g}, with the prior {beta}",
+        f"the rate {relation} {null:g}, with the prior {describe(beta, [None])}",
         prior_null,
-        PriorWidth(_WEIGHT, beta.a + beta.b, curve),
+        width,
+        claims=(f"a rate of {null:g}", f"a rate that {relation} {null:g}"),
     )
 
 
 def arms_bayes_factor(
-    successes: Array, trials: Array, prior: priors.Beta, alternative: Alternative, prior_null: float
+    successes: Array,
+    trials: Array,
+    prior: Beta,
+    labels: list[object],
+    alternative: Alternative = "two-sided",
+    prior_null: float = 0.5,
 ) -> BayesFactor:
-    """Independent rates against one common rate. "greater" says that the second is the higher."""
-    if inputs.choice("alternative", alternative, ALTERNATIVES) != "two-sided" and len(trials) != 2:
-        raise InputError(f"A one-sided test needs two arms, but there are {len(trials)}.")
-    curve = partial(_at_weight, partial(_several_rates, successes, trials, alternative), prior)
+    """Independent rates against one common rate, which has the prior of the first arm: the control.
+
+    "greater" says that the second arm's rate is the higher.
+    """
+    if inputs.choice("alternative", alternative, ALTERNATIVES) != "two-sided" and len(labels) > 2:
+        raise InputError(f"A one-sided test needs two arms, but there are {len(labels)}.")
+    control, other = (labelled(label, "arm") for label in labels[:2])
     claim = {
-        "two-sided": "the rates differ",
-        "greater": "the rate is above the control's",
-        "less": "the rate is below the control's",
+        "two-sided": "a difference between "
+        + ("the arms" if labels[2:] else f"{other} and {control}"),
+        "greater": f"a higher rate in {other} than in {control}",
+        "less": f"a lower rate in {other} than in {control}",
     }[alternative]
+    each = Beta(*np.broadcast_arrays(prior.a, prior.b, trials)[:2])
+    width = _weight(partial(_several_rates, successes, trials, alternative), each)
     return BayesFactor(
-        curve(prior.a + prior.b),
+        width.log_bf10(width.value),
         "all arms share one rate",
-        f"{claim}, each with the prior {prior}",
+        f"{claim}; prior {describe(prior, labels)}",
         prior_null,
-        PriorWidth(_WEIGHT, prior.a + prior.b, curve),
+        width,
+        claims=("no difference", claim),
     )
 
 
-def log_bf_unequal(successes: Array, trials: Array, prior: priors.Beta) -> Array:
+def log_bf_unequal(successes: Array, trials: Array, prior: Beta, control: int = 0) -> Array:
     """The two-sided log Bayes factor, for arms along the last axis."""
-    a, b, failures = np.array(prior.a), np.array(prior.b), trials - successes
-    pooled_a = a + successes.sum(axis=-1, keepdims=True)
-    pooled_b = b + failures.sum(axis=-1, keepdims=True)
+    failures = trials - successes
+    a, b, _ = np.broadcast_arrays(np.asarray(prior.a, float), np.asarray(prior.b, float), failures)
+    pooled_a = a[..., [control]] + successes.sum(axis=-1, keepdims=True)
+    pooled_b = b[..., [control]] + failures.sum(axis=-1, keepdims=True)
     at = np.log(pooled_a / pooled_b)
-    common = log_density(at, pooled_a, pooled_b) + (successes.shape[-1] - 1) * log_density(at, a, b)
-    return np.asarray(common[..., 0] - log_density(at, a + successes, b + failures).sum(axis=-1))
+    before, after = log_density(at, a, b), log_density(at, a + successes, b + failures)
+    common = log_density(at, pooled_a, pooled_b)[..., 0] - before[..., control]
+    return np.asarray(common + (before - after).sum(axis=-1))
 
 
-def _at_weight(log_bf10: Any, prior: priors.Beta, weight: float) -> float:
-    factor = weight / (prior.a + prior.b)
-    return float(log_bf10(priors.Beta(prior.a * factor, prior.b * factor)))
+def _weight(log_bf10: Callable[[Beta], float], prior: Beta) -> PriorWidth:
+    """The first arm's a + b, as the setting to vary. The other arms' weights go along with it."""
+    weight = float(prior.a[0] + prior.b[0])
+    return PriorWidth("weight a + b", weight, partial(_at_weight, log_bf10, prior))
 
 
-def _one_rate(hits: float, total: float, null: float, side: str, prior: priors.Beta) -> float:
+def _at_weight(log_bf10: Callable[[Beta], float], prior: Beta, weight: float) -> float:
+    factor = weight / (prior.a[0] + prior.b[0])
+    return log_bf10(Beta(prior.a * factor, prior.b * factor))
+
+
+def _one_rate(hits: float, total: float, null: float, side: str, prior: Beta) -> float:
     a, b = prior.a + np.array([[0], [hits]]), prior.b + np.array([[0], [total - hits]])
     at = np.full(2, special.logit(null))
     logs = log_density(at, a[:, 0], b[:, 0])
@@ -109,11 +123,11 @@ def _one_rate(hits: float, total: float, null: float, side: str, prior: priors.B
     return float(logs[0] - logs[1])
 
 
-def _several_rates(successes: Array, trials: Array, side: str, prior: priors.Beta) -> float:
+def _several_rates(successes: Array, trials: Array, side: str, prior: Beta) -> float:
     log_bf = float(log_bf_unequal(successes, trials, prior))
     if side == "two-sided":
         return log_bf
-    a, b = prior.a + successes, prior.b + (trials - successes)
-    return (
-        log_bf + float(np.log(2)) + (log_exceeds(a, b) if side == "greater" else log_exceeds(b, a))
-    )
+    before, after = (prior.a, prior.b), (prior.a + successes, prior.b + (trials - successes))
+    if side == "less":  # a lower rate of successes is a higher one of failures
+        before, after = before[::-1], after[::-1]
+    return log_bf + log_exceeds(*after) - log_exceeds(*before)

@@ -16,7 +16,8 @@ from veribayes.analytic.evidence.effect_prior import (
     Family,
     log_likelihood_ratio,
 )
-from veribayes.analytic.numerics.unimodal import bracket, log_integral, log_sum, panels
+from veribayes.analytic.numerics.panels import panels
+from veribayes.analytic.numerics.unimodal import bracket, log_integral, log_sum
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 

@@ -4,17 +4,21 @@ import math
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
+from veribayes.analytic.distributions import Beta
 from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.evidence.ttest_evidence import size_and_df
-from veribayes.analytic.sequential.scores import arm_score, directed, mean_score
+from veribayes.analytic.posteriors.counts.arms import ArmCounts
+from veribayes.analytic.sequential.scores import arm_score, directed, mean_score, rule_prior
 from veribayes.analytic.sequential.stopping import Criterion, StoppingRule
 from veribayes.arrays import Array
 from veribayes.parallel import map_tasks
-from veribayes.priors import Beta
+
+if TYPE_CHECKING:
+    from scipy.interpolate import RectBivariateSpline
 
 BATCH = 2500
 _ORDER = 7  # of the quadrature in simulated comparisons of arms: P(best) to about 1e-5
@@ -49,7 +53,7 @@ class Means:
     known_sigma: bool
     by: Criterion
     prior: EffectPrior
-    surface: Any  # from `score_surface`
+    surface: "RectBivariateSpline"  # from `score_surface`
 
     @property
     def truth(self) -> float:
@@ -78,7 +82,7 @@ class Means:
 
 def score_surface(
     by: Criterion, looks: Array, prior: EffectPrior, groups: int, known_sigma: bool, effect: float
-) -> Any:
+) -> "RectBivariateSpline":
     """The score as a spline in log(n - 1) and asinh t: one table serves all looks."""
     from scipy.interpolate import RectBivariateSpline
 
@@ -105,9 +109,16 @@ class Arms:
     rates: Array
     shares: Array
     by: Criterion
-    prior: Beta
+    prior: Beta | None  # None for the default
     focus: int  # the arm whose difference from the control is estimated
     lower_is_better: bool = False
+
+    @classmethod
+    def alike(cls, arms: ArmCounts, n: float, trials: Array, by: Criterion) -> "Arms":
+        """Arms that all have the pooled rate of `arms`, and these `trials` at the size `n`."""
+        order = np.r_[arms.control, arms.others[trials[arms.others].argsort()]]
+        stated = arms.stated_prior and Beta(arms.prior.a[order], arms.prior.b[order])
+        return cls(np.full(len(order), arms.pooled), trials[order] / n, by, stated, len(order) - 1)
 
     @property
     def truth(self) -> float:
@@ -119,7 +130,13 @@ class Arms:
 
     def read(self, totals: Array, n: int) -> Reading:
         trials = self._trials(n)
-        score, leader = arm_score(self.by, totals, trials, self.prior, self.lower_is_better, _ORDER)
+        prior = self.prior
+        if prior is None and self.by != "bayes-factor":
+            # Its centre hardly moves these scores, and a common one lets experiments share work.
+            prior = rule_prior(self.by, self.rates * trials, trials)
+        score, leader = arm_score(
+            self.by, totals, trials, prior, self.lower_is_better, order=_ORDER
+        )
         observed = totals / np.maximum(trials, 1)
         estimate = observed[:, self.focus] - observed[:, 0]
         top = self.rates.min() if self.lower_is_better else self.rates.max()
@@ -165,7 +182,7 @@ def _run(
     count, rng = batch
     uppers = np.full(len(looks), np.inf) if unbounded else rule.upper(looks)
     runs, running, peak = np.zeros(count, _RUN), np.arange(count), np.full(count, -np.inf)
-    totals: Any = 0
+    totals = np.zeros(())
     for before, n, upper in zip([0, *looks[:-1]], looks, uppers, strict=True):
         totals = totals + experiment.increment(len(running), before, n, rng)
         score, estimate, wrong = experiment.read(totals, n)

@@ -65,6 +65,11 @@ class Outcomes:
         return Simulated.share(self.runs["decision"] > 0)
 
     @property
+    def right(self) -> Simulated:
+        """The share that stopped with the right sign, or named the best arm."""
+        return Simulated.share((self.runs["decision"] > 0) & ~self.runs["wrong"])
+
+    @property
     def wrong(self) -> Simulated:
         """The share that stopped with the wrong sign, or named an arm that is not the best."""
         return Simulated.share((self.runs["decision"] > 0) & self.runs["wrong"])
@@ -137,13 +142,19 @@ _SIZES = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SequentialDesign(Result):
-    """The operating characteristics of `rule`, whose bound was solved for if `alpha` is set."""
+    """The operating characteristics of `rule`.
+
+    Its bound was solved for if `alpha` is set, and its `max_n` if `wanted_power` is. `one_look`
+    is a sentence on a test of fixed size, to compare with.
+    """
 
     rule: StoppingRule
     under_null: Outcomes
     under_effect: Outcomes
     setting: str
     alpha: float | None = None
+    wanted_power: float | None = None
+    one_look: str = ""
 
     @property
     def false_positive_rate(self) -> Simulated:
@@ -153,8 +164,7 @@ class SequentialDesign(Result):
     @property
     def power(self) -> Simulated:
         """How often a test stops with the effect, of the right sign or for the best arm."""
-        runs = self.under_effect.runs
-        return Simulated.share((runs["decision"] > 0) & ~runs["wrong"])
+        return self.under_effect.right
 
     @property
     def false_negative_rate(self) -> Simulated:
@@ -165,30 +175,49 @@ class SequentialDesign(Result):
     def title(self) -> str:
         return "Sequential design"
 
+    @property
+    def max_n(self) -> int:
+        """The size of each group at the last look."""
+        return int(self.rule.schedule()[-1])
+
     def blocks(self) -> list[Block]:
-        looks, rows = self.rule.schedule(), _RATES | _SIZES
+        looks = self.rule.schedule()
+        size = f"{'up to ' * (len(looks) > 1)}{self.max_n:,} per group"
+        answer = (
+            f"For {100 * self.wanted_power:g}% power, plan for {size}. The power is then"
+            if self.wanted_power
+            else f"With {size}, the power is"
+        )
+        answer += (
+            f" {self.power.percent} and the false-positive rate {self.false_positive_rate.percent}."
+        )
+        schedule = "one look"
+        if len(looks) > 1:
+            schedule = f"{len(looks):,} looks from n = {looks[0]:,}"
+            answer += (
+                f" On average the test ends at n = {self.under_effect.mean_n.value:,.0f} with the "
+                f"effect, and at {self.under_null.mean_n.value:,.0f} without it."
+            )
+        solved = f" The bound was solved for {100 * self.alpha:g}%." if self.alpha else ""
+        caption = f"{self.under_null.n.size:,} simulated experiments each, ± one standard error"
+        return [
+            answer,
+            *filter(None, [self.one_look]),
+            f"Rule: {self.rule}, with {schedule}.{solved} {self.setting}",
+            self._table(caption, _RATES),
+        ]
+
+    def details(self) -> list[Block]:
+        return [self._table("Sizes and estimates at the end", _SIZES)]
+
+    def _table(self, caption: str, rows: dict[str, str]) -> Table:
         table = {"": list(rows.values())}
         for heading, outcomes in self._scenarios.items():
             found = outcomes.measures()
+            if not outcomes.truth:  # with no effect, no sign or arm is the wrong one
+                found["wrong"] = Simulated(math.nan, math.nan)
             table[heading] = [found[k].percent if k in _RATES else repr(found[k]) for k in rows]
-        table["no effect"][1] = "-"
-        solved = f" The bound was solved for {100 * self.alpha:g}%." if self.alpha else ""
-        schedule = (
-            f"{len(looks):,} looks from n = {looks[0]:,} to"
-            if len(looks) > 1
-            else "one look at n ="
-        )
-        return [
-            f"The false-positive rate is {self.false_positive_rate.percent} and the false-negative "
-            f"rate {self.false_negative_rate.percent}. On average the test ends at n = "
-            f"{self.under_effect.mean_n.value:,.0f} with the effect, and at "
-            f"{self.under_null.mean_n.value:,.0f} without it.",
-            f"Rule: {self.rule}, with {schedule} {looks[-1]:,} per group.{solved} {self.setting}",
-            Table(
-                f"{self.under_null.n.size:,} simulated experiments each, ± one standard error",
-                pd.DataFrame(table),
-            ),
-        ]
+        return Table(caption, pd.DataFrame(table))
 
     def main_table(self) -> pd.DataFrame:
         return pd.DataFrame(
@@ -202,7 +231,9 @@ class SequentialDesign(Result):
         return {
             **{name: asdict(getattr(self, name)) for name in rates},
             "rule": asdict(self.rule),
+            "max_n": self.max_n,
             "alpha": self.alpha,
+            "wanted_power": self.wanted_power,
             "setting": self.setting,
             "experiments": self.under_null.n.size,
             **{
@@ -213,29 +244,10 @@ class SequentialDesign(Result):
 
     def plot(self) -> "Figure":
         """The share of experiments that have ended in each way, as n grows."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.sequential import plot_endings
 
-        figure, panels = figures.subplots(1, 2, title=f"Rule: {self.rule}", width=8, sharey=True)
-        sizes = np.r_[0, self.rule.schedule()]
-        for axes, (heading, outcomes) in zip(panels, self._scenarios.items(), strict=True):
-            decision, wrong = outcomes.runs["decision"], outcomes.runs["wrong"]
-            endings = {
-                "effect": ((decision > 0) & ~wrong, figures.BLUE),
-                "wrong sign or arm": ((decision > 0) & wrong, figures.RED),
-                "null": (decision < 0, figures.ORANGE),
-            }
-            for name, (ended, colour) in endings.items():
-                if ended.any():
-                    share = np.searchsorted(np.sort(outcomes.n[ended]), sizes, "right") / ended.size
-                    label = f"{name}: {share[-1]:.1%}"
-                    axes.step(sizes, share, where="post", color=colour, label=label)
-            axes.set(xlabel="n per group", ylim=(-0.01, 1.01))
-            axes.set_title(heading, fontsize=10)
-            if axes.lines:
-                axes.legend(frameon=False, fontsize=9)
-        panels[0].set_ylabel("experiments that have stopped")
-        panels[0].yaxis.set_major_formatter("{x:.0%}")
-        return figure
+        runs = {heading: outcomes.runs for heading, outcomes in self._scenarios.items()}
+        return plot_endings(f"Rule: {self.rule}", self.rule.schedule(), runs)
 
     @property
     def _scenarios(self) -> dict[str, Outcomes]:

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import special
 
-from veribayes.analytic.distributions import StudentT
+from veribayes.analytic.distributions import Beta, StudentT
 from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.evidence.proportion_evidence import log_bf_unequal
+from veribayes.analytic.evidence.rate_priors import TO_ESTIMATE, TO_TEST, arms_prior
 from veribayes.analytic.evidence.ttest_evidence import log_bf10
 from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.sequential.stopping import Criterion
 from veribayes.arrays import Array
-from veribayes.priors import Beta
 
 _TINY = 1e-300
 
@@ -37,20 +37,27 @@ def mean_score(by: Criterion, t: Array, size: Array, df: Array, prior: EffectPri
     return np.asarray(-np.log(np.maximum(loss, _TINY)))
 
 
+def rule_prior(by: Criterion, successes: Array, trials: Array) -> Beta:
+    """The default prior of arms, under a rule that tests or under one that estimates."""
+    return arms_prior(successes, trials, TO_TEST if by == "bayes-factor" else TO_ESTIMATE)
+
+
 def arm_score(
     by: Criterion,
     successes: Array,
     trials: Array,
-    prior: Beta,
+    prior: Beta | None,
     lower_is_better: bool,
+    control: int = 0,
     order: int = logit_beta.ORDER,
 ) -> tuple[Array, Array]:
     """The score and the leading arm, for rows of experiments with a column for each arm."""
+    prior = prior or rule_prior(by, successes, trials)
     a, b = prior.a + successes, prior.b + (trials - successes)
     if lower_is_better:
         a, b = b, a
     if by == "bayes-factor":
-        return log_bf_unequal(successes, trials, prior), (a / (a + b)).argmax(axis=-1)
+        return log_bf_unequal(successes, trials, prior, control), (a / (a + b)).argmax(axis=-1)
     p_best, loss = logit_beta.best(a, b, order)
     if by == "expected-loss":
         return -np.log(np.maximum(loss.min(axis=-1), _TINY)), loss.argmin(axis=-1)

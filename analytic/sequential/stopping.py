@@ -6,20 +6,22 @@ Bayes factor, the normal score of a posterior probability, or minus the log expe
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 
 type Criterion = Literal["bayes-factor", "interval", "probability", "expected-loss"]
 type Shape = Literal["pocock", "obrien-fleming"]
 
 CRITERIA = get_args(Criterion.__value__)
 SHAPES = get_args(Shape.__value__)
+DEFAULT_BOUNDS = {"bayes-factor": 10, "interval": 0.95, "probability": 0.95}
 MAX_LOOKS = 100_000
 STRICTEST_Z = 7.0  # a tail of 1e-12, near the accuracy of P(best)
 
@@ -55,8 +57,8 @@ class StoppingRule:
     """
 
     by: Criterion = "bayes-factor"
-    bound: Any = None
-    null_bound: Any = None
+    bound: float = math.nan
+    null_bound: float | None = None
     shape: Shape = "pocock"
     min_n: int = 20
     max_n: int | None = None
@@ -75,41 +77,46 @@ class StoppingRule:
         if self.every and self.looks:
             raise InputError("Give either every or looks, not both.")
         if self.shape != "pocock" and self.by not in ("interval", "probability"):
-            raise InputError(f'shape="{self.shape}" needs by="interval" or by="probability".')
-        if self.max_n is None and (self.looks or self.shape != "pocock"):
             raise InputError(
-                f"{'looks' if self.looks else 'This shape'} needs max_n, the last look."
+                Option("shape", self.shape),
+                " needs ",
+                Option("by", "interval"),
+                " or ",
+                Option("by", "probability"),
+                ".",
             )
 
     def _bounds(self) -> dict[str, float]:
+        given = DEFAULT_BOUNDS.get(self.by) if pd.isna(self.bound) is True else self.bound
+        if given is None:
+            raise InputError("This rule needs a bound: ε, the largest loss that does not matter.")
         if self.by == "bayes-factor":
-            bound = inputs.number("bound", 10 if self.bound is None else self.bound)
+            bound = inputs.number("bound", given)
             null = bound if self.null_bound is None else self.null_bound
             null = null if null == math.inf else inputs.number("null_bound", null)
             if min(bound, null) <= 1:
                 raise InputError(
                     f"bound and null_bound must be above 1, but are {bound:g} and {null:g}. "
-                    "To stop at a Bayes factor of 1/6, give null_bound=6."
+                    "To stop at a Bayes factor of 1/6, give ",
+                    Option("null_bound", 6),
+                    ".",
                 )
             return {"bound": bound, "null_bound": null}
         if self.null_bound is not None:
             raise InputError(
-                'null_bound needs by="bayes-factor": no other rule stops for the null.'
+                "null_bound needs ",
+                Option("by", "bayes-factor"),
+                ": no other rule stops for the null.",
             )
         if self.by == "expected-loss":
-            if self.bound is None:
-                raise InputError(
-                    "This rule needs a bound: ε, the largest loss that does not matter."
-                )
-            return {"bound": inputs.positive("bound", self.bound)}
-        bound = inputs.fraction("bound", 0.95 if self.bound is None else self.bound)
-        if bound <= 0.5:
+            return {"bound": inputs.positive("bound", given)}
+        if (bound := inputs.fraction("bound", given)) <= 0.5:
             raise InputError(f"bound must be above 0.5, such as 0.95, but is {bound:g}.")
         return {"bound": bound}
 
     def __str__(self) -> str:
         if self.by == "bayes-factor":
-            null = f" or falls to 1/{self.null_bound:.4g}" if self.null_bound < math.inf else ""
+            null = f" or falls to 1/{self.null_bound:.4g}" if self.lower > -math.inf else ""
             return f"stop when BF10 reaches {self.bound:.4g}{null}"
         if self.by == "expected-loss":
             return f"stop when the expected loss falls to {self.bound:.4g}"
@@ -122,8 +129,8 @@ class StoppingRule:
     def schedule(self, available: float = math.inf) -> Array:
         """The sample sizes of the looks, as far as `available`."""
         last = min(self.max_n or math.inf, available)
-        if last == math.inf:
-            raise InputError("A design needs max_n, the most observations in each group.")
+        if self.max_n is None and (last == math.inf or self.looks or self.shape != "pocock"):
+            raise InputError("This rule needs ", Option("max_n"), ", the size of its last look.")
         if (self.looks or (last - self.min_n) / (self.every or math.inf)) > MAX_LOOKS:
             raise InputError(f"A rule can have {MAX_LOOKS:,} looks. Raise every, or lower looks.")
         if self.looks:
@@ -138,15 +145,15 @@ class StoppingRule:
         sizes = np.union1d(sizes, [self.max_n or 0]).astype(int)
         return sizes[(sizes >= self.min_n) & (sizes <= last)]
 
-    def strictness(self, n: Any) -> Any:
+    def strictness(self, n: Array) -> Array:
         """By what the score must be divided at `n` before it meets the bound."""
-        return np.ones_like(n) if self.shape == "pocock" else np.sqrt(self.max_n / n)
+        return np.ones_like(n) if self.shape == "pocock" else np.sqrt((self.max_n or 0) / n)
 
-    def upper(self, n: Any) -> Any:
+    def upper(self, n: Array) -> Array:
         """The score at which a test of size `n` stops with an effect."""
         if self.by in ("interval", "probability"):
             z = -special.ndtri((1 - self.bound) / self._tails)
-            return np.minimum(z * self.strictness(n), STRICTEST_Z)
+            return np.asarray(np.minimum(z * self.strictness(n), STRICTEST_Z))
         return self.strictness(n) * math.log(self.bound) * (1 if self.by == "bayes-factor" else -1)
 
     @property
@@ -154,7 +161,7 @@ class StoppingRule:
         """The score at which a test stops for the null."""
         return -math.log(self.null_bound or math.inf)
 
-    def statistic(self, score: Any) -> tuple[str, Any]:
+    def statistic(self, score: Array) -> tuple[str, Array]:
         """The name and the value of what a score stands for."""
         if self.by == "bayes-factor":
             return "log_bf10", score
@@ -164,7 +171,7 @@ class StoppingRule:
 
     def at_score(self, score: float) -> "StoppingRule":
         """This rule with the bound that stops at `score`. The bound for the null stays."""
-        value = float(self.statistic(score)[1])
+        value = float(self.statistic(np.array(score))[1])
         if self.by == "bayes-factor":
             return replace(self, bound=math.exp(value))
         return replace(self, bound=2 * value - 1 if self.by == "interval" else value)
@@ -174,7 +181,7 @@ class StoppingRule:
         return 2 if self.by == "interval" else 1
 
 
-def checked_rule(rule: Any) -> StoppingRule:
+def checked_rule(rule: StoppingRule | None) -> StoppingRule:
     """A user's `rule` argument: a rule, or None for the default one."""
     if rule is not None and not isinstance(rule, StoppingRule):
         raise InputError(f'rule must be like StoppingRule("bayes-factor", 10), but is {rule!r}.')

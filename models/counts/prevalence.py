@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from veribayes import priors
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.discrete import binomial
+from veribayes.analytic.evidence.rate_priors import one_rate_prior
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.prevalence import locate_prevalence, prevalence_posterior
 from veribayes.analytic.theory.bayes_rule import positive_rate, probability
@@ -17,10 +18,12 @@ from veribayes.models.arguments import (
     option,
 )
 from veribayes.models.base import Clean, Model, rows_of
-from veribayes.models.counts.proportion import rate_prior
+from veribayes.models.counts.proportion import PRIORS, rate_prior
 from veribayes.models.forms import Form
 from veribayes.models.geometry import rates as geometry
 from veribayes.models.joint import rates as joint
+
+ACCURACY = ("sensitivity", "specificity")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,9 +50,7 @@ class Prevalence(Model):
     tested: Numbers = column("counts", "people tested in each batch")
     sensitivity: float = option(None, "P(positive | condition)", kw_only=False)
     specificity: float = option(None, "P(negative | no condition)", kw_only=False)
-    prior: PriorOf[priors.Beta] = option(
-        "uniform", "of the prevalence: uniform, jeffreys, minimax or beta(a, b)"
-    )
+    prior: PriorOf[priors.Beta] = option(None, f"of the prevalence: {PRIORS}")
 
     about = "How common a condition is, from a test that makes mistakes"
     equations = (
@@ -62,16 +63,17 @@ class Prevalence(Model):
         "npv": "chance that a negative is right",
     }
     observed_name, reduction, size_name = "positives", "trials", "tested"
+    tolerates = frozenset({"shape"})
+    if_contradicted = "Fit each batch by itself, as they do not share one prevalence."
 
     def _clean(self) -> Clean:
         positives, tested = self._columns("positives", "tested").binomial("positives", "tested")
-        return {
-            "positives": positives,
-            "tested": tested,
-            "sensitivity": probability("sensitivity", self.sensitivity),
-            "specificity": probability("specificity", self.specificity),
-            "prior": rate_prior(self.prior, tested.sum()),
-        }
+        test = {name: probability(name, getattr(self, name)) for name in ACCURACY}
+        prior = self.prior
+        if prior is None:
+            prior = one_rate_prior(positives.sum(), tested.sum(), **test)
+        prior = rate_prior(prior, tested.sum())
+        return {"positives": positives, "tested": tested, "prior": prior, **test}
 
     def _check(self) -> None:
         if (total := self.sensitivity + self.specificity) <= 1:

@@ -9,7 +9,8 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.discrete import binomial
 from veribayes.analytic.evidence.bayes_factor import BayesFactor
 from veribayes.analytic.evidence.effect_prior import Alternative
-from veribayes.analytic.evidence.proportion_evidence import NAMED_PRIORS, proportion_bayes_factor
+from veribayes.analytic.evidence.proportion_evidence import proportion_bayes_factor
+from veribayes.analytic.evidence.rate_priors import NAMED_PRIORS, one_rate_prior
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.beta_binomial import proportion_posterior
 from veribayes.arrays import Array
@@ -19,6 +20,8 @@ from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import rates as geometry
 from veribayes.models.joint import rates as joint
+
+PRIORS = "uniform, jeffreys, minimax or beta(a, b); by default uniform, or jeffreys for rare events"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +46,7 @@ class Proportion(Model):
 
     successes: Numbers = column("counts", "successes in each batch")
     trials: Numbers = column("counts", "trials in each batch")
-    prior: PriorOf[priors.Beta] = option("uniform", "uniform, jeffreys, minimax or beta(a, b)")
+    prior: PriorOf[priors.Beta | None] = option(None, PRIORS)
 
     about = "The success rate behind a count"
     equations = ("successes ~ Binomial(trials, theta)",)
@@ -55,11 +58,15 @@ class Proportion(Model):
 
     def _clean(self) -> Clean:
         successes, trials = self._columns("successes", "trials").binomial("successes", "trials")
-        prior = rate_prior(self.prior, trials.sum())
+        prior = None if self.prior is None else rate_prior(self.prior, trials.sum())
         return {"successes": successes, "trials": trials, "prior": prior}
 
+    @property
+    def _prior(self) -> priors.Beta:
+        return self.prior or one_rate_prior(self.successes.sum(), self.trials.sum())
+
     def variable_priors(self) -> dict[str, priors.Prior]:
-        return {"theta": self.prior}
+        return {"theta": self._prior}
 
     def subjects(self) -> dict[str, str]:
         return {"theta": self.named("successes", "The rate of {}", "The success rate")}
@@ -68,7 +75,7 @@ class Proportion(Model):
     def bayes_factor(
         self, null: float = 0.5, alternative: Alternative = "two-sided", *, prior_null: float = 0.5
     ) -> BayesFactor:
-        """The model's prior against the rate `null`. A one-sided `alternative` cuts it there."""
+        """The model's prior, or by default one centred on `null`, against the rate `null`."""
         return proportion_bayes_factor(
             self.successes,
             self.trials,
@@ -82,7 +89,7 @@ class Proportion(Model):
         return binomial(self.trials, values["theta"][..., None])
 
     def _posterior(self) -> Posterior:
-        return proportion_posterior(self.successes, self.trials, self.prior)
+        return proportion_posterior(self.successes, self.trials, self._prior)
 
     def _joint(self) -> Form:
         return self._form(self.successes, self.trials)
@@ -91,14 +98,14 @@ class Proportion(Model):
         return self._form(self.successes.sum(keepdims=True), self.trials.sum(keepdims=True))
 
     def _form(self, successes: Array, trials: Array) -> Form:
-        prior = {"prior": self.prior}
-        totals = {"successes": successes.sum(), "failures": (trials - successes).sum()}
+        prior = self._prior
+        near = {"a": prior.a + successes.sum(), "b": prior.b + (trials - successes).sum()}
         return Form(
             joint.proportion,
-            prior,
+            {"prior": prior},
             rows_of(trials),
             data={"y": successes, "trials": trials},
-            geometry=Form(geometry.rate, {**totals, **prior, "dims": None}),
+            geometry=Form(geometry.rate, {**near, "dims": None}),
         )
 
 

@@ -1,13 +1,13 @@
 """Coordinates for success rates."""
 
-from veribayes import priors
 from veribayes.arrays import Tensor
 
 
-def rate(successes: Tensor, failures: Tensor, prior: priors.Beta, dims: str | None) -> None:
+def rate(a: Tensor, b: Tensor, dims: str | None) -> None:
+    """For a posterior near Beta(a, b)."""
     from veribayes.models.graph.coordinates import LOGIT, beta_frame, place
 
-    place("theta", *beta_frame(prior.a + successes, prior.b + failures), LOGIT, dims)
+    place("theta", *beta_frame(a, b), LOGIT, dims)
 
 
 def prevalence(centre: Tensor, width: Tensor) -> None:

@@ -54,7 +54,7 @@ def _effect_size(
     elif prior.family == "normal":
         return place("effect_size", centre, width)
     else:
-        link = _stretched(prior.scale) if prior.family == "cauchy" else _without_gap(width)
+        link = _stretched(prior) if prior.family == "cauchy" else _without_gap(width)
     centre = link.forward(centre)
     width = pt.minimum(width * pt.exp(-link.log_jac_det(centre)), 1)
     return place("effect_size", centre, width, link)
@@ -68,7 +68,9 @@ def _rough_posterior(prior: Tensor, estimate: Tensor, error: Tensor) -> tuple[Te
 
     if prior.family == "uniform":
         return estimate, error
-    variance = prior.scale**2 + (estimate**2 if prior.family == "cauchy" else 0)
+    variance = prior.scale**2 + (
+        (estimate - prior.location) ** 2 if prior.family == "cauchy" else 0
+    )
     centre, width = shrunken(prior.location, variance**0.5, estimate, error**-2)
     if prior.family == "moment":  # its mode on the side of the estimate
         centre = pt.switch(centre < 0, -1, 1) * _inside(abs(centre), width * np.sqrt(2))
@@ -86,11 +88,12 @@ class _Link(NamedTuple):
     log_jac_det: Callable[[Tensor], Tensor]
 
 
-def _stretched(scale: Tensor) -> _Link:
-    """δ = scale·sinh y, which gives a Cauchy's peak and its tails a like width."""
+def _stretched(prior: Tensor) -> _Link:
+    """δ = location + scale·sinh y, which gives a Cauchy's peak and its tails a like width."""
+    location, scale = prior.location, prior.scale
     return _Link(
-        lambda effect: (effect / scale).arcsinh(),
-        lambda y: scale * y.sinh(),
+        lambda effect: ((effect - location) / scale).arcsinh(),
+        lambda y: location + scale * y.sinh(),
         lambda y: (scale * y.cosh()).log(),
     )
 

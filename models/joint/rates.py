@@ -15,18 +15,30 @@ def proportion(y: Array, trials: Array, prior: priors.Beta) -> None:
 
 
 def proportions(
-    y: Array, trials: Array, row_arm: Array, control: Tensor, others: Tensor, prior: priors.Beta
+    y: Array,
+    trials: Array,
+    row_arm: Array,
+    control: Tensor,
+    others: Tensor,
+    a: Tensor,
+    b: Tensor,
+    weights: Tensor,
 ) -> None:
+    """With `weights`, each row's likelihood is raised to its weight."""
     import pymc as pm
 
     y = pm.Data("y", y, dims="row")
     trials = pm.Data("trials", trials, dims="row")
     row_arm = pm.Data("row_arm", row_arm, dims="row")
 
-    theta = prior.variable("theta", dims="group")
+    theta = pm.Beta("theta", a, b, dims="group")
     pm.Deterministic("difference", theta[others] - theta[control], dims="arm")
     pm.Deterministic("lift", theta[others] / theta[control] - 1, dims="arm")
-    pm.Binomial("successes", trials.astype("int64"), theta[row_arm], observed=y, dims="row")
+    rate = theta[row_arm]
+    pm.Binomial("successes", trials.astype("int64"), rate, observed=y, dims="row")
+    if weights is not None:
+        log_likelihood = y * pm.math.log(rate) + (trials - y) * pm.math.log1p(-rate)
+        pm.Potential("weighting", (weights - 1) * log_likelihood)
 
 
 def prevalence(

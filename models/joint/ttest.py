@@ -17,8 +17,13 @@ def ttest(
     prior: Tensor,
     lower: Tensor,
     upper: Tensor,
+    welch: Tensor,
 ) -> None:
-    """`weights` say how much of the gap each row has: all of it, unless there are two samples."""
+    """`weights` say how much of the gap each row has: all of it, unless there are two samples.
+
+    With separate variances, `welch` has each row's `relative_sd`, and takes away `lost_df`
+    degrees of freedom of the noise, with their sum of squares.
+    """
     import pymc as pm
 
     from veribayes.models.graph.families import observe_normal
@@ -31,6 +36,11 @@ def ttest(
         sigma = priors.Power(2).variable("sigma2") ** 0.5
     base = pm.Flat("mean") if two_samples else 0.0 if pairs is None else pairs
     gap = mu + effect_size * sigma
+    if welch is not None:
+        pm.Potential(
+            "welch", welch.lost_df * pm.math.log(sigma) + welch.lost_squares / sigma**2 / 2
+        )
+        sigma = sigma * welch.relative_sd
     observe_normal("x", base + gap * weights, sigma, y, summary)
 
 
@@ -43,6 +53,8 @@ def _effect_size(prior: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
     name, side, bounded = "effect_size", prior.side, lower is not None or upper is not None
     if prior.family == "uniform":
         return pm.Uniform(name, lower, upper)
+    if prior.family == "cauchy" and bounded:
+        return pm.Truncated(name, pm.Cauchy.dist(prior.location, prior.scale), lower, upper)
     if prior.family == "normal" and bounded:
         return pm.TruncatedNormal(name, prior.location, prior.scale, lower=lower, upper=upper)
     if not bounded and prior.family != "moment":
@@ -50,17 +62,11 @@ def _effect_size(prior: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
         return family(name, prior.location, prior.scale)
 
     def logp(value: Tensor, scale: Tensor) -> Tensor:
-        if prior.family == "cauchy":
-            whole = pm.logp(pm.Cauchy.dist(0, scale), value)
-        else:
-            whole = pm.logp(pm.Normal.dist(0, scale), value) + pm.math.log((value / scale) ** 2)
+        whole = pm.logp(pm.Normal.dist(0, scale), value) + pm.math.log((value / scale) ** 2)
         return pm.math.switch(side * value >= 0, whole + abs(side) * np.log(2), -np.inf)
 
     def draw(scale: Tensor, size: Tensor) -> Tensor:
-        if prior.family == "cauchy":
-            magnitude = pm.HalfCauchy.dist(scale, size=size)
-        else:
-            magnitude = scale * pm.ChiSquared.dist(3, size=size) ** 0.5
+        magnitude = scale * pm.ChiSquared.dist(3, size=size) ** 0.5
         return magnitude * (side or 2 * pm.Bernoulli.dist(0.5, size=size) - 1)
 
     return pm.CustomDist(
@@ -69,6 +75,6 @@ def _effect_size(prior: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
         dist=draw,
         logp=logp,
         support_point=lambda _, __, scale: (side or 1) * scale,
-        class_name=("Half" if side else "") + prior.family.title(),
+        class_name="HalfMoment" if side else "Moment",
         default_transform=between(lower, upper) if bounded else None,
     )

@@ -4,18 +4,21 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from veribayes import inputs, priors
+from veribayes.analytic.decisions import ttest_report
 from veribayes.analytic.distributions import Distribution, Normal
-from veribayes.analytic.evidence import ttest_report
 from veribayes.analytic.evidence.bayes_factor import BayesFactor
 from veribayes.analytic.evidence.effect_prior import DEFAULT_SCALE, Alternative, EffectPrior, Family
+from veribayes.analytic.evidence.variances import variances_differ
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.normal.ttest import TStatistic, ttest_posterior
-from veribayes.analytic.sequential.monitoring import Monitoring, monitor_means
+from veribayes.analytic.sequential.monitoring import Monitoring
+from veribayes.analytic.sequential.monitors import monitor_means
 from veribayes.analytic.sequential.stopping import StoppingRule, checked_rule
 from veribayes.analytic.sufficient import Samples
 from veribayes.arrays import Array
@@ -41,13 +44,14 @@ class TTest(NormalRows):
 
     ::
 
-        effect_size ~ Cauchy(0, scale)          p(sigma2) ∝ 1/sigma2          mean ~ flat
+        effect_size ~ Cauchy(location, scale)   p(sigma2) ∝ 1/sigma2          mean ~ flat
         gap = mu + effect_size · sigma
         one sample:   x_i ~ N(gap, sigma2)
         pairs:        x_i - y_i ~ N(gap, sigma2)
         two samples:  x_i ~ N(mean + gap · n_y/n, sigma2),  y_i ~ N(mean - gap · n_x/n, sigma2)
 
     The posterior is that of the alternative; `bayes_factor()` weighs it against effect_size = 0.
+    Two samples whose spreads differ get separate `variances`, as in Welch's test.
     In place of x and y, give `n`, `mean` and `sd` with one value each, or two. A new observation
     is `exact().predictive()`, or `predictive(sample="y")`.
 
@@ -67,8 +71,11 @@ class TTest(NormalRows):
     scale: float = option(DEFAULT_SCALE, "the width of the prior on the effect size", kw_only=False)
     alternative: Alternative = option("two-sided", "two-sided, greater or less", kw_only=False)
     prior: Family = option("cauchy", "of the effect size: cauchy, normal, uniform or moment")
-    location: float = option(0, "the centre of a normal or uniform prior")
+    location: float = option(0, "the centre of the prior on the effect size")
     sigma: float | None = option(None, "the standard deviation, if it is known")
+    variances: Literal["auto", "equal", "separate"] = option(
+        "auto", "of two samples: equal, separate, or auto to let the data decide"
+    )
 
     about = "Whether a mean, or the difference of two means, has a given value"
     equations = (
@@ -89,7 +96,20 @@ class TTest(NormalRows):
             "location": prior.location,
             "sigma": None if self.sigma is None else inputs.positive("sigma", self.sigma),
         }
-        return settings | self._read_samples()
+        self._set(**settings, **self._read_samples())
+        return {"variances": "separate" if self._has_separate_variances() else "equal"}
+
+    def _has_separate_variances(self) -> bool:
+        if inputs.choice("variances", self.variances, ("auto", "equal", "separate")) == "auto":
+            return self.sigma is None and variances_differ(self._sample_sums)
+        samples = self._sample_sums
+        possible = len(samples.n) == 2 and samples.n.min() > 1 and self.sigma is None
+        if self.variances == "separate" and not possible:
+            raise InputError(
+                Option("variances", "separate"),
+                " needs two samples, each of at least two observations, and no sigma.",
+            )
+        return self.variances == "separate" and bool(samples.squares.any())
 
     def _check(self) -> None:
         if self.sigma is None:
@@ -118,7 +138,15 @@ class TTest(NormalRows):
         if self.y is None:
             return rows
         second = inputs.Columns(self.missing, y=self.y)
-        return rows | {"y": second.numbers("y"), "dropped": data.dropped + second.dropped}
+        title = getattr(self.y, "name", None)
+        return rows | {
+            "y": second.numbers("y"),
+            "dropped": data.dropped + second.dropped,
+            "column_names": {
+                **self.column_names,
+                **({"y": title} if isinstance(title, str) else {}),
+            },
+        }
 
     def _require_spread(self) -> None:
         data = self.statistic
@@ -137,6 +165,9 @@ class TTest(NormalRows):
     def subjects(self) -> dict[str, str]:
         return {"effect_size": "The effect, in standard deviations,"}
 
+    def caveats(self) -> list[str]:
+        return list(ttest_report.separate_variances(self.statistic))
+
     @cached_property
     def effect_prior(self) -> EffectPrior:
         return EffectPrior(self.prior, self.scale, self.location, self.alternative)
@@ -144,13 +175,7 @@ class TTest(NormalRows):
     @cached_property
     def statistic(self) -> TStatistic:
         """The sufficient statistics, with `t` and `df`."""
-        if summary := self._summary:
-            return TStatistic(summary, self.mu, self.sigma)
-        samples = self._series
-        cell = np.repeat(np.arange(len(samples)), list(map(len, samples)))
-        return TStatistic(
-            Samples.of(np.concatenate(samples), cell, len(samples)), self.mu, self.sigma
-        )
+        return TStatistic(self._sample_sums, self.mu, self.sigma, self.variances == "separate")
 
     @tells_dropped
     def bayes_factor(self, *, prior_null: float = 0.5) -> BayesFactor:
@@ -162,6 +187,7 @@ class TTest(NormalRows):
         """A positive effect against a negative one, with no point null: the one-sided test."""
         return ttest_report.direction(self.statistic, self.effect_prior)
 
+    @tells_dropped
     def report(self, *, level: float = 0.95, prior_null: float = 0.5) -> ttest_report.TTestReport:
         """The Bayes factor, its robustness and the effect size, beside the classical test."""
         return ttest_report.TTestReport(
@@ -171,7 +197,8 @@ class TTest(NormalRows):
             self.bayes_factor(prior_null=prior_null),
             self.exact()["effect_size"],
             inputs.fraction("level", level),
-            self.dropped,
+            self._names,
+            self.column_names.get("outcome", ""),
         )
 
     @tells_dropped
@@ -179,8 +206,16 @@ class TTest(NormalRows):
         """Apply a stopping rule to the observations, in their order."""
         if self.summarised:
             raise InputError("Monitoring needs the observations, not their summary.")
+        names, separate = self._names, self.variances == "separate"
+        quantity = " minus ".join(names) if names[1:] else f"the mean of {names[0]}"
         return monitor_means(
-            self._series, self.mu, self.sigma, self.effect_prior, checked_rule(rule)
+            self._series,
+            self.mu,
+            self.sigma,
+            separate,
+            self.effect_prior,
+            checked_rule(rule),
+            quantity + f", less {self.mu:g}," * bool(self.mu),
         )
 
     @classmethod
@@ -197,10 +232,12 @@ class TTest(NormalRows):
         return xr.DataArray(np.r_[x, self.y], dims="row", name="x") if self._two else x
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
+        data = self.statistic
         sd = self.sigma or np.sqrt(values["sigma2"])[..., None]
         gap = self.mu + values["effect_size"][..., None] * sd
         base = values["mean"][..., None] if self._two else 0.0 if self.y is None else self.y
-        return Normal(base + gap * self._weights(by_row=True), sd)
+        shares, relative_sds = map(self._by_row, (data.gap_shares, data.relative_sds))
+        return Normal(base + gap * shares, sd * relative_sds)
 
     @property
     def _pairs(self) -> bool:
@@ -216,11 +253,23 @@ class TTest(NormalRows):
             return [self._y]
         return [self._y - self.y] if self.paired else [self._y, self.y]
 
-    def _weights(self, by_row: bool) -> Array:
-        """What the gap is multiplied by, in each sample or in each row."""
-        n = self.statistic.samples.n
-        weights = np.array([n[1], -n[0]]) / n.sum() if self._two else np.ones(1)
-        return np.repeat(weights, n.astype(int)) if by_row else weights
+    @property
+    def _names(self) -> tuple[str, ...]:
+        """What the user calls x and y."""
+        arguments = ("x", "y") if self._two or self.paired else ("x",)
+        names = tuple(self.column_names.get(argument, argument) for argument in arguments)
+        return names if len(set(names)) == len(names) else arguments
+
+    @cached_property
+    def _sample_sums(self) -> Samples:
+        if summary := self._summary:
+            return summary
+        samples = self._series
+        cell = np.repeat(np.arange(len(samples)), list(map(len, samples)))
+        return Samples.of(np.concatenate(samples), cell, len(samples))
+
+    def _by_row(self, by_sample: Array) -> Array:
+        return np.repeat(by_sample, self.statistic.samples.n.astype(int))
 
     def _posterior(self) -> Posterior:
         return ttest_posterior(self.statistic, self.effect_prior)
@@ -229,14 +278,22 @@ class TTest(NormalRows):
         if self.summarised:
             return self._reduced()
         pairs = self.y if self._pairs else None
-        return self._form(self.observed.to_numpy(), self._weights(by_row=True), None, pairs)
+        return self._form(self.observed.to_numpy(), None, pairs)
 
     def _reduced(self) -> Form:
         samples = self.statistic.samples
-        return self._form(samples.mean, self._weights(by_row=False), samples, None)
+        return self._form(samples.mean, samples, None)
 
-    def _form(self, y: Array, weights: Array, summary: Samples | None, pairs: Array | None) -> Form:
+    def _form(self, y: Array, summary: Samples | None, pairs: Array | None) -> Form:
         data = self.statistic
+        weights, relative_sd = data.gap_shares, data.relative_sds
+        if summary is None:
+            weights, relative_sd = self._by_row(weights), self._by_row(relative_sd)
+        welch = None
+        if data.separate:
+            within = (data.samples.squares / data.relative_sds**2).sum()
+            lost_df = data.samples.n.sum() - 2 - data.df
+            welch = _Welch(relative_sd, lost_df, within - data.df * data.sd**2)
         lower, upper = (end if math.isfinite(end) else None for end in self.effect_prior.support)
         given = {"sigma": self.sigma, "prior": self.effect_prior, "lower": lower, "upper": upper}
         design = {"summary": summary, "pairs": pairs, "two_samples": self._two, "mu": self.mu}
@@ -244,17 +301,23 @@ class TTest(NormalRows):
             "t": data.t,
             "df": data.df,
             "sd": data.sd,
-            "n": data.samples.n.sum(),
+            "n": data.precisions.sum(),
             "size": data.size,
             "grand_mean": data.grand_mean if self._two else None,
         }
         return Form(
             joint.ttest,
-            design | given,
+            design | given | {"welch": welch},
             rows_of(y),
             data={"y": y, "weights": weights},
             geometry=Form(geometry.ttest, statistics | given),
         )
+
+
+class _Welch(NamedTuple):
+    relative_sd: Array
+    lost_df: float
+    lost_squares: float
 
 
 @dataclass(frozen=True)

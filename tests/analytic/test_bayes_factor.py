@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from veribayes import InputError, analytic, priors
+from veribayes import InputError, analytic
+from veribayes.analytic.distributions import Beta
 from veribayes.analytic.evidence.proportion_evidence import arms_bayes_factor
 from veribayes.display.result import jsonable
 
@@ -32,7 +33,7 @@ def test_several_rates_against_mpmath(arms, prior):
             for s, n in [*arms, np.sum(arms, 0).tolist()]
         ]
         expected = float(sum(each[:-1]) - each[-1])
-    found = arms_bayes_factor(hits, trials, priors.Beta(a, b), "two-sided", 0.5)
+    found = arms_bayes_factor(hits, trials, Beta(a, b), list(range(len(arms))))
     assert found.log_bf10 == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
@@ -40,7 +41,7 @@ def test_a_billion_trials_near_the_null_keep_their_digits():
     with mp.workdps(40):
         expected = log_beta(300_020_001, 699_980_001) - 300_020_000 * mp.log(0.3)
         expected -= 699_980_000 * mp.log(1 - mp.mpf(0.3))
-    found = analytic.proportion_bayes_factor(300_020_000, 10**9, 0.3)
+    found = analytic.proportion_bayes_factor(300_020_000, 10**9, 0.3, prior="uniform")
     assert found.log_bf10 == pytest.approx(float(expected), abs=1e-9)
 
 
@@ -70,11 +71,22 @@ def test_one_sided_arms_even_deep_in_the_tail(hits, trials):
         for i in range(a1)
     )
     both, greater, less = (
-        arms_bayes_factor(np.array(hits), np.array(trials), priors.Beta(1, 1), side, 0.5).log_bf10
+        arms_bayes_factor(np.array(hits), np.array(trials), Beta(1, 1), ["a", "b"], side).log_bf10
         for side in ("two-sided", "greater", "less")
     )
     assert greater - both == pytest.approx(float(mp.log(2 * above)), abs=1e-8)
     assert less - both == pytest.approx(float(mp.log(2 - 2 * above)), abs=1e-8)
+
+
+def test_a_prior_for_each_arm_against_mpmath():
+    hits, trials, prior = np.array([14, 31]), np.array([60, 70]), Beta([20, 1], [80, 1])
+    each = log_beta(34, 126) - log_beta(20, 80) + log_beta(32, 40)
+    both, greater, less = (
+        arms_bayes_factor(hits, trials, prior, ["old", "new"], side).bf10
+        for side in ("two-sided", "greater", "less")
+    )
+    assert math.log(both) == pytest.approx(float(each - log_beta(65, 165) + log_beta(20, 80)))
+    assert 0.8 * greater + 0.2 * less == pytest.approx(both)  # a uniform rate is the higher in 80%
 
 
 def test_a_result_beyond_a_double():

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from veribayes.analytic.distributions import Gamma, Normal, StudentT
-from veribayes.analytic.distributions.independent import Difference, largest
+from veribayes.analytic.distributions.independent import Difference, Lift, largest
 
 LEVELS = np.array([0.001, 0.025, 0.5, 0.9])
 
@@ -19,8 +19,7 @@ def test_the_difference_of_two_cauchy_variables_is_cauchy(scale):
 
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (1, 4e6), (30, 2.5), (1e7, 1e7)])
 def test_the_ratio_of_two_gamma_variables_is_f(a, b):
-    found = Difference(Gamma(a, a / 3), Gamma(b, b))
-    ratios = np.array([found.ratio_ppf(q) for q in LEVELS])
+    ratios = 1 + Lift(Gamma(a, a / 3), Gamma(b, b)).ppf(LEVELS)
     np.testing.assert_allclose(stats.f(2 * a, 2 * b).cdf(ratios / 3), LEVELS, atol=1e-7)
 
 

@@ -205,3 +205,28 @@ def test_bad_designs():
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_the_size_for_a_power_is_the_classical_one_at_one_look():
+    once = StoppingRule("interval", looks=1)
+    means = design_ttest(once, 0.5, power=0.8, experiments=20_000, seed=1)
+    assert means.max_n in (63, 64, 65, 66)  # the noncentral t gives 63.8
+    assert repr(means).count("For 80% power, plan for") == 1
+    arms = design_proportions(once, [0.05, 0.055], power=0.8, experiments=3000, seed=1)
+    assert arms.max_n == pytest.approx(31_234, rel=0.07)
+
+
+def test_a_size_and_a_bound_are_solved_together():
+    design = design_ttest(
+        StoppingRule("interval", looks=5), 0.2, power=0.9, alpha=0.05, known_sigma=True, seed=1
+    )
+    fixed = 2 * (stats.norm.ppf([0.975, 0.9]).sum() / 0.2) ** 2
+    assert design.max_n / fixed == pytest.approx(1.207, abs=0.04)  # Pocock's inflation factor
+    assert close(design.power, 0.9, 6)
+
+
+def test_a_power_that_is_out_of_reach_is_refused():
+    with pytest.raises(InputError, match="does not reach 90% power"):
+        design_ttest(StoppingRule(looks=2), -0.5, alternative="greater", power=0.9, experiments=200)
+    with pytest.raises(InputError, match="or else a power"):
+        design_ttest(StoppingRule(max_n=50), 0.5, power=0.9)

@@ -8,7 +8,7 @@ from veribayes import InputError, analytic, models
 
 @pytest.mark.parametrize(("positives", "tested"), [(50, 3330), (0, 400), (30, 30)])
 def test_under_a_uniform_prior_the_positive_rate_is_a_truncated_beta(positives, tested):
-    exact = models.Prevalence(positives, tested, 0.8, 0.995).exact()
+    exact = models.Prevalence(positives, tested, 0.8, 0.995, prior="uniform").exact()
 
     def mass(prevalence):
         top = 0.005 + 0.795 * prevalence
@@ -35,7 +35,7 @@ def test_a_perfect_test_gives_the_beta_posterior_and_its_predictive():
 def test_huge_counts_inside_and_below_the_range_of_the_test():
     inside = models.Prevalence(3e11, 1e12, 0.9, 0.9).exact()["prevalence"]
     assert (inside.mean(), inside.std()) == pytest.approx((0.25, np.sqrt(0.21e-12) / 0.8), rel=1e-6)
-    below = models.Prevalence(0, 1e9, 0.9, 0.9).exact()["prevalence"]
+    below = models.Prevalence(0, 1e9, 0.9, 0.9, prior="uniform").exact()["prevalence"]
     assert below.mean() == pytest.approx(0.9 / 0.8e9, rel=1e-6)
 
 

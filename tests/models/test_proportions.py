@@ -16,7 +16,7 @@ def test_cookie_cats(reference_data):
     cats = pd.read_csv(reference_data / "cookie_cats.csv")
     expected = json.loads((reference_data / "expected.json").read_text())["cookie_cats.csv"]
     for day in ("day1", "day7"):
-        model = Proportions(cats[f"retained_{day}"], cats["players"], cats["variant"])
+        model = Proportions(cats[f"retained_{day}"], cats["players"], cats["variant"], prior=(1, 1))
         test, reference = model.compare(), expected[f"{day}_comparison"]["value"]
         (gap,), levels = reference["differences"], [0.025, 0.5, 0.975]
         np.testing.assert_allclose(test.p_best, reference["p_best"], atol=1e-10, rtol=0)
@@ -30,8 +30,10 @@ def test_cookie_cats(reference_data):
 
 
 def test_a_row_for_each_user_is_the_same_as_counts():
-    users = Proportions([True, False, False, True, True], groups=[7, 3, 7, 3, 3]).compare()
-    counts = Proportions([1, 2], [2, 3], [7, 3]).compare()
+    users = Proportions(
+        [True, False, False, True, True], groups=[7, 3, 7, 3, 3], prior="uniform"
+    ).compare()
+    counts = Proportions([1, 2], [2, 3], [7, 3], prior="uniform").compare()
     pd.testing.assert_frame_equal(users.main_table(), counts.main_table())
     assert users.p_best.sel(group=3) == pytest.approx(22 / 35)  # Beta(3, 2) above Beta(2, 2)
 
@@ -53,8 +55,14 @@ def test_lower_is_better_is_the_test_of_the_failures():
     mirror = Proportions([388, 390, 360], [400, 420, 380], prior=(9, 1)).compare()
     np.testing.assert_allclose(errors.expected_loss, mirror.expected_loss)
     np.testing.assert_allclose(errors.contrasts["p_better"], mirror.contrasts["p_better"])
-    assert jsonable(errors.advice) == jsonable(mirror.advice)
-    assert "lowest rate" in repr(errors)
+    for lead, stops in errors.advice.simulated.items():
+        mirrored = mirror.advice.simulated[lead].effect
+        assert stops.effect.value == pytest.approx(mirrored.value, abs=6 * mirrored.error)
+    assert (errors.best, errors.advice.epsilon) == (
+        mirror.best,
+        pytest.approx(mirror.advice.epsilon),
+    )
+    assert "is lowest in arm 0" in repr(Proportions([1, 30], 400).compare(lower_is_better=True))
 
 
 def test_the_region_of_equivalence_with_no_data():
@@ -72,7 +80,7 @@ def test_advice_follows_epsilon_and_comes_with_its_error_rates():
     bound = z[(sd * (stats.norm.pdf(z) - z * stats.norm.sf(z)) < 2e-4).argmax()]
     stops = advice.simulated[0].effect
     assert stops.value == pytest.approx(2 * stats.norm.sf(bound), abs=4 * stops.error)
-    assert "stops on a worse arm" in repr(model.compare())
+    assert "stops on a worse arm" in model.compare().text(details=True)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +127,9 @@ def test_monitoring_is_the_test_of_each_prefix(rule, statistic):
 
 
 def test_daily_counts_are_looked_at_once_each_day():
-    days = Proportions([5, 9, 12, 30, 8], [100, 100, 200, 200, 100], list("ababb"))
+    days = Proportions(
+        [5, 9, 12, 30, 8], [100, 100, 200, 200, 100], list("ababb"), split="any", dispersion=1
+    )
     assert days.monitor(StoppingRule("interval")).path["n"].tolist() == [100, 300, 350]
     watched = days.monitor(StoppingRule("interval"), periods=["mon", "mon", "tue", "tue", "tue"])
     assert watched.path["n"].tolist() == [100, 350]

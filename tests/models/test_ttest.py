@@ -121,14 +121,50 @@ def test_the_report():
     assert report.estimates.loc[1, ["lower", "upper"]].tolist() == pytest.approx(list(classical))
     assert json.loads(json.dumps(jsonable(report), allow_nan=False))["df"] == 18
     assert len(report.figures()) == 2
-    assert "Take care" not in repr(report)
-    assert "Take care" in repr(TTest(n=[8, 200], mean=[3, 0], sd=[9, 1]).report())
+    assert "own variance" not in repr(report)
 
 
-@pytest.mark.parametrize("y", [None, FIRST[:7]])
-def test_monitoring_is_the_test_of_each_prefix(y):
+@pytest.mark.parametrize(
+    ("n", "mean", "sd"), [([4, 4], [5, 2], [2.2, 0.2]), ([10, 200], [1.5, 0], [5, 1])]
+)
+def test_spreads_that_differ_get_welchs_test(n, mean, sd):
+    report = TTest(n=n, mean=mean, sd=sd).report()
+    welch = stats.ttest_ind_from_stats(*np.array([mean, sd, n]).T.ravel(), equal_var=False)
+    assert (report.data.t, report.p_value) == pytest.approx(tuple(welch))
+    assert report.estimates.loc[1, "lower"] < 0
+    assert report.bayes_factor.bf10 < 3
+    assert "own variance" in repr(report)
+    assert TTest(n=n, mean=mean, sd=sd, variances="equal").report().p_value < 0.04
+
+
+def test_separate_variances_predict_each_sample_with_its_own_spread():
+    exact = TTest(n=[4000, 9000], mean=[3, 1], sd=[5, 0.5]).exact()
+    for sample, moments in (("x", (3, 5)), ("y", (1, 0.5))):
+        new = exact.predictive(sample=sample)
+        assert (new.mean(), new.std()) == pytest.approx(moments, rel=0.005)
+
+
+def test_no_bound_on_the_odds_is_claimed_that_the_prior_can_exceed():
+    test = TTest(n=30, mean=0.45, sd=1, prior="normal", location=0.35, scale=0.1)
+    assert test.bayes_factor().bf10 == pytest.approx(13.05, abs=0.005)
+    assert "at most" not in test.report().text(details=True)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+def test_the_posterior_under_a_cauchy_prior_with_a_location(alternative):
+    test = TTest(SECOND, FIRST, location=-0.35, scale=0.1, alternative=alternative)
+    at_zero = test.exact()["effect_size"].logpdf(-1e-9)
+    ratio = test.effect_prior.log_density(np.array(0.0)) - at_zero
+    assert ratio == pytest.approx(test.bayes_factor().log_bf10, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("y", "variances"), [(None, "equal"), (FIRST[:7], "equal"), (FIRST[:7], "separate")]
+)
+def test_monitoring_is_the_test_of_each_prefix(y, variances):
     def prefix(n):
-        return TTest(SECOND[:n] + 1e8, None if y is None else y[:n] + 1e8, mu=1e8 * (y is None))
+        second = None if y is None else y[:n] + 1e8
+        return TTest(SECOND[:n] + 1e8, second, mu=1e8 * (y is None), variances=variances)
 
     watched = prefix(10).monitor(StoppingRule(bound=1.5, null_bound=30, min_n=2))
     expected = np.array([prefix(n).bayes_factor().log_bf10 for n in range(2, 11)])

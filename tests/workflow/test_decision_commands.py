@@ -11,6 +11,8 @@ FILES = {
     "users.csv": "arm,bought\n" + "a,yes\nb,no\nb,yes\na,no\nb,yes\na,no\n" * 20,
     "sites.csv": "site,kind,y,se\na,u,1,2\nb,u,5,2\nc,v,3,2\nd,v,9,2\n",
     "wide.csv": "a,b\n1.2,3\n0.4,2\n2.1,5\n1.7,\n",
+    "diets.csv": "diet,gain\nplain,4.1\nplain,5.0\nplain,3.6\nplain,4.4\noats,6.2\noats,5.9\n"
+    "oats,7.4\noats,5.1\nrye,4.9\nrye,5.5\nrye,4.0\n",
     "unmatched.csv": "id,arm,v\n1,0,1\n1,1,3\n2,1,4\n2,0,1\n3,1,9\n4,0,2\n4,1,3\n",
 }
 
@@ -43,7 +45,9 @@ def test_ab(run, tmp_path):
     typed = run("ab --successes 20,40 --trials 60,60 --groups a,b --control b --looks 2")
     assert users["contrasts"] == typed["contrasts"]
     assert users["contrasts"][0]["arm"] == "a"
-    assert run("ab --successes 0,1 --trials 1,1 --bayes-factor")["bf10"] == pytest.approx(1.5)
+    assert run("ab --successes 0,1 --trials 1 --bayes-factor --prior uniform")[
+        "bf10"
+    ] == pytest.approx(1.5)
     watched = run("ab users.csv --successes bought --groups arm --monitor --every 10")
     assert [look["n"] for look in watched["path"]] == [20, 30, 40, 50, 60]
     assert watched["decision"] == "effect"
@@ -65,7 +69,15 @@ def test_ttest(run):
     assert run("ttest --x 1,2,3,2,3,2 --mu 0 --monitor --min-n 3")["decision"] == "effect"
 
 
+def test_ttest_takes_a_chosen_pair_of_groups(run):
+    found = run("ttest diets.csv --x gain --groups diet --control plain --treatment oats")
+    assert (found["t"], found["log_bf10"]) == pytest.approx((3.350753, 1.367543), abs=1e-6)
+    assert found["estimates"][1]["quantity"] == "oats minus plain"
+    assert "--treatment" in run("ttest diets.csv --x gain --groups diet --control plain", 2)
+
+
 def test_design(run):
+    assert 60 < run("design ttest --effect 0.5 --power 0.8 --by interval --looks 1")["max_n"] < 68
     found = run("design ttest --effect 0.5 --max-n 60 --bound 6 --experiments 500 --seed 3")
     design = analytic.design_ttest(
         analytic.StoppingRule(bound=6, max_n=60), 0.5, experiments=500, seed=3

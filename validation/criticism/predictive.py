@@ -132,6 +132,8 @@ def predictive_check(
     'the value -44 (row 2) is too extreme'
     """
     false_alarm, rng = inputs.fraction("false_alarm", false_alarm), np.random.default_rng(0)
+    if not model.describes_rows:
+        raise InputError("This model allows for rows that vary freely, so they cannot be checked.")
     if not can_check(model):
         raise InputError(
             f"A predictive check needs at least {LEAST_ROWS} rows of data, not totals."
@@ -163,7 +165,7 @@ def predictive_check(
 
 def can_check(model: Model) -> bool:
     """Whether a model holds enough rows to check, and not just their summary."""
-    return np.size(getattr(model, model.observed_name)) >= LEAST_ROWS
+    return model.describes_rows and np.size(getattr(model, model.observed_name)) >= LEAST_ROWS
 
 
 def _thinned(draws: xr.DataTree | xr.Dataset, count: int) -> dict[str, Array]:

@@ -11,6 +11,10 @@ from veribayes.errors import InputError
 
 RULE = tuple(field.name for field in fields(StoppingRule))
 EFFECT_PRIOR = ("prior", "scale", "location", "alternative")
+PRIOR_OF_RATES = (
+    "of each rate: uniform, jeffreys or 'beta(a, b)', and with data one for each arm, as in "
+    "'old=beta(20, 80); new=uniform' (default: centred on the pooled rate)"
+)
 
 
 def add_rule_options(parser: ArgumentParser, *, monitor: bool) -> None:
@@ -22,7 +26,7 @@ def add_rule_options(parser: ArgumentParser, *, monitor: bool) -> None:
     option("--null-bound", type=float, metavar="X", help="stop for the null at 1/X; inf for never")
     option("--shape", choices=SHAPES, help="of an interval or probability bound (default pocock)")
     option("--min-n", type=int, metavar="N", help="per group, at the first look (default 20)")
-    option("--max-n", type=int, metavar="N", required=not monitor, help="at the last look")
+    option("--max-n", type=int, metavar="N", help="at the last look")
     option("--every", type=int, metavar="N", help="look after each N more per group")
     option("--looks", type=int, metavar="N", help="look N times, evenly spaced")
 
@@ -31,13 +35,13 @@ def add_effect_prior_options(parser: ArgumentParser) -> None:
     option = parser.add_argument_group("the prior on the effect size").add_argument
     option("--prior", metavar="FAMILY", help=f"{', '.join(FAMILIES)} (default cauchy)")
     option("--scale", type=float, metavar="X", help="in standard deviations (default 0.707)")
-    option("--location", type=float, metavar="X", help="the centre of a normal or uniform prior")
+    option("--location", type=float, metavar="X", help="its centre (default 0)")
     option("--alternative", choices=ALTERNATIVES, help="(default two-sided)")
 
 
 def add_rate_options(parser: ArgumentParser) -> None:
     option = parser.add_argument
-    option("--prior", help="of each rate: uniform (default), jeffreys or 'beta(a, b)'")
+    option("--prior", help=PRIOR_OF_RATES)
     option("--lower-is-better", action="store_true", help="for rates of errors, churn and the like")
 
 
@@ -55,11 +59,3 @@ def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
 
 def rule(args: Namespace) -> StoppingRule:
     return StoppingRule(**given(args, RULE))
-
-
-def numbers(name: str, text: str, other: str = ", or the FILE that has this column") -> list[float]:
-    """Values typed in, parted by commas."""
-    try:
-        return [float(value) for value in text.split(",")]
-    except ValueError:
-        raise InputError(f"--{name} is {text!r}: give numbers parted by commas{other}.") from None

@@ -19,6 +19,7 @@ from veribayes.analytic.evidence.ttest_evidence import (
     over_variances,
     size_and_df,
 )
+from veribayes.analytic.evidence.variances import sample_variances, welch
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG, Link
 from veribayes.analytic.numerics.unimodal import bracket
@@ -30,11 +31,16 @@ from veribayes.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class TStatistic:
-    """One or two `samples` against the null difference `mu`, with `sigma` if it is known."""
+    """One or two `samples` against the null difference `mu`, with `sigma` if it is known.
+
+    With `separate` variances this is Welch's statistic. σ² is then their average, their ratio is
+    taken as observed, and the degrees of freedom are cut to pay for that.
+    """
 
     samples: Samples
     mu: float
     sigma: float | None
+    separate: bool = False
 
     @property
     def difference(self) -> float:
@@ -51,7 +57,34 @@ class TStatistic:
 
     @property
     def sd(self) -> float:
+        if self.separate:
+            return math.sqrt(sample_variances(self.samples).mean())
         return self.sigma or math.sqrt(self.samples.squares.sum() / self.df)
+
+    @property
+    def sample_sds(self) -> Array:
+        """Each sample's own: NaN for a single observation."""
+        n = self.samples.n
+        return np.sqrt(self.samples.squares / np.where(n > 1, n - 1, np.nan))
+
+    @property
+    def relative_sds(self) -> Array:
+        """Each sample's standard deviation in the model, divided by σ."""
+        if self.separate:
+            return np.sqrt(sample_variances(self.samples)) / self.sd
+        return np.ones(len(self.samples.n))
+
+    @property
+    def precisions(self) -> Array:
+        """Of the samples' means, times σ²."""
+        return self.samples.n / self.relative_sds**2
+
+    @property
+    def gap_shares(self) -> Array:
+        """What the gap is multiplied by in each sample's mean, about the grand mean."""
+        if len(precisions := self.precisions) == 1:
+            return np.ones(1)
+        return np.array([precisions[1], -precisions[0]]) / precisions.sum()
 
     @property
     def t(self) -> float:
@@ -59,14 +92,19 @@ class TStatistic:
 
     @property
     def grand_mean(self) -> float:
-        return float(self.samples.merged(np.zeros(len(self.samples.n), int), 1).mean[0])
+        first = self.samples.mean[0]
+        return float(first + np.average(self.samples.mean - first, weights=self.precisions))
 
     def log_bf10(self, prior: EffectPrior) -> float:
         return float(log_bf10(np.array(self.t), *self._size_and_df, prior))
 
     @cached_property
     def _size_and_df(self) -> tuple[Array, Array]:
-        return size_and_df(self.samples.n[0], self.samples.n[1:].sum(), self.sigma is not None)
+        n = self.samples.n
+        if not self.separate:
+            return size_and_df(n[0], n[1:].sum(), self.sigma is not None)
+        error, df = welch(1 / self.precisions, n - 1)
+        return np.array(error**-2), np.array(df)
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +234,7 @@ class _Marginals:
         return Density(edges, logs, centre, 2 * width, LOG, self._moments(2), float(error.max()))
 
     def mean_given(self, variance: Array) -> Normal:
-        return Normal(self.data.grand_mean, np.sqrt(variance / self.data.samples.n.sum()))
+        return Normal(self.data.grand_mean, np.sqrt(variance / self.data.precisions.sum()))
 
     def mean(self) -> Mixture:
         nodes, weights = self.variance.rule
@@ -214,8 +252,9 @@ class _Marginals:
             sd = np.exp(log_variance / 2)
         gap = data.mu + effect[:, None] * sd
         if len(n) == 2:
-            part = n[1] if sample == "x" else -n[0]
-            gap, sd = data.grand_mean + gap * part / n.sum(), sd * math.sqrt(1 + 1 / n.sum())
+            at = "xy".index(sample)
+            gap = data.grand_mean + gap * data.gap_shares[at]
+            sd = sd * math.sqrt(data.relative_sds[at] ** 2 + 1 / data.precisions.sum())
         return Marginal(sample, self._mixture(weights[:, None] * shares, Normal(gap, sd)))
 
     def evidence(self) -> float:

@@ -1,11 +1,12 @@
-"""Compare the success rates of two or more arms: P(best), expected loss, lift, stop or continue.
+"""Compare the arms of an A/B/n test: which is best, by how much, and whether to stop.
 
-FILE has counts, or a row for each user if --trials is left out. Without a file, type the values:
-veribayes ab --successes 120,150 --trials 1000,1000 --groups old,new
+For conversion, give --successes: counts out of --trials, or a yes or no for each user.
+For revenue, counts or several metrics, give --outcome, with a row for each user.
+Without a file, type the values: veribayes ab --successes 120,150 --trials 1000 --groups old,new
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from string import ascii_uppercase
 
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES
 from veribayes.display.result import Result
@@ -13,30 +14,39 @@ from veribayes.errors import InputError
 from veribayes.models.counts.proportions import Proportions
 from veribayes.workflow.building.from_table import build
 from veribayes.workflow.cli import decision_options as shared
-from veribayes.workflow.cli.options import add_file_options, read_columns, reading_settings
-from veribayes.workflow.tables.labels import as_written
+from veribayes.workflow.cli.options import (
+    add_file_options,
+    read_columns,
+    reading_settings,
+    typed_in,
+)
+from veribayes.workflow.experiments.ab_test import analyse
+from veribayes.workflow.experiments.reading import Columns, read_cells
+from veribayes.workflow.tables import Settings
 
 COMPARISON = ("level", "rope", "epsilon")
+MODEL = ("prior", "control", "split", "dispersion")
+COLUMNS = ("successes", "trials", "groups", "periods")
+SEVERAL = {"nargs": "+", "action": "extend"}
 
 
 def add_options(parser: ArgumentParser) -> None:
     add_file_options(parser, required=False)
-    option = parser.add_argument
-    option("--successes", metavar="COLUMN", required=True, help="counts, or yes/no for each user")
-    option("--trials", metavar="COLUMN", help="leave out if each row is one user")
+    option = parser.add_argument_group("the data").add_argument
     option("--groups", metavar="COLUMN", help="each row's arm")
-    option("--periods", metavar="COLUMN", help="with --monitor: each row's day or batch")
-    option("--control", metavar="ARM", help="by default control, A or 0, else the first arm")
+    option("--control", metavar="ARM", help="by default its name tells, such as control, old or A")
+    option("--split", metavar="PLAN", help="even (default), any, or shares such as 90,10")
+    option("--successes", metavar="COLUMN", help="counts, or yes/no for each user")
+    option("--trials", metavar="COLUMN", help="leave out if each row is one user")
+    option("--periods", metavar="COLUMN", help="with --successes: each row's day or batch")
+    option("--outcome", metavar="COLUMN", help="a number for each user, or several", **SEVERAL)
+    option("--covariate", metavar="COLUMN", help="measured before the test began", **SEVERAL)
+    option("--segments", metavar="COLUMN", help="by which the effect may vary", **SEVERAL)
+    option = parser.add_argument_group("the comparison").add_argument
     option("--level", type=float, metavar="P", help="of the intervals (default 0.95)")
-    option(
-        "--rope",
-        type=float,
-        nargs="+",
-        action="extend",
-        metavar="D",
-        help="differences that count as none",
-    )
+    option("--rope", type=float, metavar="D", help="differences that count as none", **SEVERAL)
     option("--epsilon", type=float, metavar="E", help="the loss in rate that does not matter")
+    option("--dispersion", type=float, metavar="X", help="trials that count as one; 1 for binomial")
     option("--bayes-factor", action="store_true", help="test whether the rates differ at all")
     option("--alternative", choices=ALTERNATIVES, help="with --bayes-factor, for two arms")
     shared.add_rate_options(parser)
@@ -44,6 +54,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
+    if args.outcome is not None:
+        return _outcomes(args)
+    shared.refuse(args, ["covariate", "segments"], "needs --outcome, which may be a yes or no too")
+    if args.successes is None:
+        raise InputError("Name what is compared: --successes for a rate, or else --outcome.")
     if args.bayes_factor:
         others = [*COMPARISON, "monitor", "looks", "lower_is_better"]
         shared.refuse(args, others, "does not go with --bayes-factor")
@@ -51,43 +66,37 @@ def run(args: Namespace) -> Result:
         shared.refuse(args, ["alternative"], "needs --bayes-factor")
     if args.monitor:
         shared.refuse(args, COMPARISON, "does not go with --monitor, whose rule has --bound")
-    else:
-        names = [name for name in (*shared.RULE, "periods") if name != "looks"]
-        shared.refuse(args, names, "needs --monitor")
-    options = shared.given(args, ["prior", "control"])
-    if args.file is not None and args.trials is None and args.groups is None:
-        raise InputError("Name each user's arm with --groups, or the totals with --trials.")
-    if args.file is not None and not args.monitor:  # the order does not matter, so the rows stream
-        options |= shared.given(args, ["successes", "trials", "groups"]) | reading_settings(args)
-        model = build(Proportions, args.file, options, args.provenance, sum_rows=False)
-        args.provenance.dropped = model.dropped
-    else:
-        columns = _typed_in(args) if args.file is None else _read(args)
-        periods = columns.pop("periods", None)
-        if "control" in options:
-            options["control"] = as_written(options["control"], columns.get("groups", ()))
-        model = Proportions(**columns, **options)
-    if args.monitor:
-        return model.monitor(
-            shared.rule(args), periods=periods, lower_is_better=args.lower_is_better
-        )
+        return _model(args).monitor(shared.rule(args), lower_is_better=args.lower_is_better)
+    shared.refuse(args, [name for name in shared.RULE if name != "looks"], "needs --monitor")
     if args.bayes_factor:
-        return model.bayes_factor(**shared.given(args, ["alternative"]))
-    return model.compare(**shared.given(args, [*COMPARISON, "looks", "lower_is_better"]))
+        return _model(args).bayes_factor(**shared.given(args, ["alternative"]))
+    return _model(args).compare(**shared.given(args, [*COMPARISON, "looks", "lower_is_better"]))
 
 
-def _read(args: Namespace) -> dict[str, Any]:
-    labels = ["groups", "periods"]
-    if args.trials is not None:
-        return read_columns(args, counts=["successes", "trials"], labels=labels)
-    return read_columns(args, flags=["successes"], labels=labels)
+def _outcomes(args: Namespace) -> Result:
+    for_rates = ["successes", "trials", "periods", "prior", "dispersion", "epsilon", "alternative"]
+    for_rates += ["bayes_factor", "monitor", *shared.RULE]
+    shared.refuse(args, for_rates, "does not go with --outcome")
+    if args.file is None or args.groups is None:
+        raise InputError("--outcome needs a FILE with a row for each user, and their --groups.")
+    columns = Columns.of(args.outcome, args.groups, args.covariate, args.segments)
+    settings = Settings(**reading_settings(args))
+    cells = read_cells(args.file, columns, settings, args.provenance)
+    options = shared.given(args, ["control", "split", "level", "rope", "lower_is_better"])
+    return analyse(cells, columns, **options)
 
 
-def _typed_in(args: Namespace) -> dict[str, Any]:
-    counts = shared.given(args, ["successes", "trials"])
-    labels = shared.given(args, ["groups", "periods"])
-    columns: dict[str, Any] = {name: shared.numbers(name, text) for name, text in counts.items()}
-    arms = len(columns["successes"])
-    lettered = {"groups": list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:arms])} if arms <= 26 else {}
-    typed = {name: [label.strip() for label in text.split(",")] for name, text in labels.items()}
-    return columns | lettered | typed
+def _model(args: Namespace) -> Proportions:
+    options = shared.given(args, MODEL)
+    if args.file is None:
+        columns = typed_in(args, numbers=["successes", "trials"], labels=["groups", "periods"])
+        if (arms := len(columns["successes"])) <= len(ascii_uppercase):
+            columns.setdefault("groups", list(ascii_uppercase[:arms]))
+        return Proportions(**columns, **options)
+    if args.trials is None and args.groups is None:
+        raise InputError("Name each user's arm with --groups, or the totals with --trials.")
+    if args.monitor and args.trials is None:  # the order of the users matters, so they are kept
+        columns = read_columns(args, flags=["successes"], labels=["groups", "periods"])
+        return Proportions(**columns, **options)
+    options |= shared.given(args, COLUMNS) | reading_settings(args)
+    return build(Proportions, args.file, options, args.provenance, sum_rows=False)

@@ -1,5 +1,6 @@
-"""Simulate a sequential test before running it: its error rates, sample sizes and bias.
+"""Simulate a sequential test before running it: its power, false positives and sample sizes.
 
+With --power in place of --max-n, the size is solved for that power.
 With --alpha, the bound is solved for that false-positive rate.
 """
 
@@ -12,6 +13,7 @@ from veribayes import inputs
 from veribayes.analytic.sequential.sequential_design import design_proportions, design_ttest
 from veribayes.display.result import Result
 from veribayes.workflow.cli import decision_options as shared
+from veribayes.workflow.cli.options import typed_numbers
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -31,6 +33,7 @@ def add_options(parser: ArgumentParser) -> None:
     for test in (means, arms):
         shared.add_rule_options(test, monitor=False)
         option = test.add_argument_group("the simulation").add_argument
+        option("--power", type=float, metavar="P", help="the power to solve --max-n for")
         option("--alpha", type=float, metavar="P", help="the false-positive rate to solve for")
         option("--experiments", type=int, metavar="N", help="for each hypothesis (default 10000)")
         option("--seed", type=int, default=0, metavar="N", help="(default 0)")
@@ -39,12 +42,12 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     rule, workers = shared.rule(args), inputs.whole("workers", args.workers, 1, 256)
-    options = shared.given(args, ["alpha", "experiments", "seed"])
+    options = shared.given(args, ["power", "alpha", "experiments", "seed"])
     pool = ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else nullcontext()
     with pool as executor:
         if args.test == "ab":
             options |= shared.given(args, ["prior", "lower_is_better"])
-            rates = shared.numbers("rates", args.rates, ", such as 0.10,0.11")
+            rates = typed_numbers("rates", args.rates)
             return design_proportions(rule, rates, executor=executor, **options)
         options |= shared.given(args, ["groups", "sd", "known_sigma", *shared.EFFECT_PRIOR])
         return design_ttest(rule, args.effect, executor=executor, **options)

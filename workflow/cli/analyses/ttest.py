@@ -1,4 +1,4 @@
-"""A Bayesian t test: the Bayes factor, its robustness and the effect size.
+"""A Bayesian t test: the difference, its Bayes factor and the effect size.
 
 Give one column (--x), two (--x and --y, perhaps --paired), or one column split by --groups.
 Without a file, type the values, their summary (--n, --mean, --sd), or --t and --n.
@@ -6,18 +6,24 @@ Without a file, type the values, their summary (--n, --mean, --sd), or --t and -
 
 import math
 from argparse import ArgumentParser, Namespace
+from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from veribayes import inputs
+from veribayes.arms import find_arm, require_control
 from veribayes.display.result import Result
-from veribayes.errors import InputError
+from veribayes.display.words import counted, in_a_row, labelled
+from veribayes.errors import InputError, Option
 from veribayes.models.normal.ttest import TTest
 from veribayes.workflow.cli import decision_options as shared
-from veribayes.workflow.cli.options import add_file_options, read_columns
+from veribayes.workflow.cli.options import add_file_options, read_columns, typed_in
 
 SUMMARY = ("n", "mean", "sd")
+
+type Arguments = dict[str, Any]  # of TTest
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -26,18 +32,18 @@ def add_options(parser: ArgumentParser) -> None:
     option("--x", metavar="COLUMN", help="the observations")
     option("--y", metavar="COLUMN", help="a second sample; the test is of x minus y")
     option("--paired", action="store_true", help="x and y are pairs")
-    option("--groups", metavar="COLUMN", help="split x in two: the other group minus the control")
+    option("--groups", metavar="COLUMN", help="split x: the test is of treatment minus control")
     option("--control", metavar="LEVEL", help="which value of --groups is the control")
+    option("--treatment", metavar="LEVEL", help="and which is compared with it, if there are more")
     option("--pairs", metavar="COLUMN", help="with --groups: the subject that two rows share")
     option("--n", metavar="N[,N]", help="without a file: the size of each sample")
     option("--mean", metavar="X[,X]", help="with --n: each sample's mean")
     option("--sd", metavar="X[,X]", help="with --n: each sample's standard deviation")
     option("--t", type=float, metavar="X", help="with --n: a t statistic, for its Bayes factor")
     option = parser.add_argument_group("the test").add_argument
-    option(
-        "--mu", type=float, metavar="X", help="the mean or difference under the null (default 0)"
-    )
+    option("--mu", type=float, metavar="X", help="the mean or difference under the null (0)")
     option("--sigma", type=float, metavar="X", help="the standard deviation, if it is known")
+    option("--variances", choices=["auto", "equal", "separate"], help="of two samples (auto)")
     option("--level", type=float, metavar="P", help="of the intervals (default 0.95)")
     option("--prior-null", type=float, metavar="P", help="P(null) before the data (default 0.5)")
     shared.add_effect_prior_options(parser)
@@ -50,9 +56,11 @@ def run(args: Namespace) -> Result:
     else:
         shared.refuse(args, shared.RULE, "needs --monitor")
     if args.groups is None:
-        shared.refuse(args, ["control", "pairs"], "needs --groups")
-    data = _typed_in(args) if args.file is None else _read(args)
-    model = TTest(**shared.given(args, ["paired", "mu", "sigma", *shared.EFFECT_PRIOR]) | data)
+        shared.refuse(args, ["control", "treatment", "pairs"], "needs --groups")
+    data, names = (_typed_in(args), {}) if args.file is None else _read(args)
+    options = shared.given(args, ["paired", "mu", "sigma", "variances", *shared.EFFECT_PRIOR])
+    model = TTest(**options | data)
+    model = model.with_source(names, model.dropped)
     if args.monitor:
         return model.monitor(shared.rule(args))
     if args.t is not None:
@@ -60,13 +68,13 @@ def run(args: Namespace) -> Result:
     return model.report(**shared.given(args, ["level", "prior_null"]))
 
 
-def _typed_in(args: Namespace) -> dict[str, Any]:
+def _typed_in(args: Namespace) -> Arguments:
     shared.refuse(args, ["groups"], "needs a FILE")
-    typed = shared.given(args, ["x", "y", *SUMMARY])
-    data: dict[str, Any] = {name: shared.numbers(name, text) for name, text in typed.items()}
+    data = typed_in(args, numbers=["x", "y", *SUMMARY])
     if args.t is None:
         return data | {"missing": args.missing}
-    shared.refuse(args, ["x", "y", "mean", "sd", "mu", "sigma", "level"], "does not go with --t")
+    others = ["x", "y", "mean", "sd", "mu", "sigma", "level", "variances"]
+    shared.refuse(args, others, "does not go with --t")
     if "n" not in data:
         raise InputError("--t needs --n: the size of the sample, or of the two samples.")
     sizes = [inputs.whole("n", size, least=1) for size in data["n"]]
@@ -74,7 +82,8 @@ def _typed_in(args: Namespace) -> dict[str, Any]:
     return {"n": sizes, "mean": [mean] + [0] * (len(sizes) - 1), "sd": [1] * len(sizes)}
 
 
-def _read(args: Namespace) -> dict[str, Any]:
+def _read(args: Namespace) -> tuple[Arguments, dict[str, str]]:
+    """The data, and the user's names for them."""
     shared.refuse(args, [*SUMMARY, "t"], "is typed in, and does not go with a FILE")
     if args.x is None:
         raise InputError("Name the column of the observations with --x.")
@@ -83,24 +92,54 @@ def _read(args: Namespace) -> dict[str, Any]:
     missing = args.missing
     if missing == "drop" and args.y is not None and not args.paired:
         args.missing = "keep"  # a gap in one sample must not cost the other its value
-    return read_columns(args, numbers=["x", "y"]) | {"missing": missing}
+    columns = read_columns(args, numbers=["x", "y"])
+    return columns | {"missing": missing}, shared.given(args, ["x", "y"])
 
 
-def _split(args: Namespace) -> dict[str, Any]:
+def _split(args: Namespace) -> tuple[Arguments, dict[str, str]]:
     shared.refuse(args, ["y"], "does not go with --groups")
     if args.paired and args.pairs is None:
         raise InputError("With --groups, name the column that matches the rows: --pairs COLUMN.")
-    columns = read_columns(args, numbers=["x"], arms=["groups"], labels=["pairs"])
-    x, treated = columns["x"], columns["groups"]
-    if treated.all() or not treated.any():
-        raise InputError(f"Column {args.groups!r} must name two groups, but has one.")
+    columns = read_columns(args, numbers=["x"], labels=["groups", "pairs"])
+    x, groups = columns["x"], columns["groups"]
+    treatment, control = _chosen(args, list(pd.unique(groups)))
+    treated, used = groups == treatment, np.isin(groups, [treatment, control])
+    if others := int((~used).sum()):
+        args.provenance.remarks.append(f"Left out {counted(others, 'row')} of other groups.")
+    names = {"x": labelled(treatment, args.groups), "y": labelled(control, args.groups)}
+    names["outcome"] = args.x
     if args.pairs is None:
-        return {"x": x[treated], "y": x[~treated]}
-    rows = pd.DataFrame({"pair": columns["pairs"], "treated": treated, "x": x})
+        return {"x": x[treated], "y": x[used & ~treated]}, names
+    rows = pd.DataFrame({"pair": columns["pairs"], "group": groups, "x": x})
     data = inputs.Columns(pairs=rows["pair"])
-    data.require("pairs", ~rows.duplicated(["pair", "treated"]).to_numpy(), "occur once in a group")
+    repeated = rows.duplicated(["pair", "group"]).to_numpy()
+    data.require("pairs", ~(used & repeated), "occur once in a group")
     if args.missing == "raise":
-        whole = rows.duplicated("pair", keep=False).to_numpy()
-        data.require("pairs", whole, 'occur in both groups (or give missing="drop")')
-    wide = rows.pivot(index="pair", columns="treated", values="x").loc[rows["pair"].unique()]
-    return {"x": wide[True], "y": wide[False], "paired": True, "missing": args.missing}
+        whole = rows.assign(used=used).duplicated(["pair", "used"], keep=False).to_numpy()
+        remedy = " Leave such pairs out with ", Option("missing", "drop"), "."
+        data.require("pairs", whole | ~used, "occur in both groups", *remedy)
+    rows = rows[used]
+    wide = rows.pivot(index="pair", columns="group", values="x").loc[rows["pair"].unique()]
+    pairs = {"x": wide[treatment], "y": wide[control], "paired": True, "missing": args.missing}
+    return pairs, names
+
+
+def _chosen(args: Namespace, groups: list[Hashable]) -> tuple[Hashable, Hashable]:
+    """The treatment and the control."""
+    if len(groups) < 2:
+        raise InputError(f"Column {args.groups!r} must name two groups, but has one.")
+    if args.treatment is not None:
+        treatment = groups.pop(find_arm(groups, args.treatment, "treatment"))
+        alone = len(groups) == 1 and args.control is None
+        return treatment, groups[0 if alone else require_control(groups, args.control)]
+    if len(groups) > 2:
+        raise InputError(
+            f"Column {args.groups!r} has the groups {in_a_row(sorted(map(str, groups)), 8)}. "
+            "Choose two, with ",
+            Option("treatment"),
+            " and ",
+            Option("control"),
+            ".",
+        )
+    control = groups.pop(require_control(groups, args.control))
+    return groups[0], control

@@ -1,0 +1,274 @@
+"""What every comparison of arms says, whether of their rates or of their means."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from veribayes import inputs
+from veribayes.analytic.distributions import Distribution
+from veribayes.analytic.evidence.bayes_factor import format_percent
+from veribayes.analytic.evidence.split import Split
+from veribayes.analytic.evidence.wording import bracketed, rounded
+from veribayes.arms import natural_order
+from veribayes.arrays import Array
+from veribayes.display.result import Block, Result, Table
+from veribayes.display.words import labelled
+from veribayes.errors import InputError
+
+if TYPE_CHECKING:
+    from veribayes.display.figures import Figure
+
+PLOTTED_ARMS = 6
+PRINTED_ARMS = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ArmComparison(Result):
+    """Independent posteriors of the arms, compared by quadrature.
+
+    Attributes
+    ----------
+    subject
+        What is compared, as a sentence names it: "rate of orders".
+    """
+
+    split: Split
+    control_at: int
+    subject: str
+    level: float = 0.95
+    lower_is_better: bool = False
+    rope: tuple[float, float] | None = None
+
+    estimate: ClassVar[str]  # the column of `arms` that holds each arm's estimate
+    percent: ClassVar[bool] = False  # whether the estimates are shown as percentages
+
+    @property
+    @abstractmethod
+    def arms(self) -> pd.DataFrame:
+        """For each arm: its data, its estimate and interval, `p_best` and `expected_loss`."""
+
+    @property
+    @abstractmethod
+    def contrasts(self) -> pd.DataFrame:
+        """Against the control: the `difference` and `lift` with their intervals, and `p_better`."""
+
+    @abstractmethod
+    def _curves(self, arms: list[int]) -> tuple[list[Distribution], list[Distribution]]:
+        """The posteriors of some arms, the control first, and of the differences from it."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader should know of the model."""
+        return []
+
+    @property
+    def withheld(self) -> str:
+        """Why the arms cannot be compared, or nothing if they can."""
+        return self.split.objection
+
+    @property
+    def labels(self) -> pd.Index:
+        return self.split.labels
+
+    @property
+    def p_best(self) -> xr.DataArray:
+        """The probability that each arm is the best."""
+        return xr.DataArray(self.arms["p_best"].to_numpy(), [self.labels], name="p_best")
+
+    @property
+    def expected_loss(self) -> xr.DataArray:
+        """What choosing each arm is expected to give up."""
+        loss = self.arms["expected_loss"].to_numpy()
+        return xr.DataArray(loss, [self.labels], name="expected_loss")
+
+    @property
+    def best(self) -> Hashable:
+        """The arm with the least expected loss."""
+        return self._label(self._ranked(-self.arms["expected_loss"].to_numpy())[0])
+
+    @property
+    def control(self) -> Hashable:
+        return self._label(self.control_at)
+
+    @property
+    def rival(self) -> Hashable:
+        """Of the arms besides the control, the likeliest to be best."""
+        return self._label(self._shown(2)[1])
+
+    @property
+    def winner(self) -> Hashable:
+        """The arm that is clearly the best, or None.
+
+        At one look, equal arms have a winner in at most a share 1 - `level` of the tests.
+        """
+        clear = self.arms["p_best"].max() >= 1 - (1 - self.level) / len(self.labels)
+        return self._label(self._leaders[0]) if clear and not self.withheld else None
+
+    @property
+    def title(self) -> str:
+        return f"A/B test of {len(self.labels)} arms"
+
+    @property
+    def sentence(self) -> str:
+        """Which arm leads and how surely, and then by how much."""
+        first, second = self.arms["p_best"].to_numpy()[self._leaders[:2]]
+        leader, chance = labelled(self.labels[self._leaders[0]], "arm"), format_percent(first)
+        if self.winner is not None:
+            side = "lowest" if self.lower_is_better else "highest"
+            opening = f"The {self.subject} is {side} in {leader}, with probability {chance}."
+        elif first - second < 0.05 * first:
+            opening = f"No arm is ahead in {self.subject}."
+        else:
+            opening = f"No arm is clearly the best in {self.subject}: {leader} leads, with "
+            opening += f"probability {chance}."
+        return f"{opening} {self._lead()}"
+
+    def blocks(self) -> list[Block]:
+        if self.split.has_barely_begun and self.winner is None:
+            small = labelled(self.labels[self.split.sizes.argmin()], "arm")
+            opening = f"Continue: {small} has hardly any users, too few to compare."
+            return [opening, *filter(None, [self.withheld]), self._arms_shown()]
+        if self.withheld:
+            return [f"No advice. {self.withheld}", self._observed]
+        return [self.sentence, *self.remarks, self._arms_shown(), self._contrasts_shown()]
+
+    def brief(self) -> list[Block]:
+        return self.blocks()[:1]
+
+    def main_table(self) -> pd.DataFrame:
+        return self.arms.merge(self.contrasts, how="left", on="arm")
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "best winner control level rope lower_is_better arms contrasts remarks"
+        checks = {"split": self.split.to_dict(), "withheld": self.withheld or None}
+        return {name: getattr(self, name) for name in names.split()} | checks
+
+    def figures(self) -> "list[Figure]":
+        return [] if self.withheld else [self.plot()]
+
+    def plot(self) -> "Figure":
+        """The densities of the leading arms, and of their differences from the control."""
+        from veribayes.analytic.plots.decisions import plot_arms
+
+        shown = self._shown(PLOTTED_ARMS)
+        posteriors, differences = self._curves(shown)
+        chances = map(format_percent, self.arms["p_best"].iloc[shown])
+        arms = list(zip(self.labels[shown], chances, posteriors, strict=True))
+        title = f"The {self.subject} in each arm"
+        if len(shown) < len(self.labels):
+            title = f"The control and the {len(shown) - 1} leading arms of {len(self.labels):,}"
+        return plot_arms(title, self.subject, arms, differences, self.percent, self.rope)
+
+    def _chances(self, cdf: Callable[[float], Array]) -> dict[str, Array]:
+        """The columns of `contrasts` that come from the CDF of the differences."""
+        chances = {"p_better": cdf(0.0) if self.lower_is_better else 1 - cdf(0.0)}
+        if self.rope:
+            below, not_above = map(cdf, self.rope)
+            chances |= {"p_below": below, "p_rope": not_above - below, "p_above": 1 - not_above}
+        return chances
+
+    @cached_property
+    def _leaders(self) -> list[int]:
+        return self._ranked(self.arms["p_best"].to_numpy())
+
+    def _ranked(self, merit: Array) -> list[int]:
+        """Positions, the best first. Ties, up to rounding, go to the control and then by name."""
+        merit = np.round(merit / max(abs(merit).max(), 1e-300), 9)
+
+        def key(at: int) -> tuple[object, ...]:
+            return -merit[at], at != self.control_at, natural_order(self.labels[at])
+
+        return sorted(range(len(merit)), key=key)
+
+    def _shown(self, most: int) -> list[int]:
+        """The control, and then the other arms from the best down."""
+        return [self.control_at, *(at for at in self._leaders if at != self.control_at)][:most]
+
+    def _label(self, at: int) -> Hashable:
+        label: Hashable = self.labels[[at]].tolist()[0]
+        return label
+
+    def _contrast_rows(self, arms: list[int]) -> pd.DataFrame:
+        return self.contrasts.iloc[[at - (at > self.control_at) for at in arms]]
+
+    def _lead(self) -> str:
+        """The strongest rival against the control."""
+        control, rival = self._shown(2)
+        gap, rows = (
+            self._contrast_rows([rival]).iloc[0],
+            self.arms[[self.estimate, "lower", "upper"]],
+        )
+        there, here = (
+            rounded(*rows.iloc[at], percent=self.percent)[0]
+            + f" in {labelled(self.labels[at], 'arm')}"
+            for at in (rival, control)
+        )
+        name = "difference" if np.isnan(gap["lift"]) else "lift"
+        size, lower, upper = rounded(*ends(gap, name), percent=name == "lift", signed=True)
+        interval = f"{100 * self.level:g}% interval {lower} to {upper}"
+        return f"It is {there} and {here}: a {name} of {size} ({interval})."
+
+    @property
+    def _observed(self) -> Table:
+        """Each arm's data alone."""
+        data = self.arms.iloc[:, : self.arms.columns.get_loc(self.estimate)]
+        by_name = sorted(range(len(data)), key=lambda at: natural_order(self.labels[at]))
+        return Table("The data", data.iloc[by_name])
+
+    def _arms_shown(self) -> Table:
+        rows = self.arms.iloc[self._shown(PRINTED_ARMS)]
+        estimates = rows[[self.estimate, "lower", "upper"]].to_numpy()
+        shown = rows[self._observed.frame.columns].assign(
+            **{self.estimate: [bracketed(*row, percent=self.percent) for row in estimates]},
+            **{"P(best)": rows["p_best"].map(format_percent)},
+        )
+        caption = f"Each arm, with {100 * self.level:g}% intervals"
+        if len(rows) < len(self.arms):
+            caption = f"The control and the {len(rows) - 1} leading arms, of {len(self.arms):,}"
+        return Table(caption, shown)
+
+    def _contrasts_shown(self) -> Table:
+        rows = self._contrast_rows(self._shown(PRINTED_ARMS)[1:])
+        gaps = [row for _, row in rows.iterrows()]
+        shown = {
+            "arm": rows["arm"],
+            "lift": [bracketed(*ends(gap, "lift"), percent=True, signed=True) for gap in gaps],
+            "difference" + " in points" * self.percent: [
+                bracketed(*ends(gap, "difference") * (100 if self.percent else 1), signed=True)
+                for gap in gaps
+            ],
+            "P(better)": rows["p_better"].map(format_percent),
+        }
+        caption = f"Against {labelled(self.control, 'arm')}"
+        if self.rope:
+            shown["P(same)"] = rows["p_rope"].map(format_percent)
+            caption += ". Differences from {:g} to {:g} count as the same".format(*self.rope)
+        return Table(caption, pd.DataFrame(shown))
+
+
+def ends(row: pd.Series, name: str) -> Array:
+    """A contrast's median, lower end and upper end."""
+    return np.array([row[name], row[f"{name}_lower"], row[f"{name}_upper"]], dtype=float)
+
+
+def region(rope: ArrayLike | None, of_rates: bool) -> tuple[float, float] | None:
+    """A region of practical equivalence, from its half-width or its two ends."""
+    if rope is None:
+        return None
+    given = [inputs.number("rope", end) for end in np.ravel(np.array(rope, dtype=object))]
+    given = [-given[0], given[0]] if len(given) == 1 else given
+    limit = 1 if of_rates else np.inf
+    if len(given) != 2 or not -limit < given[0] < given[1] < limit:
+        example = ", such as 0.005 for half a percentage point" * of_rates
+        raise InputError(
+            f"rope is a difference between arms: a half-width{example}, or a lower and an upper "
+            f"end. It is {rope!r}."
+        )
+    return given[0], given[1]

@@ -1,0 +1,196 @@
+"""One report on an experiment: its main metric, its other metrics and its segments."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from veribayes.analytic.decisions.comparison import ArmComparison, ends
+from veribayes.analytic.evidence.wording import bracketed, rounded
+from veribayes.display.result import Block, Result, Table
+from veribayes.display.words import in_a_row, labelled
+
+if TYPE_CHECKING:
+    from veribayes.display.figures import Figure
+
+PRINTED_SEGMENTS = 10
+PLOTTED_SEGMENTS = 30
+SEGMENTATION = ["metric", "arm", "by"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ExperimentReport(Result):
+    """What `veribayes.ab_test` finds. The first metric is the one that decides.
+
+    Attributes
+    ----------
+    metrics
+        Each outcome's comparison of the arms, by the name of its column.
+    segments
+        A row for each `metric`, `arm`, segmenting column (`by`) and `segment`, with the effect
+        against the control: a lift or a difference, as `scale` says. Empty without segments.
+    """
+
+    metrics: Mapping[str, ArmComparison]
+    segments: pd.DataFrame
+
+    @property
+    def main(self) -> ArmComparison:
+        """The comparison of the first metric, whose `winner`, `arms` and `contrasts` these are."""
+        return next(iter(self.metrics.values()))
+
+    @property
+    def winner(self) -> Hashable:
+        return self.main.winner
+
+    @property
+    def arms(self) -> pd.DataFrame:
+        return self.main.arms
+
+    @property
+    def contrasts(self) -> pd.DataFrame:
+        return self.main.contrasts
+
+    @property
+    def title(self) -> str:
+        return self.main.title
+
+    def blocks(self) -> list[Block]:
+        answer, *rest = self.main.blocks()
+        if self.main.withheld:
+            return [answer, *rest]
+        others = self._other_metrics() if len(self.metrics) > 1 else []
+        segments = [self._segments_shown(rows) for rows in self._leading_segments()]
+        findings = [*others[:1], *(sentence for sentence, _ in segments)]
+        return [answer, *findings, *rest, *others[1:], *(table for _, table in segments)]
+
+    def details(self) -> list[Block]:
+        if self.main.withheld:
+            return []
+        blocks, shown = list(self.main.details()), [r.index[0] for r in self._leading_segments()]
+        for comparison in list(self.metrics.values())[1:]:
+            blocks += comparison.blocks()
+        for _, rows in self.segments.groupby(SEGMENTATION, sort=False):
+            blocks += [] if rows.index[0] in shown else self._segments_shown(rows)
+        return blocks
+
+    def main_table(self) -> pd.DataFrame:
+        """Every metric's arms, and then the segments."""
+        tables = {name: comparison.main_table() for name, comparison in self.metrics.items()}
+        arms = pd.concat(tables, names=["metric", None]).reset_index("metric")
+        parts = [arms, self.segments] if len(self.segments) else [arms]
+        table = pd.concat(parts, ignore_index=True)
+        return table.astype(dict.fromkeys({"users", "successes", "trials"} & {*table}, "Int64"))
+
+    def to_dict(self) -> dict[str, Any]:
+        metrics = {name: comparison.to_dict() for name, comparison in self.metrics.items()}
+        outcome, main = next(iter(metrics.items()))
+        return main | {"outcome": outcome, "metrics": metrics, "segments": self.segments}
+
+    def figures(self) -> "list[Figure]":
+        from veribayes.analytic.plots.decisions import plot_intervals
+
+        if self.main.withheld:
+            return []
+        found, level = [self.plot()], f"with {100 * self.main.level:g}% intervals"
+        lifts = self._contrasts().dropna(subset="lift")
+        if len(self.metrics) > 1 and 0 < len(lifts) <= PLOTTED_SEGMENTS:
+            several = len(self.main.labels) > 2
+            rows = lifts.rename(columns={"lift": "estimate", "lift_lower": "lower"}).assign(
+                upper=lifts["lift_upper"],
+                label=lifts["metric"] + (": " + lifts["arm"].astype(str) if several else ""),
+            )
+            axis = f"lift over {self.main.control}, {level}"
+            found.append(plot_intervals("Every metric", axis, rows, percent=True))
+        for rows in self._leading_segments():
+            first, shown = rows.iloc[0], _notable(rows, PLOTTED_SEGMENTS)
+            found.append(
+                plot_intervals(
+                    self._caption(rows, shown),
+                    f"{first['scale']}, {level}",
+                    shown.assign(label=shown["segment"]),
+                    percent=first["scale"] == "lift",
+                )
+            )
+        return found
+
+    def plot(self) -> "Figure":
+        """The densities of the main metric."""
+        return self.main.plot()
+
+    def _contrasts(self) -> pd.DataFrame:
+        """Of every metric that can be compared."""
+        usable = {name: each.contrasts for name, each in self.metrics.items() if not each.withheld}
+        return pd.concat(usable, names=["metric", None]).reset_index("metric")
+
+    def _other_metrics(self) -> list[Block]:
+        """A sentence and a table. The sentence allows for the number of comparisons."""
+        main, *others = self.metrics
+        gaps = self._contrasts()
+        gaps = gaps[gaps["metric"] != main]
+        tail = (1 - self.main.level) / 2 / max(len(gaps), 1)
+        clear = gaps[(gaps["p_better"] < tail) | (gaps["p_better"] > 1 - tail)]
+        changes = [
+            f"{row.metric} is {'higher' if row.difference > 0 else 'lower'} in "
+            + labelled(row.arm, "arm")
+            for row in clear.itertuples()
+        ]
+        control = labelled(self.main.control, "arm")
+        sentence = (
+            f"Among the other metrics, {in_a_row(changes)} than in {control}."
+            if changes
+            else f"No other metric clearly differs from {control}."
+        )
+        for name in others:
+            if withheld := self.metrics[name].withheld:
+                sentence += f" There is no answer for {name}. {withheld}"
+        rows = [row for _, row in gaps.iterrows()]
+        table = gaps[["metric", "arm"]].assign(
+            lift=[bracketed(*ends(row, "lift"), percent=True, signed=True) for row in rows],
+            difference=[bracketed(*ends(row, "difference"), signed=True) for row in rows],
+        )
+        return [sentence, Table(f"Other metrics, against {control}", table)]
+
+    def _leading_segments(self) -> list[pd.DataFrame]:
+        """For each segmenting column, the rows of the main metric and of the strongest rival."""
+        rows = self.segments
+        chosen = (rows["metric"] == next(iter(self.metrics))) & (rows["arm"] == self.main.rival)
+        return [part for _, part in rows[chosen].groupby("by", sort=False)]
+
+    def _segments_shown(self, rows: pd.DataFrame) -> list[Block]:
+        """A sentence and a table for one metric, arm and segmenting column."""
+        first, shown = rows.iloc[0], _notable(rows, PRINTED_SEGMENTS)
+        effect, percent = f"{first['scale']} in {first['metric']}", first["scale"] == "lift"
+        unusual = [labelled(name, first["by"]) for name in rows.loc[rows["stands_out"], "segment"]]
+        sentence = (
+            f"The {effect} depends on {first['by']}: it is unlike the average in "
+            f"{in_a_row(unusual)}."
+            if unusual
+            else f"The data do not show that the {effect} depends on {first['by']}."
+        )
+        pooled = shown[["estimate", "lower", "upper"]].to_numpy()
+        table = {
+            first["by"]: shown["segment"],
+            "users": shown["users"],
+            f"pooled {first['scale']}": [
+                bracketed(*r, percent=percent, signed=True) for r in pooled
+            ],
+            "on its own": [
+                rounded(alone, *row[1:], percent=percent, signed=True)[0]
+                for alone, row in zip(shown["alone"], pooled, strict=True)
+            ],
+        }
+        return [sentence, Table(self._caption(rows, shown), pd.DataFrame(table))]
+
+    def _caption(self, rows: pd.DataFrame, shown: pd.DataFrame) -> str:
+        first = rows.iloc[0]
+        arm, control = (labelled(label, "arm") for label in (first["arm"], self.main.control))
+        cut = f": the {len(shown)} most extreme of {len(rows):,}" * (len(shown) < len(rows))
+        return f"{first['metric']} by {first['by']}, {arm} against {control}{cut}"
+
+
+def _notable(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Segments from the highest effect down: both ends, if there are more than `most`."""
+    ranked = rows.sort_values("estimate", ascending=False, kind="stable")
+    return ranked if len(rows) <= most else pd.concat([ranked[: most // 2], ranked[-most // 2 :]])

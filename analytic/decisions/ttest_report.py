@@ -1,0 +1,195 @@
+"""A t test's Bayes factors, and all that it has to say in one result."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from veribayes.analytic.evidence.bayes_factor import (
+    BayesFactor,
+    PriorWidth,
+    Robustness,
+    format_factor,
+)
+from veribayes.analytic.evidence.effect_prior import SCALE_LIMITS, EffectPrior
+from veribayes.analytic.evidence.wording import bracketed, rounded
+from veribayes.analytic.marginal import Marginal
+from veribayes.analytic.posteriors.normal.ttest import TStatistic
+from veribayes.arrays import Array
+from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.errors import InputError
+
+if TYPE_CHECKING:
+    from veribayes.display.figures import Figure
+
+
+def bayes_factor(data: TStatistic, prior: EffectPrior, prior_null: float) -> BayesFactor:
+    """`prior` against an effect size of zero."""
+    compared = len(data.samples.n) == 2 and not data.mu
+    beyond = f"{('from', 'above', 'below')[prior.side]} {data.mu:g}"
+    effect = ("a difference", "a positive difference", "a negative difference")[prior.side]
+    if not compared and data.mu:
+        effect = f"a value {'different ' * (not prior.side)}{beyond}"
+    return BayesFactor(
+        data.log_bf10(prior),
+        "the effect size is 0",
+        f"the effect size follows {prior}",
+        prior_null,
+        PriorWidth("scale", prior.scale, partial(_at_scale, data, prior)),
+        claims=(f"a value of {data.mu:g}" if data.mu else "no difference", effect),
+        remarks=separate_variances(data),
+    )
+
+
+def direction(data: TStatistic, prior: EffectPrior) -> BayesFactor:
+    """The part of `prior` above zero against the part below it."""
+    if prior.side or not 0 < prior.mass(-1) < 1:
+        raise InputError(f"A test of direction needs a prior on both sides of zero, not {prior}.")
+    above, below = replace(prior, alternative="greater"), replace(prior, alternative="less")
+    return BayesFactor(
+        data.log_bf10(above) - data.log_bf10(below),
+        f"the effect size follows {below}",
+        f"the effect size follows {above}",
+        prior.mass(-1),
+        claims=("a negative effect", "a positive effect"),
+        remarks=separate_variances(data),
+    )
+
+
+def _at_scale(data: TStatistic, prior: EffectPrior, scale: float) -> float:
+    return data.log_bf10(replace(prior, scale=scale))
+
+
+def separate_variances(data: TStatistic) -> tuple[str, ...]:
+    """The sentence that tells of them, if the test has them."""
+    if not data.separate:
+        return ()
+    first, second = (format_number(sd, digits=3) for sd in data.sample_sds)
+    return (
+        f"The standard deviations are {first} and {second}, so each sample has its own variance, "
+        "as in Welch's test.",
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TTestReport(Result):
+    """A t test's `bayes_factor`, its `effect_size` under the alternative, and its `p_value`.
+
+    `names` are those of x and, if there is one, of y. `outcome` is what they measure, if known.
+    """
+
+    data: TStatistic
+    prior: EffectPrior
+    paired: bool
+    bayes_factor: BayesFactor
+    effect_size: Marginal
+    level: float
+    names: tuple[str, ...]
+    outcome: str = ""
+
+    @property
+    def p_value(self) -> float:
+        """Of the classical test with the same alternative."""
+        t, side = self.data.t, self.prior.side
+        return float(special.stdtr(self.data.df, -side * t if side else -abs(t))) * (2 - abs(side))
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """The effect size, and the mean or the difference in the data's units."""
+        data, tail = self.data, (1 - self.level) / 2
+        levels = np.array([0.5, tail, 1 - tail])
+        error = data.sd / math.sqrt(data.size)
+        difference = data.difference + data.mu + error * special.stdtrit(data.df, levels)
+        name = " minus ".join(self.names) if self.names[1:] else f"mean of {self.names[0]}"
+        rows = [
+            ("effect size", str(self.prior), *self.effect_size.ppf(levels)),
+            (name, "flat", *difference),
+        ]
+        return pd.DataFrame(rows, columns=["quantity", "prior", "median", "lower", "upper"])
+
+    @property
+    def title(self) -> str:
+        two = len(self.data.samples.n) == 2
+        kind = "Two-sample" if two else "Paired" if self.paired else "One-sample"
+        return f"{kind} {'z' if self.data.sigma else 't'} test"
+
+    def blocks(self) -> list[Block]:
+        data, p = self.data, self.p_value
+        effect, difference = self.estimates[["median", "lower", "upper"]].to_numpy()
+        samples = {
+            "": self.names if len(data.samples.n) == 2 else [" minus ".join(self.names)],
+            "n": data.samples.n.astype(np.int64),
+            "mean": [rounded(mean, *difference[1:])[0] for mean in data.samples.mean],
+            "sd": [rounded(sd, *difference[1:])[0] for sd in data.sample_sds],
+        }
+        statistic = "z" if data.sigma else f"t({round(data.df, 1):,.10g})"
+        p_value = f"p = {p:.2g}" if p > 1e-300 else "p < 1e-300"
+        logs = self._robustness.log_bf10
+        sways = logs.min() < -math.log(3) and logs.max() > math.log(3)
+        return [
+            f"{self._difference(*difference)} {self.bayes_factor.sentence}",
+            *self.bayes_factor.remarks,
+            *self._robustness.blocks()[: int(sways)],
+            Table("The data", pd.DataFrame(samples)),
+            f"If there is an effect, it is {bracketed(*effect)} standard deviations, under the "
+            f"prior {self.prior}. The classical test gives {statistic} = "
+            f"{format_number(data.t, digits=3)}, {p_value}.",
+        ]
+
+    def details(self) -> list[Block]:
+        return [self.bayes_factor.hypotheses, *self._robustness.blocks()]
+
+    def main_table(self) -> pd.DataFrame:
+        return self.estimates.assign(log_bf10=self.bayes_factor.log_bf10)
+
+    def to_dict(self) -> dict[str, Any]:
+        data = self.data
+        return self.bayes_factor.to_dict() | {
+            "test": self.title,
+            "samples": self.names,
+            "n": data.samples.n.astype(np.int64),
+            "variances": "separate" if data.separate else "equal",
+            "t": data.t,
+            "df": math.inf if data.sigma else data.df,
+            "p_value": self.p_value,
+            "level": self.level,
+            "estimates": self.estimates,
+            "robustness": self._robustness.table,
+        }
+
+    def figures(self) -> "list[Figure]":
+        return [self.plot(), self._robustness.plot()]
+
+    def plot(self) -> "Figure":
+        """The prior and the posterior of the effect size."""
+        from veribayes.analytic.plots.evidence import plot_effect_size
+
+        factor, prior = format_factor(self.bayes_factor.log_bf10), self.prior
+        title = f"{' minus '.join(self.names)}, if there is an effect (BF10 = {factor})"
+        reach = prior.location + 1.5 * prior.scale * np.array([-1, 1])
+        posterior = self.effect_size.distribution
+        return plot_effect_size(title, posterior, self._prior_density, reach, self.level)
+
+    def _prior_density(self, effect: Array) -> Array:
+        lower, upper = self.prior.support
+        inside = (lower <= effect) & (effect <= upper)
+        return np.where(inside, np.exp(self.prior.log_density(effect)), 0)
+
+    def _difference(self, median: float, lower: float, upper: float) -> str:
+        """The estimate from the data alone, in their units."""
+        size, least, most = rounded(median, lower, upper, signed=len(self.names) == 2)
+        interval = f"({100 * self.level:g}% interval {least} to {most})"
+        if len(self.names) == 1:
+            return f"The mean of {self.names[0]} is {size} {interval}."
+        subject = f"The difference in {self.outcome}" if self.outcome else "The difference"
+        return f"{subject}, {' minus '.join(self.names)}, is {size} on average {interval}."
+
+    @cached_property
+    def _robustness(self) -> Robustness:
+        scales = self.prior.scale * np.geomspace(0.1, 10, 41)
+        wrong_side = max(-self.prior.side * self.prior.location, 0)
+        return self.bayes_factor.robustness(scales[scales > wrong_side].clip(*SCALE_LIMITS))

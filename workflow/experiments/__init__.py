@@ -1,0 +1,1 @@
+"""A/B tests from a table with a row for each user."""

@@ -1,0 +1,96 @@
+"""The columns of an experiment, read from a file or a frame into cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from veribayes.errors import InputError, Option
+from veribayes.workflow.experiments.cells import Cells, Measure
+from veribayes.workflow.experiments.frames import open_table
+from veribayes.workflow.tables import Column, Kind, Provenance, Settings, Source, TableReader
+from veribayes.workflow.tables import labels as words
+from veribayes.workflow.tables.header import find_name
+from veribayes.workflow.tables.numbers import holds_numbers
+
+ARM = "arm"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The user's names for the columns. Each outcome has a covariate, or None."""
+
+    outcomes: list[str]
+    covariates: list[str | None]
+    groups: str
+    segments: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        outcome: str | Sequence[str],
+        groups: str,
+        covariate: str | Sequence[str] | None,
+        segments: str | Sequence[str] | None,
+    ) -> "Columns":
+        outcomes, covariates = _names("outcome", outcome), _names("covariate", covariate)
+        if not outcomes or len(set(outcomes)) < len(outcomes) or not isinstance(groups, str):
+            raise InputError(
+                "Name each ", Option("outcome"), " once, and the ", Option("groups"), "."
+            )
+        if len(covariates) not in (0, 1, len(outcomes)):
+            raise InputError(
+                f"Give one covariate, or one for each of the {len(outcomes)} outcomes."
+            )
+        if twice := set(covariates) & {*outcomes, groups}:
+            raise InputError(
+                f"{min(twice)!r} cannot be the covariate, which must be measured before the test."
+            )
+        each = covariates if len(covariates) > 1 else [*(covariates or [None])] * len(outcomes)
+        return cls(outcomes, [*each], groups, list(dict.fromkeys(_names("segments", segments))))
+
+    @property
+    def measures(self) -> list[Measure]:
+        """Each outcome's keys among the values that are read."""
+        return [
+            Measure(f"outcome {at}", covariate and f"covariate: {covariate}")
+            for at, covariate in enumerate(self.covariates)
+        ]
+
+    @property
+    def segmenting(self) -> dict[str, str]:
+        """The segments' columns, by key."""
+        return {f"segment {at}": name for at, name in enumerate(self.segments)}
+
+
+def read_cells(table: object, columns: Columns, settings: Settings, record: Provenance) -> Cells:
+    """A blank segment is one of its own, and a blank covariate costs no user."""
+    wanted = [*columns.outcomes, columns.groups, *filter(None, columns.covariates)]
+    with open_table(table, [*wanted, *columns.segments], settings, record) as source:
+        request = {ARM: Column(columns.groups, "labels")}
+        request |= {
+            key: Column(name, "labels", optional=True) for key, name in columns.segmenting.items()
+        }
+        keys, named = list(request), zip(columns.outcomes, columns.covariates, strict=True)
+        for measure, (outcome, covariate) in zip(columns.measures, named, strict=True):
+            request[measure.outcome] = Column(outcome, _kind(source, outcome, settings))
+            if measure.covariate and covariate:
+                kind = _kind(source, covariate, replace(settings, event=None))
+                request[measure.covariate] = Column(covariate, kind, optional=True)
+        reader = TableReader(source, request, settings, record)
+        cells = Cells.of(reader.batches(), keys, columns.measures)
+        return replace(cells, table=reader.settle(cells.table))
+
+
+def _kind(source: Source, name: str, settings: Settings) -> Kind:
+    """Numbers, unless the column says yes and no, or has the event."""
+    cells = words.as_text(source.sample(find_name(name, source.names)).unique())
+    cells = cells.filter(~words.is_missing(cells) & ~words.is_declared(cells, settings.na or ()))
+    if not len(cells) or holds_numbers(cells):
+        return "numbers"
+    return "flags" if settings.event is not None or words.flags(cells).count() else "numbers"
+
+
+def _names(argument: str, given: str | Sequence[str] | None) -> list[str]:
+    names = [given] if isinstance(given, str) else [] if given is None else given
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{argument} must be the name of a column, or a list of names.")
+    return list(names)
