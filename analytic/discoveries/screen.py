@@ -208,7 +208,11 @@ class Discoveries(Result):
     def details(self) -> list[Block]:
         found = self.table[self.rejected].sort_values("p", kind="stable").drop(columns="rejected")
         methods = Table("The methods side by side. Each takes its null as right.", self.methods)
-        return [methods, Table("Every discovery", found)] if len(found) else [methods]
+        return (
+            [methods, Table("Every discovery", found.dropna(axis=1, how="all"))]
+            if len(found)
+            else [methods]
+        )
 
     def main_table(self) -> pd.DataFrame:
         return self.table

@@ -1,5 +1,7 @@
 """The null under which the two-groups model is fitted."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from veribayes import priors
@@ -21,10 +23,7 @@ def two_groups_null(z: Array, pi0_prior: priors.Beta, slab_prior: SlabPrior) -> 
     from scipy import optimize
 
     def cost(point: Array, scores: Scores) -> float:
-        """At the log of the null's sd, the log of the slab's, and the logit of π₀."""
-        scaled = Scores(scores.squares * np.exp(-2 * point[0]), scores.weights)
-        density = TwoGroupsDensity(scaled, pi0_prior, slab_prior)
-        return float(len(z) * point[0] - density(np.asarray(point[1]), np.asarray(point[2])))
+        return _cost(point, TwoGroupsDensity(scores, pi0_prior, slab_prior))
 
     as_given = Scores.of(z)
     peak = TwoGroupsDensity(as_given, pi0_prior, slab_prior).peak
@@ -34,3 +33,24 @@ def two_groups_null(z: Array, pi0_prior: priors.Beta, slab_prior: SlabPrior) -> 
     if theory.fun - free.fun < DECISIVE:
         return priors.Normal(0, 1)
     return priors.Normal(round(central.mean, 3) + 0, round(float(np.exp(free.x[0])), 3))
+
+
+def null_widening(density: TwoGroupsDensity) -> float:
+    """How much wider the interval of logit π₀ is if the null's width is unknown, by Laplace."""
+    from scipy import optimize
+
+    peak = optimize.minimize(_cost, np.r_[0, density.peak], args=(density,), method="Nelder-Mead").x
+
+    def slope(point: Array) -> Array:
+        return np.asarray(optimize.approx_fprime(point, _cost, 1e-4, density))
+
+    curvature = optimize.approx_fprime(peak, slope, 1e-3)
+    free, fixed = np.linalg.pinv(curvature)[2, 2], np.linalg.pinv(curvature[1:, 1:])[1, 1]
+    return float(np.sqrt(free / fixed)) if free > fixed > 0 else 1.0
+
+
+def _cost(point: Array, density: TwoGroupsDensity) -> float:
+    """Minus the log density at the log of the null's sd, that of the slab's, and logit π₀."""
+    squares, weights = density.scores
+    scaled = replace(density, scores=Scores(squares * np.exp(-2 * point[0]), weights))
+    return float(weights.sum() * point[0] - scaled(np.asarray(point[1]), np.asarray(point[2])))

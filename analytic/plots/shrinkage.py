@@ -36,7 +36,7 @@ def plot_shrinkage(
             plug_in, full = (np.ptp(np.array(fit[1:]), axis=0)[shown] for fit in fits.values())
             figure.axes[1].plot(raw[shown], np.nan_to_num(plug_in / full), ".", color=figures.INK)
             figure.axes[1].axhline(1, color=figures.GREY, linewidth=1)
-            figure.axes[1].set_ylabel("interval width, plug-in / full")
+            figure.axes[1].set(ylabel="interval width, plug-in / full", ylim=(0, None))
         figure.axes[-1].set_xlabel("raw value")
     else:
         figure, axes = figures.subplots(title=title, height=1.8 + 0.24 * len(raw))

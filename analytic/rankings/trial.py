@@ -104,7 +104,7 @@ class TrialEffects(Result):
     def _on_the_risks(self) -> str:
         if self.risks is None:
             return ""
-        control, treated, ratio = (self.risks.loc[name] for name in ("control", "treated", "ratio"))
+        control, treated, ratio = (row for _, row in self.risks.iterrows())
         before, after = (f"{100 * arm['median']:.3g}%" for arm in (control, treated))
         return (
             f"That is from {before} to {after}, a risk ratio of {ratio['median']:.2f} "

@@ -28,9 +28,9 @@ def fdr(rng, zeros=0, **truth):
 
 def two_groups(rng, **truth):
     z, real = scores(rng, **truth)
-    exact = models.TwoGroups(z).exact()
-    found = np.isin(np.arange(len(z)), exact.discoveries().label)
-    share = {"pi0": Estimate.of(exact["pi0"], 1 - truth["share"])} if truth["share"] else {}
+    model = models.TwoGroups(z)
+    found = np.isin(np.arange(len(z)), model.exact().discoveries().label)
+    share = {"pi0": Estimate(1 - truth["share"], *model.null_share())} if truth["share"] else {}
     return share | discoveries(found, real)
 
 
@@ -51,9 +51,9 @@ def cells() -> Iterator[Cell]:
         truth = {"tests": tests, "share": share, "mean": mean, "sd": sd}
         words = f"{tests:,} tests, {share:.0%} real, null N({mean:g}, {sd:g}²)"
         yield Cell(f"fdr: {words}", partial(fdr, **truth), 400)
-        yield Cell(f"TwoGroups: {words}", partial(two_groups, **truth), 60)
+        yield Cell(f"TwoGroups: {words}", partial(two_groups, **truth))
     truth = {"tests": 3000, "share": 0.05, "mean": 0, "sd": 1}
     yield Cell("fdr: 3,000 tests, 5% real, and 1,500 zeros", partial(fdr, zeros=1500, **truth), 400)
     for gap, sd in [(100, 1), (30, 3)]:
         words = f"NormalMixture: 12 points, {gap} apart, sds 1 and {sd}"
-        yield Cell(words, partial(mixture, gap=gap, sd=sd), 40)
+        yield Cell(words, partial(mixture, gap=gap, sd=sd), 60)

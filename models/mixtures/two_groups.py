@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+import pandas as pd
 import xarray as xr
+from scipy import special
 
 from veribayes import priors
 from veribayes.analytic.discoveries.tails import read_scores
-from veribayes.analytic.discoveries.two_groups_null import two_groups_null
+from veribayes.analytic.discoveries.two_groups_null import null_widening, two_groups_null
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.spike import z_score
 from veribayes.analytic.posteriors.mixtures.two_groups import (
@@ -97,12 +100,23 @@ class TwoGroups(Model):
             "null": self.null or two_groups_null(z, self.pi0_prior, self.slab_prior),
         }
 
+    def null_share(self) -> Array:
+        """The lower end, median and upper end of `pi0`, allowing for the doubt in a fitted null."""
+        logits = special.logit(self.exact()["pi0"].ppf([0.025, 0.5, 0.975]))
+        widening = 1.0 if self.null == THEORETICAL else null_widening(self._density)
+        return np.asarray(special.expit(logits[1] + widening * (logits - logits[1])))
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        share = pd.DataFrame([self.null_share()], columns=["lower", "median", "upper"])
+        return super().answer(share.assign(variable="pi0"))
+
     def caveats(self) -> list[str]:
         if self.null == THEORETICAL:
             return []
         return [
             f"The null is not N(0, 1): scores with no effect are taken to have mean "
-            f"{self.null.mean:g} and standard deviation {self.null.sd:g}, and are standardised."
+            f"{self.null.mean:g} and standard deviation {self.null.sd:g}, and are standardised. "
+            "The answer allows for the doubt about that width; the table takes it as known."
         ]
 
     def variable_priors(self) -> dict[str, priors.Prior]:

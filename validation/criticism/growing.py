@@ -50,18 +50,9 @@ class Consistency(Result):
 
     def plot(self) -> "Figure":
         """The interval, and the distance from normality, against the number of rows."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.criticism import plot_growth
 
-        figure, (top, bottom) = figures.subplots(2, title=self.title, sharex=True)
-        table = self.table
-        top.semilogx(table.rows, table["median"], ".-")
-        top.fill_between(table.rows, table.lower, table.upper, alpha=0.2, linewidth=0)
-        top.axhline(self.value, color=figures.GREY, linewidth=1)
-        later = table.iloc[len(table) // 4 :]  # the first intervals would dwarf the rest
-        top.set(ylabel=f"{self.variable}, 95% band", ylim=(later.lower.min(), later.upper.max()))
-        bottom.plot(table.rows, table.distance, ".-")
-        bottom.set(xlabel="rows", ylabel="distance from normal", ylim=(0, None))
-        return figure
+        return plot_growth(self.title, self.variable, self.value, self.table)
 
 
 def consistency(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from veribayes import inputs
@@ -17,7 +16,7 @@ from veribayes.errors import InputError
 from veribayes.models.base import Model
 from veribayes.progress import progress
 from veribayes.validation.criticism.predictive import PredictiveCheck, can_check, predictive_check
-from veribayes.validation.criticism.sandwich import ENDS, NoSandwich, sandwich_intervals
+from veribayes.validation.criticism.sandwich import NoSandwich, sandwich_intervals
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
@@ -89,27 +88,14 @@ class Criticism(Result):
 
     def plot(self) -> "Figure":
         """Each credible interval beside its sandwich interval, or else the normal approximation."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.criticism import plot_sandwich
 
         if self.intervals is None:
             return self.normal.plot()
         table = self.intervals.sort_values("coverage", ascending=False).tail(30)
-        title = f"{100 * self.level:g}% intervals, and the coverage to expect of the credible one"
-        figure, axes = figures.subplots(title=title, height=1.8 + 0.35 * len(table))
-        rows = np.arange(len(table))
-        for name, prefix, lift, colour in [
-            ("credible", "", 0.12, figures.BLUE),
-            ("sandwich", "sandwich_", -0.12, figures.ORANGE),
-        ]:
-            ends = ((table[prefix + end] - table.estimate) / table.model_se for end in ENDS)
-            axes.hlines(rows + lift, *ends, colour, linewidth=3, label=name)
-        names = (figures.text(element_name(r.variable, r.label)) for r in table.itertuples())
-        axes.set_yticks(rows, [f"{n}: {c:.0%}" for n, c in zip(names, table.coverage, strict=True)])
-        axes.set(
-            xlabel="the model's standard errors from the estimate", ylim=(-0.6, len(table) - 0.4)
+        return plot_sandwich(
+            list(map(element_name, table.variable, table.label)), table, self.level
         )
-        figure.legend(loc="outside lower center", ncols=2, frameon=False)
-        return figure
 
 
 def criticise(model: object, level: float = 0.95) -> Criticism:

@@ -97,14 +97,9 @@ class PredictiveCheck(Result):
 
     def plot(self) -> "Figure":
         """Observed against expected normal scores. Under the model they follow the line."""
-        from veribayes.display import figures
+        from veribayes.analytic.plots.criticism import plot_scores
 
-        figure, _ = figures.subplots(1, len(self.scores), title=self.title, height=3.8)
-        for axes, (name, (expected, seen)) in zip(figure.axes, self.scores.items(), strict=True):
-            axes.plot(expected, expected, color=figures.GREY, linewidth=1)
-            axes.plot(expected, seen, ".", color=figures.RED if self.contradicted else figures.BLUE)
-            axes.set(xlabel="normal score that the model expects", ylabel=f"score of the {name}")
-        return figure
+        return plot_scores(self.title, self.scores, self.contradicted)
 
 
 def predictive_check(
