@@ -7,7 +7,7 @@ from veribayes.arrays import Array
 from veribayes.display.result import Table, format_number
 from veribayes.display.words import labelled
 
-PRINTED = 20  # rows; of more, half as many from each end
+PRINTED = 14  # rows; of more, half as many from each end
 
 
 def shrunken_range(labels: pd.Index, raw: Array, estimates: Array) -> str:

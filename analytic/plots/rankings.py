@@ -11,9 +11,9 @@ from veribayes.arrays import Array
 from veribayes.display import figures
 
 AT_EACH_END = 15
-NAMED = 4  # on each side of a funnel
+NAMED = 10  # in a funnel, at most
 MOST_LINES = 60
-COLOURS = {"above": figures.RED, "": figures.BLUE, "below": figures.GREEN}
+COLOURS = {"above": figures.RED, "": figures.BLUE, "below": figures.PURPLE}
 LIMITS = {0.95: "--", 0.998: ":"}
 
 
@@ -74,20 +74,30 @@ def plot_funnel(title: str, own: pd.DataFrame, family: str, dispersion: float) -
     axes.axhline(centre, color=figures.GREY, linewidth=1)
     for level, style in LIMITS.items():
         for q, label in [((1 - level) / 2, f"{100 * level:g}% limits"), ((1 + level) / 2, "")]:
-            axes.plot(grid, limit(grid, q), style, color=figures.GREY, linewidth=1, label=label)
+            axes.plot(grid, limit(grid, q), style, color=figures.INK, linewidth=1, label=label)
     size = 22 if len(own) <= 300 else 7
-    axes.scatter(x, y, size, own["side"].map(COLOURS), alpha=0.75, linewidths=0, rasterized=True)
-    surprise = (y - centre) / (limit(x.to_numpy(), 0.975) - centre)
-    named = own.index if len(own) <= 2 * NAMED else own.index[own["side"] != ""]
-    ends = surprise[named].nlargest(NAMED).index.union(surprise[named].nsmallest(NAMED).index)
-    for row in ends:
-        name = figures.text(own["group"][row], 16)
-        axes.annotate(name, (x[row], y[row]), (4, 2), textcoords="offset points", fontsize=8)
+    axes.scatter(x, y, size, own["side"].map(COLOURS), alpha=0.75, linewidths=0, zorder=1)
     if x.max() > 30 * x.min():
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
+    surprise = abs(y - centre) / (limit(x.to_numpy(), 0.975) - centre)
+    named = surprise if len(own) <= NAMED else surprise[own["side"] != ""]
+    rows = named.nlargest(NAMED).index
+    _name_points(axes, own["group"][rows].tolist(), np.column_stack([x[rows], y[rows]]))
     _legend_of_sides(figure, axes, own["side"])
     return figure
+
+
+def _name_points(axes: Axes, names: list[object], points: Array) -> None:
+    """In order, leaving out any name that would cover an earlier one."""
+    axes.autoscale_view()
+    taken = np.empty((0, 2))
+    places = (axes.transScale + axes.transLimits).transform(points)
+    for name, point, place in zip(names, points, places, strict=True):
+        if not (abs(taken - place) < [0.2, 0.04]).all(axis=1).any():
+            taken, side = np.vstack([taken, place]), "right" if place[0] > 0.8 else "left"
+            style = {"textcoords": "offset points", "ha": side, "fontsize": 8}
+            axes.annotate(figures.text(name, 16), point, (0, 4), **style)
 
 
 def _normal_limit(centre: float, precision: Array, q: float) -> Array:

@@ -1,6 +1,7 @@
 """A league table, and what can be said from it."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,8 +17,9 @@ from veribayes.errors import InputError
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
-PRINTED = 20  # rows; of more, half as many from each end
-IN_A_REPORT = 500
+PRINTED = 14  # rows; of more, half as many from each end
+IN_A_REPORT = 5000
+PLAIN_NOUN = re.compile(r"(?!id$|name$|label$|code$)[a-z]+[^\W\d_hsxyz]")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,7 +84,7 @@ class Ranking(Result):
         return [self._answer(), *self.remarks, self._shown(PRINTED)]
 
     def brief(self) -> list[Block]:
-        return [self._answer(), self._shown(PRINTED // 2)]
+        return [self._answer(), self._shown(PRINTED)]
 
     def details(self) -> list[Block]:
         chances = self.table[["rank", "group", "p_highest", "p_lowest", "p_top"]].head(IN_A_REPORT)
@@ -93,7 +95,8 @@ class Ranking(Result):
             f"{format_percent(2 * self.error)}"
         )
         whole = [self._shown(IN_A_REPORT)] if len(self.table) > PRINTED else []
-        return [*whole, Table(caption, shown.set_axis(headers, axis=1))]
+        shown = shown.set_axis(headers, axis=1)
+        return [*whole, Table(caption, shown.iloc[:, :-1] if self.top == 1 else shown)]
 
     def main_table(self) -> pd.DataFrame:
         return self.table
@@ -129,9 +132,10 @@ class Ranking(Result):
         return ("adjusted " if self.adjusted_for else "") + (self.subject or self.name)
 
     def _units(self, count: int) -> str:
-        """A column's name has no plural that we know."""
-        plain = self.unit in ("group", "site")
-        return counted(count, self.unit) if plain else f"{counted(count, 'unit')} ({self.unit})"
+        """A column's name may have no plural that we know."""
+        if PLAIN_NOUN.fullmatch(self.unit.lower()):
+            return counted(count, self.unit.lower())
+        return f"{counted(count, 'unit')} ({self.unit})"
 
     def _answer(self) -> str:
         count, sides = len(self.table), self.sides
@@ -149,7 +153,7 @@ class Ranking(Result):
             names = [labelled(label, self.unit) for label in rows["group"]]
             verb = "is" if len(names) == 1 else "are"
             found.append(
-                f"{len(names):,} {verb} clearly {side} the average ({in_a_row(names)})"
+                f"{len(names):,} {verb} clearly {side} the average ({in_a_row(names, 3)})"
                 if len(names)
                 else f"none is clearly {side} the average"
             )
@@ -179,22 +183,25 @@ class Ranking(Result):
         def rounded(name: str) -> list[str]:
             return [format_number(v, s, 3) for v, s in zip(table[name], spreads, strict=True)]
 
-        shown = {"rank": table["rank"], self.unit: table["group"]}
-        if "size" in table:
-            shown["size"] = table["size"].map(_size)
-        if "ratio" in table:
-            shown["observed"] = table["observed"].map(_size)
-            shown["expected"] = table["expected"].map(lambda v: _size(float(f"{v:.3g}")))
+        shown = {
+            "adjusted" if self.adjusted_for else "estimate": rounded("estimate"),
+            "interval": list(map(_between, rounded("lower"), rounded("upper"))),
+            "ranks": list(map(_between, table["rank_lower"], table["rank_upper"])),
+        }
+        if self.told_apart:
+            shown["clearly"] = table["side"].tolist()
         if "raw" in table:
             shown["raw"] = [text.replace("nan", "-") for text in rounded("raw")]
-        if "expected" in table and "ratio" not in table:
+        if "size" in table:
+            shown["size"] = list(map(_size, table["size"]))
+        if "ratio" in table:
+            shown["observed"] = list(map(_size, table["observed"]))
+            shown["expected"] = [f"{value:,.1f}" for value in table["expected"]]
+        elif "expected" in table:
             shown["expected"] = rounded("expected")
-        shown["adjusted" if self.adjusted_for else "estimate"] = rounded("estimate")
-        shown["interval"] = list(map(_between, rounded("lower"), rounded("upper")))
-        shown["ranks"] = list(map(_between, table["rank_lower"], table["rank_upper"]))
-        if self.told_apart:
-            shown["average"] = table["side"]
-        return Table(caption, pd.DataFrame(shown))
+        names = table[["rank", "group"]].set_axis(["rank", self.unit], axis="columns")
+        frame = pd.concat([names, pd.DataFrame(shown, table.index)], axis="columns")
+        return Table(caption, frame, as_numbers=list(shown))
 
 
 def _size(value: float) -> str:

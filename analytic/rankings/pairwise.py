@@ -80,7 +80,7 @@ class Pairwise(Result):
         caption = f"First minus second, with {100 * self.level:g}% intervals"
         if len(table) < len(self.table):
             caption += f": the clearest {rows} of {len(self.table):,}"
-        return Table(caption, shown)
+        return Table(caption, shown, as_numbers=["z", "z unpooled"])
 
     def _answer(self) -> str:
         pairs, clear = len(self.table), self.found["pooled"]
@@ -95,7 +95,7 @@ class Pairwise(Result):
         if pairs == 1:
             return f"The two groups {'differ' if clear else 'cannot be told apart'}: {gap}"
         if not clear:
-            return f"None of the {pairs:,} pairs can be told apart. The nearest to it: {gap}"
+            return f"No pair of the {pairs:,} can be told apart. The clearest difference: {gap}"
         verb = "differs" if clear == 1 else "differ"
         return f"Of {pairs:,} pairs, {clear:,} clearly {verb}. The clearest: {gap}"
 

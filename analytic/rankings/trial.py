@@ -67,7 +67,7 @@ class TrialEffects(Result):
 
     def blocks(self) -> list[Block]:
         unit = "" if self.risks is None else " in percentage points"
-        effects = Table(f"The effect{unit}, with 95% intervals", self._shown(self.table))
+        effects = self._shown(f"The effect{unit}, with 95% intervals", self.table)
         return [self.answer, *self.remarks, effects, self._sites(PRINTED)]
 
     def brief(self) -> list[Block]:
@@ -111,19 +111,20 @@ class TrialEffects(Result):
             f"({ratio['lower']:.2f} to {ratio['upper']:.2f}). "
         )
 
-    def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
-        names = [name for name in ("raw", "median", "lower", "upper") if name in table]
+    def _shown(self, caption: str, table: pd.DataFrame) -> Table:
+        names = [name for name in ("median", "lower", "upper", "raw") if name in table]
         numbers = [self._numbers(row, names) for _, row in table.iterrows()]
         shown = pd.DataFrame(numbers, table.index, names).replace("nan", "-")
-        return table.drop(columns=names).join(shown)
+        frame = pd.concat([table.iloc[:, :1], shown, table.drop(columns=names).iloc[:, 1:]], axis=1)
+        return Table(caption, frame, as_numbers=names)
 
     def _sites(self, most: int) -> Table:
         sites = self.sites.sort_values("median", ascending=False, kind="stable")
-        caption = "Each site: its subjects, its raw difference, and its effect after pooling"
+        caption = "Each site: its effect after pooling, its raw difference and its subjects"
         if len(sites) > most:
             sites = pd.concat([sites.head(most // 2), sites.tail(most // 2)])
             caption += f" (the {most // 2} highest and the {most // 2} lowest)"
-        return Table(caption, self._shown(sites))
+        return self._shown(caption, sites)
 
 
 def scopes_table(quantiles: list[Array]) -> pd.DataFrame:

@@ -32,11 +32,13 @@ class Table:
     """A captioned table, shown without its index.
 
     `spread` gives each row's uncertainty: its numbers get enough digits to resolve that.
+    The columns `as_numbers` hold text, but are aligned as numbers are.
     """
 
     caption: str
     frame: pd.DataFrame
     spread: Any = None
+    as_numbers: Sequence[str] = ()
 
     def cells(self, limit: int) -> list[list[str]]:
         """The header and up to `limit` rows, as printable text."""
@@ -79,8 +81,10 @@ class Table:
         def is_share(cell: object) -> bool:
             return isinstance(cell, str) and bool(PERCENTAGE.fullmatch(cell))
 
-        columns = (column for _, column in self.frame.items())
-        return [column.dtype.kind in "fiu" or all(map(is_share, column)) for column in columns]
+        return [
+            column.dtype.kind in "fiu" or name in self.as_numbers or all(map(is_share, column))
+            for name, column in self.frame.items()
+        ]
 
     def _omitted(self, limit: int) -> str:
         more = len(self.frame) - limit

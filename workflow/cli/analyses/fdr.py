@@ -5,6 +5,8 @@ The theoretical null is checked against the data. --details sets other methods s
 
 from argparse import ArgumentParser, Namespace
 
+import pandas as pd
+
 from veribayes import analytic
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES
 from veribayes.display.result import Result
@@ -36,6 +38,9 @@ def run(args: Namespace) -> Result:
     )
     if (from_logarithms := data.pop("log10_p")) is not None:
         data["p"] = from_logarithms
+    if data["labels"] is not None:  # a test with no name is called by its line
+        named = zip(data["labels"], args.provenance.lines, strict=True)
+        data["labels"] = [f"(line {line})" if pd.isna(name) else name for name, line in named]
     return analytic.false_discoveries(
         **data, q=args.q, alternative=args.alternative, null=args.null, tests=args.tests
     )
