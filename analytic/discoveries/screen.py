@@ -67,7 +67,7 @@ class Discoveries(Result):
         if self.kind == "p":
             return procedures.looks_filtered(self.values)
         sizes = abs(self.values)
-        return sizes.min() > 1 and procedures.looks_filtered(null_tail(sizes, "two-sided"))
+        return bool(sizes.min() > 1) and procedures.looks_filtered(null_tail(sizes, "two-sided"))
 
     @cached_property
     def empirical_null(self) -> nulls.EmpiricalNull | None:
@@ -192,7 +192,7 @@ class Discoveries(Result):
         if self.filtered:
             return [wording.filtered(len(self.values), float(self.p.max()))]
         found = int(self.rejected.sum())
-        counts = {fit.null: int(fit.rejected.sum()) for fit in self._by_null}
+        counts = {str(fit.null): int(fit.rejected.sum()) for fit in self._by_null}
         side = "" if self.kind == "p" else f", {self.alternative}"
         strongest = self.table.nsmallest(min(max(found, 5), 10), "p")
         strongest = strongest.rename(columns={"rejected": "discovery"}).dropna(axis=1, how="all")
@@ -236,7 +236,9 @@ class Discoveries(Result):
         if self.kind == "p":  # only their sizes count, and small ones would pass for p-values
             standard = -standard
         curves = {
-            fit.null: plots.NullCurves(fit.chosen_null.density, fit.chosen_null.sd, fit.local_fdr)
+            str(fit.null): plots.NullCurves(
+                fit.chosen_null.density, fit.chosen_null.sd, fit.local_fdr
+            )
             for fit in self._by_null
         }
         scores = plots.Scores(self.z, self.kind == "z", self.rejected)

@@ -96,8 +96,8 @@ def _name_points(axes: Axes, names: list[object], points: Array) -> None:
     for name, point, place in zip(names, points, places, strict=True):
         if not (abs(taken - place) < [0.2, 0.04]).all(axis=1).any():
             taken, side = np.vstack([taken, place]), "right" if place[0] > 0.8 else "left"
-            style = {"textcoords": "offset points", "ha": side, "fontsize": 8}
-            axes.annotate(figures.text(name, 16), point, (0, 4), **style)
+            text = figures.text(name, 16)
+            axes.annotate(text, point, (0, 4), textcoords="offset points", ha=side, fontsize=8)
 
 
 def _normal_limit(centre: float, precision: Array, q: float) -> Array:

@@ -184,7 +184,7 @@ class PartialPooling(NormalRows, Hierarchical):
         """Of each site's control arm and treated arm."""
         sites = len(self.labels)
         cell = self.groups.codes.astype(np.int64) + sites * self.treated
-        return np.bincount(cell, self.n, 2 * sites).reshape(2, sites)
+        return self._samples(cell, 2 * sites).n.reshape(2, sites)
 
     @property
     def _weights(self) -> Array:

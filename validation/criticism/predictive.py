@@ -166,7 +166,7 @@ def can_check(model: Model) -> bool:
 def _thinned(draws: xr.DataTree | xr.Dataset, count: int) -> dict[str, Array]:
     posterior = getattr(draws, "posterior", draws)
     picks = np.linspace(0, posterior.sizes["draw"] - 1, count).astype(int)
-    return {name: v.variable[0, picks].to_numpy() for name, v in posterior.data_vars.items()}
+    return {str(name): v.variable[0, picks].to_numpy() for name, v in posterior.data_vars.items()}
 
 
 def _for_plot(u: Array) -> Array:
