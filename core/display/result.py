@@ -115,14 +115,19 @@ class Result(ABC):
         """The result's content by name; `jsonable` turns it into strict JSON."""
 
     @property
+    def rows_dropped(self) -> int:
+        """How many rows were left out for missing values, here or on the way here."""
+        return max(getattr(self, "dropped", 0), getattr(self, "_dropped_before", 0))
+
+    @property
     def left_out(self) -> list[str]:
         """Sentences on the rows that were not used."""
-        return getattr(self, "_left_out", None) or left_out(getattr(self, "dropped", 0))
+        return getattr(self, "_left_out", None) or left_out(self.rows_dropped)
 
     def without_rows(self, dropped: int, sentences: Sequence[str] = ()) -> Self:
         """A copy that tells of `dropped` rows, in these `sentences` if any are given."""
         told = copy(self)
-        vars(told).update(vars(self), dropped=dropped, _left_out=list(sentences))
+        vars(told).update(vars(self), _dropped_before=dropped, _left_out=list(sentences))
         return told
 
     def text(self, *, details: bool = False) -> str:
@@ -229,7 +234,7 @@ def format_number(value: float, spread: float = math.nan, digits: int = 4) -> st
 def jsonable(value: Any) -> Any:
     """Plain Python values for strict JSON, which has no infinity or NaN: those become null."""
     if isinstance(value, Result):
-        dropped = getattr(value, "dropped", 0)
+        dropped = value.rows_dropped
         return jsonable(value.to_dict() | ({"dropped": dropped} if dropped else {}))
     if isinstance(value, pd.DataFrame):
         return jsonable(value.to_dict("records"))

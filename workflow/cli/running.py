@@ -42,7 +42,7 @@ def run(args: Namespace) -> int:
 
 def _with_provenance(result: Result, source: Provenance) -> Result:
     """The result, telling of all the rows that the reader or the analysis left out."""
-    dropped = max(source.dropped, getattr(result, "dropped", 0))
+    dropped = max(source.dropped, result.rows_dropped)
     if not source.left_out:
         return result
     rows = source.rows + source.dropped - dropped

@@ -49,7 +49,7 @@ def sampling_in(record: Record, stored: xr.DataTree, exact: Posterior | None) ->
     """With the verdict that it had, and the labels of `exact`, which netCDF holds only as text."""
     coords = {dim: plain_labels(index) for dim, index in exact.coords.items()} if exact else {}
     groups = {
-        at: group.drop_encoding().assign_coords({d: coords[d] for d in coords if d in group.dims})
+        at: group.assign_coords({d: coords[d] for d in coords if d in group.dims})
         for at, group in stored.to_dict().items()
     }
     draws, report = xr.DataTree.from_dict(groups), _report(record["validation"])

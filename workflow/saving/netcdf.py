@@ -72,6 +72,9 @@ def reading(path: str | Path) -> Iterator[tuple[Record, xr.DataTree]]:
             if place.stat().st_size <= 8 * IN_MEMORY:
                 with file, tree:
                     tree.load()
+        for group in tree.subtree:
+            for variable in group.variables.values():
+                variable.encoding = {}  # `drop_encoding` reads the values in some versions
         if GROUP not in tree.children:
             raise InputError(f"{shown} is a netCDF file, but not a fit that veribayes saved.")
         arrays = tree[GROUP].to_dataset()
