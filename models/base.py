@@ -204,6 +204,11 @@ class Model(ABC):
         """Why these data have no exact posterior, if they have none."""
         return None
 
+    @property
+    def without_pointwise(self) -> str | None:
+        """Why its rows are not the observations that LOO and predictive plots need, if so."""
+        return None
+
     def to_pymc(self, *, standardised: bool = False) -> "pm.Model":
         """A fresh PyMC model of the joint form, to read, extend and give other data.
 
@@ -244,7 +249,8 @@ class Model(ABC):
         sampler
             Whose NUTS to run.
         log_likelihood, posterior_predictive, prior_predictive
-            Groups to add, for ArviZ's LOO and predictive plots. The last needs a proper prior.
+            Groups to add, for ArviZ's LOO, prior sensitivity and predictive plots. The last needs
+            a proper prior.
 
         Returns
         -------
@@ -253,7 +259,9 @@ class Model(ABC):
             that NUTS sampled, and `drawn_conditionally` the others.
         """
         from veribayes.models.sampling import draws as assembly
-        from veribayes.models.sampling.nuts import SAMPLERS, Settings
+        from veribayes.models.sampling.groups import Extras, extra_groups
+        from veribayes.models.sampling.nuts import SAMPLERS
+        from veribayes.models.sampling.runs import Settings
 
         rng = inputs.generator(seed)
         chains = inputs.whole("chains", chains, 1, 1000)
@@ -265,11 +273,17 @@ class Model(ABC):
             int(rng.integers(2**31)),
         )
         run = SAMPLERS[inputs.choice("sampler", sampler, SAMPLERS)]
-        extras = assembly.Extras(log_likelihood, posterior_predictive, prior_predictive)
+        extras = Extras(log_likelihood, posterior_predictive, prior_predictive)
         recipe = self.form(form)
-        assembly.check_request(self, recipe, settings, extras)
+        if any(extras) and self.without_pointwise:
+            raise InputError(self.without_pointwise)
+        assembly.check_request(recipe, settings, self.observed.size if any(extras) else 0)
         prior = self.sample_prior(settings.draws, rng) if prior_predictive else {}
-        tree = assembly.assemble(self, self._exact, run(recipe, settings), extras, rng)
+        groups = assembly.assemble(self._exact, run(recipe, settings), rng)
+        if any(extras):
+            given = self.observed, self.likelihood, self.variable_priors()
+            groups |= extra_groups(groups["posterior"], *given, extras, rng)
+        tree = xr.DataTree.from_dict(groups)
         tree.update(prior)
         tree["posterior"].attrs.update(form=form, sampler=sampler, tuning_steps=settings.tune)
         return tree
@@ -278,7 +292,7 @@ class Model(ABC):
         """The groups "prior" and "prior_predictive", drawn by PyMC. Every prior must be proper."""
         if self._exact.evidence is None:
             raise InputError("Draws from the prior need a proper prior on every variable.")
-        from veribayes.models.sampling.draws import from_prior
+        from veribayes.models.sampling.groups import from_prior
 
         draws = inputs.whole("draws", draws, 1, MAX_VALUES // self.observed.size)
         return from_prior(self.to_pymc(), draws, inputs.generator(seed))

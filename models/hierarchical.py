@@ -187,6 +187,15 @@ class Hierarchical(Model):
         return {"ranking": self.rank(draws=int(np.clip(1e6 // groups, 400, 2000)))}
 
     @property
+    def without_pointwise(self) -> str | None:
+        if not self._frequency_table:
+            return None
+        return (
+            "LOO and predictive draws need a row for each group, not a frequency table. "
+            "Repeat each row as often as it occurs, as numpy.repeat does."
+        )
+
+    @property
     def _frequency_table(self) -> bool:
         """Whether a row stands for several groups."""
         return False

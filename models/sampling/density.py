@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from veribayes.arrays import Array
+from veribayes.interrupts import interrupts_noticed
 from veribayes.models.forms import Form, Layout
 from veribayes.models.sampling.cache import cached
 from veribayes.models.sampling.machine_code import MachineCode, processor
@@ -81,7 +82,7 @@ class LogDensity:
 
 
 def _compile(form: Form) -> tuple[MachineCode, Program, Layout, Layout]:
-    with progress("Compiling the model, once for all data"):
+    with progress("Compiling the model, once for all data"), interrupts_noticed():
         from veribayes.models.sampling.compiler import compile_form
 
         return compile_form(form)
