@@ -19,7 +19,8 @@ print(*outer.named_vars)
 """
 LATER = """
 import sys, veribayes
-print(veribayes.fit(veribayes.models.NormalMean([3, 4, 9], 2), seed=0).verdict, "pymc" in sys.modules)
+fit = veribayes.fit(veribayes.models.NormalMean([3, 4, 9], 2), seed=0)
+print(fit.verdict, "pymc" in sys.modules)
 """
 
 

@@ -1,4 +1,4 @@
-"""A hierarchical model that this file alone defines gets all that ours have, by one registry line."""
+"""A hierarchical model that this file defines gets all that ours have, by one registry line."""
 
 import json
 from dataclasses import dataclass

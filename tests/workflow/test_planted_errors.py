@@ -27,7 +27,7 @@ def star():
 
 def rising_factorial_off_by_one(patch):
     right = Tally.of
-    patch.setattr(Tally, "of", lambda counts, often: right(counts + (counts > 0), often))
+    patch.setattr(Tally, "of", lambda counts, often: right(counts - (counts > 0), often))
 
 
 def one_more_success_in_the_conditional(patch):
