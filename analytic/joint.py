@@ -30,6 +30,8 @@ class Joint(ABC):
 class ScoredJoint(Joint):
     """A joint distribution that is known exactly, such as a Gaussian block of effects."""
 
+    error: float = 0.0  # a bound on the error in the mean of a score, where tables stand in
+
     @abstractmethod
     def scores(self, values: Mapping[str, Array]) -> dict[str, Array]:
         """Normal scores of `names`, each in the shape of its values; NaN for impossible values.

@@ -86,7 +86,7 @@ def _cost(target: Target, centre: Array, root: Array, z: Array) -> tuple[float, 
         height, gradient = target.with_gradient(point)
         slope = gradient @ root
     else:
-        step = 1e-4
+        step = 1e-3
         heights = target.log_density(
             np.vstack([point, point + step * root.T, point - step * root.T])
         )

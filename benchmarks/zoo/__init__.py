@@ -1,0 +1,1 @@
+"""Models that veribayes has never seen, as their users would write them."""

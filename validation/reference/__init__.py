@@ -1,0 +1,1 @@
+"""A reference posterior for any model, from its log density alone."""

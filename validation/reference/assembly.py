@@ -1,0 +1,283 @@
+"""From weighted outer points to a `Posterior` under the model's own names."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import special
+
+from veribayes.analytic.distributions import Distribution, Shape
+from veribayes.analytic.importance.sampler import ImportanceSample
+from veribayes.analytic.importance.weighted import REPLICATES, Tally
+from veribayes.analytic.joint import Joint, ScoredJoint, WeightedPoints
+from veribayes.analytic.posterior import Posterior, Variable
+from veribayes.arrays import Array
+from veribayes.display.words import counted, in_a_row
+from veribayes.progress import progress
+from veribayes.validation.reference.integrand import (
+    ROUGH_MODE,
+    Integrand,
+    inner_draws,
+    outer_of,
+    stratified,
+)
+from veribayes.validation.reference.problem import Part, joined, named
+from veribayes.validation.reference.surveys import InnerFit
+
+MOST_TALLIED, BATCH = 2**26, 2**22  # values, in all and at once
+WORST_BIAS = 0.01  # in sds, of conditional scores that a check may use
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The outer points are kept. The inner block is drawn again whenever it is needed.
+
+    `error` is the one to aim for in marginals, and `seed` makes them the same each time.
+    """
+
+    integrand: Integrand
+    sample: ImportanceSample
+    fit: InnerFit
+    error: float
+    seed: int
+
+    def posterior(self) -> Posterior:
+        problem = self.integrand.problem
+        outer, inner = (tuple(part.name for part in parts) for parts in (self.outer, self.inner))
+        joints: list[Joint] = [WeightedPoints(self._outer_values, self.sample.weights)] * bool(
+            outer
+        )
+        if inner and self._has_scores:
+            joints.append(InnerJoint(self, inner, outer, self.fit.bias))
+        elif inner:
+            joints = [WholeJoint(self, outer + inner)]
+        variables = {
+            part.name: Variable(
+                partial(self._marginal, part), outer * (part in self.inner), labels=part.labels
+            )
+            for part in problem.free
+        }
+        variables = {name: variables[name] for name in outer + inner}
+        for part in problem.derived:
+            formula = partial(self._formula, part)
+            given = tuple(part.name for part in problem.free)
+            marginal = partial(self._marginal, part)
+            variables[part.name] = Variable(marginal, given, formula=formula, labels=part.labels)
+        evidence = partial(float, self.sample.log_evidence) if problem.has_evidence else None
+        return Posterior(
+            variables,
+            evidence=evidence,
+            joints=tuple(joints),
+            log_density=None,
+            is_exact=False,
+            method=self._method(),
+        )
+
+    @cached_property
+    def origin(self) -> Array:
+        """A typical position."""
+        block = self.integrand.block
+        return self.sample.proposal.centres[0] if block is None else block.origin
+
+    @cached_property
+    def inner(self) -> list[Part]:
+        """The variables whose values depend on the inner block."""
+        problem, block = self.integrand.problem, self.integrand.block
+        if block is None:
+            return []
+        moved = self.origin.copy()
+        moved[block.inner] += block.scales * np.random.default_rng(0).normal(size=len(block.inner))
+        values = named(problem.free, problem.constrain(np.stack([self.origin, moved])))
+        return [part for part in problem.free if np.ptp(values[part.name], axis=0).any()]
+
+    @property
+    def outer(self) -> list[Part]:
+        return [part for part in self.integrand.problem.free if part not in self.inner]
+
+    def positions_of(self, values: Mapping[str, Array]) -> Array:
+        """A row for each draw. Variables that `values` lacks are at a typical value."""
+        problem = self.integrand.problem
+        typical = problem.constrain(self.origin[None])[0]
+        return problem.unconstrain(joined(problem.free, values, typical))
+
+    def drawn(self, points: Array, rng: np.random.Generator, shape: Shape) -> dict[str, Array]:
+        """The variables at each outer point, with the inner block drawn given it."""
+        candidates = 1 if self.fit.is_exact else min(8 + math.ceil(200 * self.fit.variance), 64)
+
+        def draw(points: Array, rng: np.random.Generator) -> Array:
+            positions, log_ratios = self._completed(points, candidates, rng)
+            chosen = np.argmax(log_ratios + rng.gumbel(size=log_ratios.shape), axis=1)
+            return self.integrand.problem.constrain(positions[np.arange(len(points)), chosen])
+
+        values = np.concatenate(list(self.integrand.map(draw, points, candidates, rng)))
+        return named(self.integrand.problem.free, values.reshape(*shape, -1))
+
+    @property
+    def _has_scores(self) -> bool:
+        """Whether the conditionals are accurate, and their coordinates the variables' elements."""
+        block = self.integrand.block
+        own = [
+            p.coordinates
+            for p in self.inner
+            if p.coordinates is not None and len(p.coordinates) == p.size
+        ]
+        if block is None or len(own) < len(self.inner) or self.fit.bias > WORST_BIAS:
+            return False
+        return np.array_equal(np.sort(np.concatenate(own)), np.sort(block.inner))
+
+    @cached_property
+    def _outer_values(self) -> dict[str, Array]:
+        problem, block = self.integrand.problem, self.integrand.block
+        pieces = []
+        for points in np.array_split(
+            self.sample.points, 1 + len(self.sample.points) * problem.dimension // BATCH
+        ):
+            if block is not None:
+                inner = np.broadcast_to(self.origin[block.inner], (len(points), len(block.inner)))
+                points = block.positions(outer_of(block, points)[0], inner)
+            values = named(problem.free, problem.constrain(points))
+            pieces.append({part.name: values[part.name].copy() for part in self.outer})
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    def _marginal(self, part: Part) -> Distribution:
+        if part in self.outer:
+            return self.sample.marginal(self._outer_values[part.name], part.link)
+        return (self._inner_marginals if part in self.inner else self._derived_marginals)[part.name]
+
+    @cached_property
+    def _inner_marginals(self) -> dict[str, Distribution]:
+        return self._tallied(self.inner, is_derived=False)
+
+    @cached_property
+    def _derived_marginals(self) -> dict[str, Distribution]:
+        return self._tallied(self.integrand.problem.derived, is_derived=True)
+
+    def _tallied(self, parts: Sequence[Part], is_derived: bool) -> dict[str, Distribution]:
+        """Marginals from several inner draws at each outer point, as many as the error asks for."""
+        problem, sample = self.integrand.problem, self.sample
+        size = problem.dimension + sum(part.size for part in parts) * is_derived
+        wanted = min((2.4 / self.error) ** 2 * (1 + min(self.fit.variance, 3)), MOST_TALLIED / size)
+        count = min(len(sample.points), 2 ** max(math.ceil(math.log2(wanted)), 11))
+        draws = 1 if self.integrand.block is None else math.ceil(wanted / count)
+        offsets = sample.proposal.logpdf(sample.points[:count]) + sample.log_evidence
+
+        def draw(at: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+            positions, log_ratios = self._completed(sample.points[at], draws, rng)
+            if self.integrand.block is None:
+                log_ratios = sample.log_ratios[at, None] + offsets[at, None] - sample.log_evidence
+            values = problem.constrain(positions.reshape(-1, problem.dimension))
+            weights = np.nan_to_num(np.exp(log_ratios - offsets[at, None]).ravel())
+            values = problem.derive(values) if is_derived else values
+            return values, weights, np.repeat(at % REPLICATES, draws)
+
+        tallies: dict[str, Tally] = {}
+        used = np.flatnonzero(sample.weights[:count])
+        chunks = self.integrand.map(draw, used, draws, np.random.default_rng(self.seed))
+        with progress("Summarising the reference", len(used) * draws) as advance:
+            for values, weights, replicates in _batches(chunks, max(BATCH // size, 2048)):
+                by_name = named(problem.derived if is_derived else problem.free, values)
+                tallies = tallies or {
+                    p.name: Tally(by_name[p.name], weights, p.link) for p in parts
+                }
+                for name, tally in tallies.items():
+                    tally.add(by_name[name], weights, replicates)
+                advance(len(weights))
+        return {n: tally.distribution().with_error(sample.left_out) for n, tally in tallies.items()}
+
+    def _completed(
+        self, points: Array, draws: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        if (block := self.integrand.block) is None:
+            return points[:, None], np.zeros((len(points), 1))
+        uniforms = stratified(rng, len(points), draws, len(block.inner))
+        return inner_draws(block, points, uniforms, self.fit.is_exact)
+
+    def _formula(self, wanted: Part, *values: Array) -> Array:
+        problem = self.integrand.problem
+        rows = [np.reshape(v, (-1, p.size)) for p, v in zip(problem.free, values, strict=True)]
+        has_elements = wanted.labels is not None or problem.free[0].labels is not None
+        leading = values[0].shape[:-1] if has_elements else values[0].shape
+        derived = problem.derive(np.hstack(rows)).reshape(*leading, -1)
+        return named(problem.derived, derived)[wanted.name]
+
+    def _method(self) -> str:
+        block, sample = self.integrand.block, self.sample
+        method = (
+            f"Computed by importance sampling: {len(sample.points):,} points, worth "
+            f"{sample.effective_size:,.0f}"
+        )
+        if block is None:
+            return f"{method}, in {counted(sample.proposal.dimension, 'dimension')}."
+        names = in_a_row([part.name for part in self.inner])
+        return f"{method}, with {counted(len(block.inner), 'parameter')} of {names} {block.method}."
+
+
+@dataclass(frozen=True, eq=False)
+class InnerJoint(ScoredJoint):
+    """The inner variables, given the outer ones."""
+
+    reference: Reference
+    names: tuple[str, ...]
+    given: tuple[str, ...]
+    error: float
+
+    def sample(
+        self, values: Mapping[str, Array], rng: np.random.Generator, shape: Shape
+    ) -> dict[str, Array]:
+        positions = self.reference.positions_of({name: values[name] for name in self.given})
+        points = self.reference.integrand.points_of(positions)
+        points = np.broadcast_to(points, (math.prod(shape), points.shape[1]))
+        drawn = self.reference.drawn(points, rng, shape)
+        return {name: drawn[name] for name in self.names}
+
+    def scores(self, values: Mapping[str, Array]) -> dict[str, Array]:
+        integrand = self.reference.integrand
+        block = integrand.block
+        assert block is not None
+
+        def score(positions: Array, rng: np.random.Generator) -> Array:
+            conditionals = block.given(positions[:, block.outer], ROUGH_MODE)
+            scores = np.empty(positions.shape)
+            scores[:, block.inner] = conditionals.scores(positions[:, block.inner])
+            # Where the outer values have no conditional, their own test must judge them.
+            is_lost = np.isnan(conditionals.laplace)
+            scores[is_lost] = special.ndtri(rng.random(scores[is_lost].shape))
+            return np.where(np.isnan(positions), np.nan, scores)
+
+        positions = self.reference.positions_of(values)
+        rng = np.random.default_rng(self.reference.seed)
+        scores = np.concatenate(list(integrand.map(score, positions, 0, rng)))
+        return {
+            part.name: scores[:, part.coordinates].reshape(np.shape(values[part.name]))
+            for part in self.reference.inner
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class WholeJoint(Joint):
+    """Every free variable, where the inner ones have no scores of their own."""
+
+    reference: Reference
+    names: tuple[str, ...]
+
+    def sample(
+        self, values: Mapping[str, Array], rng: np.random.Generator, shape: Shape
+    ) -> dict[str, Array]:
+        sample = self.reference.sample
+        points = rng.choice(sample.points, math.prod(shape), p=sample.weights)
+        return self.reference.drawn(points, rng, shape)
+
+
+def _batches(chunks: Iterable[tuple[Array, ...]], rows: int) -> Iterator[list[Array]]:
+    """Chunks of parallel arrays, joined until they have so many rows."""
+    waiting: list[tuple[Array, ...]] = []
+    count = 0
+    for chunk in chunks:
+        waiting.append(chunk)
+        if (count := count + len(chunk[0])) >= rows:
+            yield [np.concatenate(arrays) for arrays in zip(*waiting, strict=True)]
+            waiting, count = [], 0
+    if waiting:
+        yield [np.concatenate(arrays) for arrays in zip(*waiting, strict=True)]

@@ -1,0 +1,1 @@
+"""The inner block of a model: parameters that are integrated out, given the outer rest."""

@@ -1,0 +1,42 @@
+"""The kinds of model that can have a reference. Telling them apart imports none of them."""
+
+import sys
+
+import numpy as np
+
+from veribayes.errors import InputError
+from veribayes.validation.reference.problem import Problem
+from veribayes.validation.reference.sources.function import LogDensity, function_problem
+
+
+def is_model(candidate: object) -> bool:
+    """Whether this is a PyMC model, a Bambi model or a `LogDensity`."""
+    return isinstance(candidate, LogDensity) or is_pymc(candidate) or is_bambi(candidate)
+
+
+def is_pymc(candidate: object) -> bool:
+    return "pymc" in sys.modules and isinstance(candidate, sys.modules["pymc"].Model)
+
+
+def is_bambi(candidate: object) -> bool:
+    return "bambi" in sys.modules and isinstance(candidate, sys.modules["bambi"].Model)
+
+
+def problem_for(model: object, rng: np.random.Generator) -> Problem:
+    if isinstance(model, LogDensity):
+        return function_problem(model, rng)
+    if is_pymc(model):
+        from veribayes.validation.reference.sources.pymc_model import pymc_problem
+
+        return pymc_problem(model, rng)
+    if is_bambi(model):
+        from veribayes.validation.reference.sources.bambi_model import bambi_problem
+
+        return bambi_problem(model, rng)
+    is_function = callable(model)
+    raise InputError(
+        "model must be a PyMC model, a Bambi model or a validation.LogDensity, not a "
+        f"{type(model).__name__}."
+        + ' Name a function\'s parameters: LogDensity(function, {"mu": (), "theta": 8}).'
+        * is_function
+    )

@@ -1,0 +1,1 @@
+"""Models from PyMC, Bambi and plain functions, each brought to one `Problem`."""
