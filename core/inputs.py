@@ -159,7 +159,7 @@ class Columns:
         return [f"{name} must {rule}, but is {shown} ", row, f"{_others(~holds)}."]
 
 
-def number(name: str, value: Any) -> float:
+def number(name: str, value: object) -> float:
     """One finite number."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -168,21 +168,21 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     """One number above zero."""
     if (checked := number(name, value)) <= 0:
         raise InputError(f"{name} must be above zero, but is {checked:g}.")
     return checked
 
 
-def fraction(name: str, value: Any) -> float:
+def fraction(name: str, value: object) -> float:
     """One number strictly between 0 and 1, such as the level of an interval."""
     if not 0 < (checked := number(name, value)) < 1:
         raise InputError(f"{name} must lie between 0 and 1, but is {checked:g}.")
     return checked
 
 
-def whole(name: str, value: Any, least: int = 0, most: float = MAX_COUNT) -> int:
+def whole(name: str, value: object, least: int = 0, most: float = MAX_COUNT) -> int:
     """One whole number within limits."""
     checked = number(name, value)
     if not (checked.is_integer() and least <= checked <= most):

@@ -1,7 +1,7 @@
 """Differences between groups after partial pooling, beside the classical corrections."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -103,7 +103,8 @@ class Pairwise(Result):
         return self.table
 
     def to_dict(self) -> dict[str, object]:
-        return vars(self) | {"found": self.found, "critical_z": self.critical_z}
+        content = {field.name: getattr(self, field.name) for field in fields(self)}
+        return content | {"found": self.found, "critical_z": self.critical_z}
 
     def plot(self) -> "Figure":
         """Each pair's z-score after pooling against that before it."""

@@ -22,6 +22,8 @@ from veribayes.workflow.building.cells import (
 )
 from veribayes.workflow.tables import LINE
 
+type Arguments = dict[str, Any]  # of a model, whose class is known only when it is made
+
 
 @dataclass(frozen=True, eq=False)
 class Aggregation:
@@ -87,7 +89,7 @@ class Aggregation:
             )
         return cells.filter(pl.col(FAULT) == NO_FAULT)
 
-    def arguments(self, cells: pl.DataFrame) -> dict[str, Any]:
+    def arguments(self, cells: pl.DataFrame) -> Arguments:
         """The model's column arguments, from cells whose labels, arms and outcomes are settled."""
         assert self.reduction is not None
         reduction, observed, rows = self.reduction, self.observed, pl.col(ROWS)
@@ -108,7 +110,7 @@ class Aggregation:
                 if keys
                 else cells.select(totals)
             )
-        arguments: dict[str, Any] = {column.name: column.to_numpy() for column in columns}
+        arguments: Arguments = {column.name: column.to_numpy() for column in columns}
         if self.dispersed:
             sums = arguments[observed], arguments[str(self.size)]
             spread = arguments.pop(SIZED_ROWS), arguments.pop(SQUARES)

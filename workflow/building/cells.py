@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,8 @@ import polars as pl
 from veribayes.analytic.sufficient import Samples
 from veribayes.errors import InputError
 from veribayes.models.base import MAX_GROUPS
+
+type Frame = pl.DataFrame | pl.LazyFrame | pd.DataFrame  # Dask's frames pass for pandas'
 
 ROWS, SQUARES, FAULT = "_rows", "_squares", "_fault"
 SIZED_ROWS = "_sized_rows"
@@ -85,7 +86,7 @@ class Reduction:
                 pending = [self._merge(pending)]
         return self._merge(pending)
 
-    def of_dask(self, frame: Any) -> pl.DataFrame:
+    def of_dask(self, frame: pd.DataFrame) -> pl.DataFrame:
         """The cells of a Dask frame. Its workers reduce their partitions, and only cells travel."""
         from dask.delayed import delayed
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeGuard
 
 import pandas as pd
 import polars as pl
@@ -10,8 +10,8 @@ from pyarrow import ArrowException
 
 from veribayes.errors import InputError, NotYesOrNoError, Option
 from veribayes.progress import progress
-from veribayes.workflow.building.aggregation import Aggregation
-from veribayes.workflow.building.cells import FAULT, MISSING, ROWS, from_pandas
+from veribayes.workflow.building.aggregation import Aggregation, Arguments
+from veribayes.workflow.building.cells import FAULT, MISSING, ROWS, Frame, from_pandas
 from veribayes.workflow.tables import LINE, Column, Provenance, Request, Settings, labels
 from veribayes.workflow.tables.columns import NUMERIC, WORDS
 from veribayes.workflow.tables.formats.opening import require_own_threads
@@ -21,8 +21,8 @@ from veribayes.workflow.tables.totals.names import Names
 
 
 def frame_columns(
-    frame: Any, request: Request, plan: Aggregation, settings: Settings, source: Provenance
-) -> Mapping[str, object]:
+    frame: Frame, request: Request, plan: Aggregation, settings: Settings, source: Provenance
+) -> Arguments:
     """The column arguments that `request` names, as rows or as the cells of `plan`."""
     lazy = _is_dask(frame) or isinstance(frame, pl.LazyFrame)
     if plan.reduction is None or (plan.is_optional and not lazy):
@@ -42,7 +42,7 @@ def frame_columns(
 
 
 def frame_rows(
-    frame: Any, columns: Mapping[str, Column], settings: Settings, source: Provenance
+    frame: Frame, columns: Mapping[str, Column], settings: Settings, source: Provenance
 ) -> pl.DataFrame:
     """As `TableReader.read` for a frame, but with each column in the type that it has there."""
     with _errors():
@@ -63,12 +63,12 @@ def _errors() -> Iterator[None]:
         raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
 
 
-def _is_dask(frame: Any) -> bool:
+def _is_dask(frame: Frame) -> TypeGuard[pd.DataFrame]:
     return hasattr(frame, "to_delayed")
 
 
 def _data_rows(
-    frame: Any, columns: Mapping[str, Column], settings: Settings, source: Provenance
+    frame: Frame, columns: Mapping[str, Column], settings: Settings, source: Provenance
 ) -> pl.DataFrame:
     """Numbered, with what is missing as null, and without the rows that sum up others."""
     local = frame.compute() if _is_dask(frame) else frame
@@ -93,7 +93,7 @@ def _data_rows(
     return totals.remove(rows, names, last=True, odd_end=False) if len(rows) else rows
 
 
-def _selected(frame: Any, columns: Mapping[str, Column]) -> Any:
+def _selected(frame: Frame, columns: Mapping[str, Column]) -> Frame:
     """The requested columns, under their keys."""
     if not (isinstance(frame, pl.LazyFrame | pl.DataFrame | pd.DataFrame) or _is_dask(frame)):
         raise InputError(f"table must be a path or a data frame, not a {type(frame).__name__}.")

@@ -20,7 +20,8 @@ from veribayes.errors import (
     RepeatedLabelError,
 )
 from veribayes.models.base import Model
-from veribayes.workflow.building.aggregation import Aggregation
+from veribayes.workflow.building.aggregation import Aggregation, Arguments
+from veribayes.workflow.building.cells import Frame
 from veribayes.workflow.building.frames import frame_columns
 from veribayes.workflow.tables import LINE, Provenance, Request, Settings
 
@@ -28,7 +29,7 @@ KEPT_ROWS = 1_000_000
 
 
 def from_table[M: Model](
-    model: type[M], table: Any, /, *, sum_rows: bool = False, **arguments: Any
+    model: type[M], table: str | Path | Frame, /, *, sum_rows: bool = False, **arguments: object
 ) -> M:
     """Make a model from a table, with each data argument naming a column, as on the command line.
 
@@ -65,7 +66,11 @@ def from_table[M: Model](
 
 
 def build[M: Model](
-    model: type[M], table: Any, arguments: Mapping[str, Any], source: Provenance, sum_rows: bool
+    model: type[M],
+    table: str | Path | Frame,
+    arguments: Mapping[str, Any],
+    source: Provenance,
+    sum_rows: bool,
 ) -> M:
     """As `from_table`, recording in `source` what was read."""
     if not (isinstance(model, type) and issubclass(model, Model)):
@@ -103,7 +108,7 @@ def build[M: Model](
 
 def _file_columns(
     file: str | Path, request: Request, plan: Aggregation, settings: Settings, source: Provenance
-) -> Mapping[str, object]:
+) -> Arguments:
     with request.reading(file, settings, source) as reader:
         if plan.reduction is None:
             return request.arrays(reader.read(), source)

@@ -1,20 +1,21 @@
 """Values as JSON, with their large arrays set aside: how a saved fit holds all but its draws."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from veribayes.arrays import Array
 from veribayes.priors import Prior
 
 
-def encode(value: Any, arrays: dict[str, Array]) -> Any:
+def encode(value: object, arrays: dict[str, Array]) -> object:
     """`value` for JSON. All but the plainest values become {kind: content}. Adds to `arrays`."""
 
-    def each(items: Any) -> list[Any]:
+    def each(items: Iterable[object]) -> list[object]:
         return [encode(item, arrays) for item in items]
 
     match value:
@@ -52,7 +53,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     return str(value)
 
 
-def decode(stored: Any, arrays: Mapping[Any, Any]) -> Any:
+def decode(stored: Any, arrays: Mapping[Hashable, ArrayLike]) -> Any:
     """The value that `encode` stored. Priors stay text, which models read."""
     if isinstance(stored, list):
         return [decode(item, arrays) for item in stored]

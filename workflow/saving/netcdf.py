@@ -119,11 +119,11 @@ def _write_groups(groups: dict[str, xr.Dataset], file: Output, pause: Callable[[
     with h5netcdf.File(file, "r+") as opened:
         for at, names in large.items():
             for name in names:
-                _write_in_slabs(opened[at], str(name), groups[at][name].variable, pause)
+                _write_in_slabs(opened[at], groups[at][name], pause)
 
 
 def _write_in_slabs(
-    group: "h5netcdf.Group", name: str, values: xr.Variable, pause: Callable[[], None]
+    group: "h5netcdf.Group", values: xr.DataArray, pause: Callable[[], None]
 ) -> None:
     for dim, size in values.sizes.items():
         if dim not in group.dimensions:
@@ -131,9 +131,13 @@ def _write_in_slabs(
     width = values.shape[-1]
     step = BLOCK * max(SLAB * width // values.size // BLOCK, 1)
     chunks = (*(min(size, 4096) for size in values.shape[:-1]), min(BLOCK, width))
-    stored = group.create_variable(name, values.dims, values.dtype, chunks=chunks, fletcher32=True)
-    with progress(f"Saving the draws of {name}", width) as advance:
+    stored = group.create_variable(
+        values.name, values.dims, values.dtype, chunks=chunks, fletcher32=True
+    )
+    with progress(f"Saving the draws of {values.name}", width) as advance:
         for start in range(0, width, step):
-            stored[..., start : start + step] = values[..., start : start + step].to_numpy()
+            stored[..., start : start + step] = values.variable[
+                ..., start : start + step
+            ].to_numpy()
             advance(step)
             pause()

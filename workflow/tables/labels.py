@@ -40,14 +40,6 @@ def as_number(text: str) -> float | None:
         return None
 
 
-def as_written(level: str, labels: Iterable[str]) -> str:
-    """`level`, or the one label that is the same number, as "1.0" is "1"."""
-    if (number := as_number(str(level))) is None:
-        return level
-    same = [label for label in set(labels) if as_number(str(label)) == number]
-    return same[0] if len(same) == 1 else level
-
-
 def tidy(cells: pl.Series) -> pl.Series:
     """Text without the differences that a reader cannot see. Null where nothing is left."""
     visible = cells.str.normalize("NFC").str.replace_all("[\0\u200b\ufeff]", "")

@@ -44,7 +44,9 @@ class NumberStyle:
 
     def is_plain(self, cells: pl.Series) -> bool:
         """Whether text in this style can be parsed as programs write numbers."""
-        return (self.decimal, self.unit, cells.dtype) == (".", "", pl.String) and is_plain(cells)
+        return (
+            self.decimal == "." and not self.unit and cells.dtype == pl.String and is_plain(cells)
+        )
 
     def objection(self, unread: pl.Series) -> list[Part]:
         """Why the first of some cells cannot be read, to follow "has <cell> on line 5"."""

@@ -18,6 +18,7 @@ from veribayes.errors import InputError
 from veribayes.validation.checking.check import check
 from veribayes.validation.draws.files import read_files
 from veribayes.workflow.cli.imports import load_object
+from veribayes.workflow.cli.options import reading_settings
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -29,6 +30,7 @@ def add_options(parser: ArgumentParser) -> None:
     option("--alpha", type=float, default=0.01, help="the false-alarm rate (default 0.01)")
     option("--tolerance", type=float, default=0.2, help="the error that a pass rules out (0.2 sd)")
     option("--max-elements", type=int, metavar="N", help="groups to check (default all)")
+    option("--na", nargs="+", action="extend", metavar="TEXT", help="other marks of no value")
     option("--delimiter", metavar="MARK", help="what parts a table's cells, such as ';' or tab")
     option("--decimal", metavar="MARK", help="what stands before the decimals: '.' or ','")
     option("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
@@ -45,8 +47,7 @@ def run(args: Namespace) -> Result:
 def _read_table(args: Namespace, path: Path) -> pd.DataFrame:
     from veribayes.workflow.tables import read_table
 
-    settings = {name: getattr(args, name) for name in ("delimiter", "decimal", "encoding", "sheet")}
-    return read_table(path, infinite="keep", **settings)
+    return read_table(path, infinite="keep", **reading_settings(args))
 
 
 def _reference(texts: list[str]) -> object:

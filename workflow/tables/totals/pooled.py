@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import polars as pl
 
 from veribayes.arrays import Array
 from veribayes.workflow.tables.totals.sums import last_place
@@ -10,12 +11,16 @@ from veribayes.workflow.tables.totals.sums import last_place
 Z = 1.96  # intervals are taken to be of 95%
 
 
-def has_studies(columns: Mapping[str, object]) -> bool:
-    return "estimates" in columns and any(name in columns for name in ("se", "variances", "upper"))
+def has_studies(values: pl.DataFrame) -> bool:
+    columns = {name for name, kind in values.schema.items() if kind.is_numeric()}
+    return "estimates" in columns and (
+        bool({"se", "variances"} & columns) or {"lower", "upper"} <= columns
+    )
 
 
-def chance_of_pooling(columns: Mapping[str, Array], at: int, others: Array) -> float:
+def chance_of_pooling(values: pl.DataFrame, at: int, others: Array) -> float:
     """How easily luck would bring row `at` this close to what the rows `others` pool to."""
+    columns = {column.name: column.to_numpy() for column in values if column.dtype.is_numeric()}
     luck = 1.0
     with np.errstate(all="ignore"):  # a scale that does not suit the numbers matches nothing
         for estimates, se, rounding, se_rounding in _scales(columns, at):
@@ -53,10 +58,11 @@ def _between_variances(y: Array, variances: Array) -> list[float]:
     """The usual estimates of the variance between studies: none, DerSimonian-Laird's, and REML."""
     weights = 1 / variances
     q = weights @ (y - weights @ y / weights.sum()) ** 2
-    moments = max(0.0, (q - len(y) + 1) / (weights.sum() - weights @ weights / weights.sum()))
+    scale = weights.sum() - weights @ weights / weights.sum()
+    moments = max(0.0, float((q - len(y) + 1) / scale))
     reml = moments
     for _ in range(50):
         weights = 1 / (variances + reml)
         excess = (y - weights @ y / weights.sum()) ** 2 - variances
-        reml = max(0.0, weights**2 @ excess / (weights @ weights) + 1 / weights.sum())
+        reml = max(0.0, float(weights**2 @ excess / (weights @ weights) + 1 / weights.sum()))
     return [0.0, moments, reml]

@@ -1,13 +1,23 @@
 """Whether some rows hold the sums or the means of others, and how easily luck would do that."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from veribayes.arrays import Array
 
+# How easily luck may explain a row's numbers, for the row to be asked about or to be left out.
+SUSPECT, PROVEN = 0.05, 0.001
 LONGEST_SECTION = 5_000
+
+
+class Earlier(NamedTuple):
+    """The rows of data in the batches so far, their sums, and the sums since the last total."""
+
+    rows: int
+    sums: Array
+    since_total: Array
 
 
 def last_place(values: Array) -> float:
