@@ -1,6 +1,6 @@
 """How far a fit's intervals can be trusted if its model is wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -80,7 +80,7 @@ class Criticism(Result):
         return self.normal.table.merge(self.intervals, "left", ["variable", "label"])
 
     def to_dict(self) -> dict[str, object]:
-        return dict(vars(self))
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def figures(self) -> list["Figure"]:
         parts = [self.predictive, None if self.intervals is None else self, self.normal]
@@ -123,6 +123,9 @@ def criticise(model: object, level: float = 0.95) -> Criticism:
     with progress("Criticising the model"):
         normal = normal_approximation(model.exact())
         try:
-            return Criticism(predictive, normal, sandwich_intervals(model, level), "", level, rows)
+            intervals, why_not = sandwich_intervals(model, level), ""
         except NoSandwich as reason:
-            return Criticism(predictive, normal, None, str(reason), level, rows)
+            intervals, why_not = None, str(reason)
+    return Criticism(predictive, normal, intervals, why_not, level, rows).without_rows(
+        model.dropped
+    )

@@ -9,6 +9,7 @@ type Record = dict[str, Any]  # as JSON gave it
 ADDED_IN_2: dict[str, dict[str, object]] = {
     "hierarchical-binomial": {"dispersion": 1.0},
     "hierarchical-poisson": {"dispersion": 1.0},
+    "partial-pooling": {"prior": "reference"},
     "proportions": {"dispersion": 1.0, "split": "any"},
     "t-test": {"variances": "equal"},
     "treatment-effect": {"variances": "equal"},
