@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import TypedDict
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import special
 
 from veribayes import inputs
 from veribayes.analytic.importance.target import NoReferenceError
 from veribayes.analytic.posterior import Posterior
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Seed
 from veribayes.errors import InputError
 from veribayes.validation.checking import findings
 from veribayes.validation.checking.battery import Battery, run_battery
@@ -19,6 +21,7 @@ from veribayes.validation.checking.features import LOCATION, LOWER, TAIL, TAIL_S
 from veribayes.validation.checking.pairs import choose_pairs
 from veribayes.validation.checking.report import Report, Verdict
 from veribayes.validation.draws.arrays import Arrays, Draws, named_arrays
+from veribayes.validation.reference.kinds import is_model
 from veribayes.validation.scoring.matched import Matched, Scores
 from veribayes.validation.scoring.matching import Reference, match
 from veribayes.validation.scoring.uniforms import jitter
@@ -32,6 +35,9 @@ class CheckOptions(TypedDict, total=False):
     independent: bool
     pairs: Collection[tuple[str, str]]
     max_elements: int | None
+    seconds: float
+    seed: Seed
+    executor: Executor | None
 
 
 def check(
@@ -44,6 +50,9 @@ def check(
     independent: bool = False,
     pairs: Collection[tuple[str, str]] = (),
     max_elements: int | None = None,
+    seconds: float = 60.0,
+    seed: Seed = 0,
+    executor: Executor | None = None,
 ) -> Report:
     """Test whether autocorrelated draws come from a reference distribution.
 
@@ -57,7 +66,9 @@ def check(
         chain; a data frame with chain and draw columns; or the path of a netCDF or CSV file, or a
         list of paths such as CmdStan's.
     reference
-        An exact posterior from `model.exact()`, or a dict by name of SciPy distributions or CDFs.
+        A PyMC model, a Bambi model or a `LogDensity`, for which a reference is built; if none can
+        be certified, the verdict is inconclusive. Or one of `veribayes.models`, a posterior such
+        as `model.exact()`, or a dict by name of SciPy distributions or CDFs.
         A CDF with further parameters is conditional on the variables that they name, as in
         `{"y": lambda y, x: norm.cdf(y, loc=x)}`.
         Every element of every variable that both sides hold is checked. If the draws lack any,
@@ -77,6 +88,8 @@ def check(
     max_elements
         Of a vector that an exact posterior gives conditionally, such as the groups of a
         hierarchical model, check at most so many elements, evenly spaced.
+    seconds, seed, executor
+        For building a reference, as in `reference_for`.
 
     Examples
     --------
@@ -89,10 +102,19 @@ def check(
     """
     alpha, tolerance = inputs.fraction("alpha", alpha), inputs.positive("tolerance", tolerance)
     limit = None if max_elements is None else inputs.whole("max_elements", max_elements, 1)
+    arrays = named_arrays(draws)
     try:
-        arrays, resolved = _resolved(draws, reference)
+        if is_model(reference):
+            from veribayes.validation.reference.building import reference_of  # loads numba
+
+            # Bambi marks its own DataTree, which the reference needs to know.
+            whole = draws if isinstance(draws, xr.DataTree | xr.Dataset) else arrays
+            reference = reference_of(
+                reference, whole, seconds=seconds, seed=seed, executor=executor
+            )
+        resolved = _resolved(reference, arrays)
     except NoReferenceError as error:
-        return Report.without_reference(draws, str(error))
+        return Report.without_reference(arrays, str(error))
     matched, coverage = match(arrays, resolved, variables, independent, limit)
     scores = Scores.joined([variable.scores for variable in matched])
     impossible = _replace_impossible(scores.z)
@@ -137,19 +159,20 @@ def check(
     )
 
 
-def _resolved(draws: Draws, reference: object) -> tuple[Arrays, Reference]:
-    """The draws by name, and the posterior or the distributions that `reference` stands for."""
+def _resolved(reference: object, arrays: Arrays) -> Reference:
+    """The posterior, or the distributions by name, that `reference` stands for."""
     if hasattr(reference, "exact"):  # a model, a fit or a target
         reference = reference.exact() if callable(reference.exact) else reference.exact
-    arrays = named_arrays(draws)
     if isinstance(reference, Posterior | Mapping):
-        return arrays, reference
+        return reference
     if len(arrays) != 1:
         raise InputError(
             "reference must be a model, a posterior such as model.exact(), or a dict of "
             f"distributions or CDFs by name, not a {type(reference).__name__}."
+            + " Give a log density as LogDensity(function, shapes)."
+            * callable(reference)
         )
-    return arrays, dict.fromkeys(arrays, reference)
+    return dict.fromkeys(arrays, reference)
 
 
 def _replace_impossible(z: Array) -> Array:

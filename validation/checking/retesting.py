@@ -83,7 +83,8 @@ def retest[T](
         too_large = GROWTH * _size(drawn, options.get("variables")) > MAX_VALUES
         last = too_large or len(earlier) + 1 == runs
         alpha = false_alarm / 2 if last and not suspected else suspicion
-        report = check(drawn, reference, alpha=alpha, **options)
+        fresh: CheckOptions = {"seed": len(earlier)}  # a reference's error must not come back
+        report = check(drawn, reference, alpha=alpha, **(fresh | options))
         confirmed = suspected and report.verdict == Verdict.FAIL
         if report.passed or confirmed or last or not report.checked:
             return Retest(drawn, replace(report, earlier=tuple(earlier)))

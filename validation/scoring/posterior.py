@@ -160,7 +160,7 @@ class Scorer:
                 self._joint_scores |= joint.scores(values)
         x = self._elements(name, index)
         z = self._joint_scores.pop(name).reshape(*x.shape[:2], -1)[..., index]
-        return Scores.of(x, np.where(np.isfinite(z), z.clip(-40, 40), np.nan))
+        return Scores.of(x, np.where(np.isfinite(z), z.clip(-40, 40), np.nan), joint.error)
 
     def _by_conditional(self, name: str, index: Array) -> Scores:
         values = {other: self._values(other, at) for other, at in self._parts(name, index).items()}

@@ -1,9 +1,9 @@
-"""Check anyone's draws against an exact distribution.
+"""Check anyone's draws against their model, or against a known distribution.
 
 DRAWS is a netCDF file, CmdStan's CSV files, or a table with chain and draw columns. --against takes
-a SciPy distribution for a variable, as in "x=gamma(3, scale=2)"; a fit saved by
-`veribayes fit ... --exact --save FILE`; a target of the suite; or FILE.py:NAME for a model, a
-posterior or a dict of CDFs in your own code.
+FILE.py:NAME for a PyMC model, a Bambi model, a LogDensity, a posterior or a dict of CDFs in your
+own code; a SciPy distribution for a variable, as in "x=gamma(3, scale=2)"; a fit saved by
+`veribayes fit ... --exact --save FILE`; or a target of the suite.
 """
 
 import ast
@@ -31,6 +31,8 @@ def add_options(parser: ArgumentParser) -> None:
     option("--tolerance", type=float, default=0.2, help="the error that a pass rules out (0.2 sd)")
     option("--max-elements", type=int, metavar="N", help="groups to check (default all)")
     option("--na", nargs="+", action="extend", metavar="TEXT", help="other marks of no value")
+    option("--seconds", type=float, default=60.0, help="to build a model's reference in (60)")
+    option("--seed", type=int, default=0, metavar="N", help="of that reference (default 0)")
     option("--delimiter", metavar="MARK", help="what parts a table's cells, such as ';' or tab")
     option("--decimal", metavar="MARK", help="what stands before the decimals: '.' or ','")
     option("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
@@ -40,7 +42,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Result:
     reference = _reference(args.against)
     draws = read_files(args.files, partial(_read_table, args))
-    options = "variables", "independent", "alpha", "tolerance", "max_elements"
+    options = "variables", "independent", "alpha", "tolerance", "max_elements", "seconds", "seed"
     return check(draws, reference, **{name: getattr(args, name) for name in options})
 
 
