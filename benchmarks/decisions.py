@@ -54,7 +54,7 @@ def four_arms():
     """From the counts to each arm's mean, interval, P(best) and expected loss."""
 
     def ours():
-        return models.Proportions(SUCCESSES, TRIALS, ARMS).compare().arms
+        return models.Proportions(SUCCESSES, TRIALS, ARMS, prior="uniform").compare().arms
 
     def theirs():
         test = BinaryDataTest()

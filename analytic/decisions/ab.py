@@ -41,7 +41,7 @@ class Comparison(ArmComparison):
     epsilon: float | None = None
     looks: int = 20
 
-    estimate, percent = "rate", True
+    estimate = "rate"
 
     @cached_property
     def rate(self) -> Marginal:

@@ -15,7 +15,7 @@ from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.evidence.split import Split
-from veribayes.analytic.evidence.wording import bracketed, rounded
+from veribayes.analytic.evidence.wording import bracketed_rows, rounded
 from veribayes.arms import natural_order
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
@@ -26,7 +26,11 @@ if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
 PLOTTED_ARMS = 6
-PRINTED_ARMS = 10
+PRINTED_ARMS = 8
+SELECTED = (
+    "Among so many arms the leaders owe some of their lead to luck, so their lifts are overstated. "
+    "A hierarchical model, as in the rank command, allows for that."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -47,7 +51,6 @@ class ArmComparison(Result):
     rope: tuple[float, float] | None = None
 
     estimate: ClassVar[str]  # the column of `arms` that holds each arm's estimate
-    percent: ClassVar[bool] = False  # whether the estimates are shown as percentages
 
     @property
     @abstractmethod
@@ -62,6 +65,11 @@ class ArmComparison(Result):
     @abstractmethod
     def _curves(self, arms: list[int]) -> tuple[list[Distribution], list[Distribution]]:
         """The posteriors of some arms, the control first, and of the differences from it."""
+
+    @property
+    def percent(self) -> bool:
+        """Whether the estimates are rates, which are shown as percentages."""
+        return True
 
     @property
     def remarks(self) -> list[str]:
@@ -113,7 +121,7 @@ class ArmComparison(Result):
 
     @property
     def title(self) -> str:
-        return f"A/B test of {len(self.labels)} arms"
+        return f"A/B test of {len(self.labels):,} arms"
 
     @property
     def sentence(self) -> str:
@@ -137,7 +145,8 @@ class ArmComparison(Result):
             return [opening, *filter(None, [self.withheld]), self._arms_shown()]
         if self.withheld:
             return [f"No advice. {self.withheld}", self._observed]
-        return [self.sentence, *self.remarks, self._arms_shown(), self._contrasts_shown()]
+        remarks = self.remarks + [SELECTED] * (len(self.labels) > PLOTTED_ARMS)
+        return [self.sentence, *remarks, self._arms_shown(), self._contrasts_shown()]
 
     def brief(self) -> list[Block]:
         return self.blocks()[:1]
@@ -226,7 +235,7 @@ class ArmComparison(Result):
         rows = self.arms.iloc[self._shown(PRINTED_ARMS)]
         estimates = rows[[self.estimate, "lower", "upper"]].to_numpy()
         shown = rows[self._observed.frame.columns].assign(
-            **{self.estimate: [bracketed(*row, percent=self.percent) for row in estimates]},
+            **{self.estimate: bracketed_rows(estimates, percent=self.percent)},
             **{"P(best)": rows["p_best"].map(format_percent)},
         )
         caption = f"Each arm, with {100 * self.level:g}% intervals"
@@ -236,15 +245,12 @@ class ArmComparison(Result):
 
     def _contrasts_shown(self) -> Table:
         rows = self._contrast_rows(self._shown(PRINTED_ARMS)[1:])
-        gaps = [row for _, row in rows.iterrows()]
+        differences = ends(rows, "difference") * (100 if self.percent else 1)
         shown = {
             "arm": rows["arm"],
-            "lift": [bracketed(*ends(gap, "lift"), percent=True, signed=True) for gap in gaps],
-            "difference" + " in points" * self.percent: [
-                bracketed(*ends(gap, "difference") * (100 if self.percent else 1), signed=True)
-                for gap in gaps
-            ],
+            "lift": bracketed_rows(ends(rows, "lift"), percent=True, signed=True),
             "P(better)": rows["p_better"].map(format_percent),
+            "difference" + " in points" * self.percent: bracketed_rows(differences, signed=True),
         }
         caption = f"Against {labelled(self.control, 'arm')}"
         if self.rope:
@@ -253,9 +259,9 @@ class ArmComparison(Result):
         return Table(caption, pd.DataFrame(shown))
 
 
-def ends(row: pd.Series, name: str) -> Array:
-    """A contrast's median, lower end and upper end."""
-    return np.array([row[name], row[f"{name}_lower"], row[f"{name}_upper"]], dtype=float)
+def ends(rows: pd.Series | pd.DataFrame, name: str) -> Array:
+    """A contrast's median, lower end and upper end, along the last axis."""
+    return np.array(rows[[name, f"{name}_lower", f"{name}_upper"]], dtype=float)
 
 
 def region(rope: ArrayLike | None, of_rates: bool) -> tuple[float, float] | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from veribayes.analytic.decisions.comparison import ArmComparison, ends
-from veribayes.analytic.evidence.wording import bracketed, rounded
+from veribayes.analytic.evidence.wording import bracketed, bracketed_rows, rounded
 from veribayes.display.result import Block, Result, Table
 from veribayes.display.words import in_a_row, labelled
 
@@ -162,23 +162,23 @@ class ExperimentReport(Result):
         """A sentence and a table for one metric, arm and segmenting column."""
         first, shown = rows.iloc[0], _notable(rows, PRINTED_SEGMENTS)
         effect, percent = f"{first['scale']} in {first['metric']}", first["scale"] == "lift"
-        unusual = [labelled(name, first["by"]) for name in rows.loc[rows["stands_out"], "segment"]]
-        sentence = (
-            f"The {effect} depends on {first['by']}: it is unlike the average in "
-            f"{in_a_row(unusual)}."
-            if unusual
-            else f"The data do not show that the {effect} depends on {first['by']}."
-        )
+        unusual = [
+            f"{side} average in {in_a_row([labelled(name, first['by']) for name in names])}"
+            for side, sign in (("above", 1), ("below", -1))
+            if len(names := rows.loc[rows["stands_out"] == sign, "segment"])
+        ]
+        sentence = f"The data do not show that the {effect} depends on {first['by']}."
+        if unusual:
+            sentence = f"The {effect} depends on {first['by']}: it is {', and '.join(unusual)}."
         pooled = shown[["estimate", "lower", "upper"]].to_numpy()
+        narrowest = (pooled[:, 2] - pooled[:, 1]).min()
         table = {
             first["by"]: shown["segment"],
             "users": shown["users"],
-            f"pooled {first['scale']}": [
-                bracketed(*r, percent=percent, signed=True) for r in pooled
-            ],
+            f"pooled {first['scale']}": bracketed_rows(pooled, percent=percent, signed=True),
             "on its own": [
-                rounded(alone, *row[1:], percent=percent, signed=True)[0]
-                for alone, row in zip(shown["alone"], pooled, strict=True)
+                rounded(alone, 0, narrowest, percent=percent, signed=True)[0]
+                for alone in shown["alone"]
             ],
         }
         return [sentence, Table(self._caption(rows, shown), pd.DataFrame(table))]

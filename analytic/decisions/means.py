@@ -67,6 +67,10 @@ class MeanComparison(ArmComparison):
         return pd.DataFrame(table | chances)
 
     @property
+    def percent(self) -> bool:
+        return self.metric.binary
+
+    @property
     def has_lift(self) -> bool:
         control = self.metric.posteriors[self.control_at]
         return bool(control.cdf(0.0) < self._levels[1] / 10 and self.metric.means[self.control_at])

@@ -29,6 +29,17 @@ class Sums(NamedTuple):
     x2: Array
     xy: Array
 
+    def squares(self) -> tuple[Array, Array, Array]:
+        """The sums of squares and products about each arm's own means: yy, xx and xy."""
+        n, y, x = np.maximum(self.n, 1), self.y, self.x
+        yy = self.y2 - y**2 / n
+        return np.where(yy > 1e-12 * self.y2, yy, 0), self.x2 - x**2 / n, self.xy - x * y / n
+
+    def residual_squares(self, slope: float) -> Array:
+        """Those of y less `slope` times x."""
+        yy, xx, xy = self.squares()
+        return np.maximum(yy - 2 * slope * xy + slope**2 * xx, 1e-12 * yy)
+
 
 @dataclass(frozen=True, eq=False)
 class Metric:
@@ -47,7 +58,7 @@ class Metric:
     @cached_property
     def slope(self) -> float:
         """Of the outcome on the covariate, within arms."""
-        _, xx, xy = self._squares
+        _, xx, xy = self.sums.squares()
         return float(xy.sum() / xx.sum()) if xx.sum() > 1e-12 * self.sums.x2.sum() else 0.0
 
     @property
@@ -63,19 +74,12 @@ class Metric:
     @cached_property
     def variances(self) -> Array:
         """Of a user's outcome in each arm, beyond what the covariate foretells."""
-        yy, xx, xy = self._squares
-        residual = yy - 2 * self.slope * xy + self.slope**2 * xx
-        return np.maximum(residual, 1e-12 * yy) / self.df
+        return self.sums.residual_squares(self.slope) / self.df
 
     @property
     def explained(self) -> float:
         """The share of the variance that the covariate takes away."""
-        return 1 - float(self.variances @ self.df / self._squares[0].sum())
-
-    @property
-    def varies(self) -> bool:
-        """Whether every arm has two users, and the outcome differs within some arm."""
-        return bool(self.sums.n.min() > 1 and self.variances.any())
+        return 1 - float(self.variances @ self.df / self.sums.squares()[0].sum())
 
     @property
     def imbalance(self) -> float:
@@ -84,13 +88,13 @@ class Metric:
             return 1.0
         x, n = self.sums.x, self.sums.n
         between = n @ (x / n - x.sum() / n.sum()) ** 2 / (len(n) - 1)
-        within = self._squares[1].sum() / (n - 1).sum()
+        within = self.sums.squares()[1].sum() / (n - 1).sum()
         return float(special.fdtrc(len(n) - 1, (n - 1).sum(), between / within))
 
     @property
     def is_skewed(self) -> bool:
         n = self.sums.n
-        spread = np.sqrt(self._squares[0].sum() / n.sum())
+        spread = np.sqrt(self.sums.squares()[0].sum() / n.sum())
         return self.nonnegative and bool(spread > SKEWED * (self.observed @ n) / n.sum())
 
     @cached_property
@@ -109,7 +113,9 @@ class Metric:
             has_events, variances / np.where(has_events, self.observed, 1), pooled_size
         )
         sizes = self._cautious(sizes, pooled_size)
-        sizes *= (special.stdtrit(self.df, 0.975) / special.ndtri(0.975)) ** 2
+        # Few events measure their size poorly: each has two degrees of freedom, as in a χ² sum.
+        df = np.minimum(self.df, 2 * n.sum() * pooled / pooled_size + 2)
+        sizes *= (special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2
         events = n * means / sizes
         # As for rates, the prior counts as one event, and has its median at the pooled mean.
         centre = max(pooled, ((events - 1 - np.sqrt(events)) * sizes / n).max())
@@ -127,12 +133,5 @@ class Metric:
         with np.errstate(all="ignore"):
             mean = y / n
             fourth = y4 - 4 * mean * y3 + 6 * mean**2 * y2 - 3 * n * mean**4
-            kurtosis = np.minimum(n * fourth / self._squares[0] ** 2, n)
-        return float(np.max(kurtosis - 3, initial=0, where=self._squares[0] > 0))
-
-    @cached_property
-    def _squares(self) -> tuple[Array, Array, Array]:
-        """Each arm's sums of squares and products about its own means: yy, xx and xy."""
-        n, y, y2, _, _, x, x2, xy = self.sums
-        yy = y2 - y**2 / n
-        return np.where(yy > 1e-12 * y2, yy, 0), x2 - x**2 / n, xy - x * y / n
+            kurtosis = np.minimum(n * fourth / self.sums.squares()[0] ** 2, n)
+        return float(np.max(kurtosis - 3, initial=0, where=self.sums.squares()[0] > 0))

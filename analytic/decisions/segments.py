@@ -1,23 +1,19 @@
 """An experiment's effect in each segment of its users, partially pooled."""
 
-from collections.abc import Hashable, Mapping
-
 import numpy as np
 import pandas as pd
 
 from veribayes import priors
-from veribayes.analytic.decisions.metric import Metric
+from veribayes.analytic.decisions.metric import Metric, Sums
 from veribayes.analytic.posteriors.normal.hierarchy import NormalHierarchy
 from veribayes.analytic.posteriors.normal.means import normal_means_posterior
 from veribayes.arrays import Array
 
-LEAST_USERS = 5  # in each arm, for a segment to say anything of its own
+BORROWED = 30  # users or events: a segment with fewer takes its variance mostly from the others
 
 
-def pool_segments(
-    segments: Mapping[Hashable, Metric], relative: bool, level: float
-) -> pd.DataFrame:
-    """A row for each segment, whose `Metric` has two arms: the control, and then the other.
+def pool_segments(whole: Metric, segments: Sums, relative: bool, level: float) -> pd.DataFrame:
+    """The effect in each row of `segments`, whose two columns are the control and another arm.
 
     The segments' differences or, if `relative`, their log ratios come from one normal population.
     Its sd has a half-Cauchy prior with the scale of a typical segment's standard error.
@@ -26,30 +22,34 @@ def pool_segments(
     -------
     DataFrame
         `users`; the segment's estimate `alone`; the pooled `estimate`, `lower` and `upper`; and
-        whether that interval `stands_out` from the average of all segments' estimates.
+        whether that interval `stands_out` from the average: 1 above, -1 below, or else 0.
     """
-    alone, variances = np.transpose([_effect(metric, relative) for metric in segments.values()])
-    known = np.isfinite(variances)
-    tail = (1 - level) / 2
-    levels, pooled = np.array([0.5, tail, 1 - tail]), np.full((3, len(alone)), np.nan)
-    stands_out = np.zeros(len(alone), bool)
+    n, tail = segments.n, (1 - level) / 2
+    means = whole.origin + (segments.y - whole.slope * segments.x) / np.maximum(n, 1)
+    squares = segments.residual_squares(whole.slope).sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        effects, variances = (_log_ratios if relative else _differences)(n, means, squares)
+        alone = means[:, 1] / means[:, 0] - 1 if relative else effects
+    known = n.all(axis=1) & np.isfinite(effects) & (variances > 0) & (variances < np.inf)
+    levels, pooled = np.array([0.5, tail, 1 - tail]), np.full((3, len(n)), np.nan)
+    stands_out = np.zeros(len(n), int)
     if known.any():
-        spread = priors.HalfCauchy(float(np.mean(1 / variances[known]) ** -0.5))
-        hierarchy = NormalHierarchy(alone[known], variances[known], priors.Flat())
-        names = pd.RangeIndex(known.sum(), name="group")
-        posterior = normal_means_posterior(hierarchy, names, spread)
-        effects = posterior["theta"].distribution
-        pooled[:, known] = effects.ppf(levels[:, None])
+        precisions = 1 / variances[known]
+        posterior = normal_means_posterior(
+            NormalHierarchy(effects[known], variances[known], priors.Flat()),
+            pd.RangeIndex(known.sum(), name="group"),
+            priors.HalfCauchy(precisions.mean() ** -0.5),
+        )
+        pooled[:, known] = posterior["theta"].distribution.ppf(levels[:, None])
         if not known.all():  # such a segment is as a new one would be
             pooled[:, ~known] = posterior.predictive().distribution.ppf(levels)[:, None]
-        below = effects.cdf(np.average(alone[known], weights=1 / variances[known]))
-        stands_out[known] = np.minimum(below, 1 - below) < tail
+        average = np.average(effects[known], weights=precisions)
+        stands_out = (pooled[1] > average).astype(int) - (pooled[2] < average)
     estimate, lower, upper = np.expm1(pooled) if relative else pooled
     return pd.DataFrame(
         {
-            "segment": list(segments),
-            "users": [int(metric.sums.n.sum()) for metric in segments.values()],
-            "alone": np.expm1(alone) if relative else alone,
+            "users": n.sum(axis=1).astype(np.int64),
+            "alone": np.where(known & np.isfinite(alone), alone, np.nan),
             "estimate": estimate,
             "lower": lower,
             "upper": upper,
@@ -58,14 +58,26 @@ def pool_segments(
     )
 
 
-def _effect(metric: Metric, relative: bool) -> Array:
-    """A segment's own estimate and its variance, which is infinite if it has too little data."""
-    if metric.sums.n.min() < LEAST_USERS or not metric.varies:
-        return np.array([np.nan, np.inf])
-    means = np.array([posterior.mean() for posterior in metric.posteriors])
-    variances = np.array([posterior.var() for posterior in metric.posteriors])
-    if relative and means.min() <= 0:
-        return np.array([np.nan, np.inf])
-    if relative:
-        means, variances = np.log(means), variances / means**2
-    return np.array([means[1] - means[0], variances.sum()])
+def _differences(n: Array, means: Array, squares: Array) -> tuple[Array, Array]:
+    df = np.maximum(n - 1, 0).sum(axis=1)
+    variances = (squares + BORROWED * squares.sum() / df.sum()) / (df + BORROWED)
+    return means[:, 1] - means[:, 0], variances * (1 / n).sum(axis=1)
+
+
+def _log_ratios(n: Array, means: Array, squares: Array) -> tuple[Array, Array]:
+    """From the arm's share of each segment's total, as if amounts were events of some size.
+
+    A small segment's own log ratio is biased or infinite. So the estimate is one Newton step from a
+    share that leans on the overall ratio, and for a large segment that ends at its own.
+    """
+    amounts = n * np.maximum(means, 0)
+    total, overall = amounts.sum(axis=1), amounts.sum(axis=0) / n.sum(axis=0)
+    unbiased = squares * n.sum(axis=1) / np.maximum(np.maximum(n - 1, 0).sum(axis=1), 1)
+    usual_size = unbiased.sum() / total.sum()
+    borrowed = BORROWED * usual_size
+    sizes = (unbiased + borrowed * usual_size) / (total + borrowed)
+    expected = n[:, 1] * overall[1] / (n @ overall)
+    share = (amounts[:, 1] + borrowed * expected) / (total + borrowed)
+    information = total * share * (1 - share)
+    start = np.log(share / (1 - share) * n[:, 0] / n[:, 1])
+    return start + (amounts[:, 1] - share * total) / information, sizes / information

@@ -50,12 +50,13 @@ def plot_intervals(title: str, axis: str, rows: pd.DataFrame, percent: bool) -> 
     y = np.arange(len(rows))
     axes.hlines(y, rows["lower"], rows["upper"], color=figures.BLUE)
     axes.plot(rows["estimate"], y, "o", color=figures.BLUE, label="partially pooled")
+    axes.axvline(0, color=figures.INK, linewidth=0.8)
     if "alone" in rows:
+        axes.set_xlim(axes.get_xlim())  # a tiny segment's own estimate may lie anywhere
         axes.plot(rows["alone"], y, "x", color=figures.GREY, label="from its own users alone")
         figure.legend(frameon=False, fontsize=9, loc="outside lower center", ncols=2)
-    axes.axvline(0, color=figures.INK, linewidth=0.8)
     axes.set_yticks(y, [figures.text(label, 36) for label in rows["label"]])
     axes.set(xlabel=figures.text(axis, 70), ylim=(len(rows) - 0.5, -0.5))
     if percent:
-        axes.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 9):+z.6g}%")
+        axes.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 9):z.6g}%")
     return figure

@@ -19,7 +19,7 @@ def plot_robustness(
     figure, axes = figures.subplots(title="How the Bayes factor depends on the prior")
     axes.semilogx(values, log_bf10)
     axes.plot(*chosen, "o")
-    axes.annotate(f"used: {chosen[0]:,.4g}", chosen, (8, 8), textcoords="offset points")
+    axes.annotate(f"used: {chosen[0]:,.4g}", chosen, (8, -14), textcoords="offset points")
     axes.set_xlabel(f"{name} of the prior")
     axes.xaxis.set_major_formatter("{x:g}")
     evidence_axis(axes)

@@ -70,7 +70,8 @@ class Planner:
         *streams, for_bound, for_size = inputs.generator(seed).spawn(4)
         if power is None:
             share = special.ndtr(self.signal * math.sqrt(rule.max_n or 0) - Z)
-            one_look = f"has about {share:.0%} power at this size"
+            shown = "over 99%" if share > 0.99 else f"about {share:.0%}"
+            one_look = f"has {shown} power at this size"
         else:
             if not 0.1 <= inputs.fraction("power", power) <= 1 - 10 / self.experiments:
                 raise InputError(

@@ -82,7 +82,7 @@ def test_days_that_vary_give_about_the_t_test_of_the_days(paired):
     assert model.monitor().decision == "continue"
     assert model.bayes_factor().label == "barely worth mentioning"
     for shown in (test, model.monitor(), model.bayes_factor(), Fit(model)):
-        assert "more than chance allows" in " ".join(repr(shown).split())
+        assert "more than expected by chance" in " ".join(repr(shown).split())
     assert Proportions(**DAILY, dispersion=1).compare().advice.stop
 
 

@@ -98,7 +98,7 @@ def test_a_small_arm_that_missed_the_big_spenders_does_not_lose():
         revenue = (rng.random(4000) < 0.03) * rng.lognormal(3, 1.5, 4000)
         rows = pl.DataFrame({"y": revenue, "arm": arm})
         winners += ab_test(rows, outcome="y", groups="arm", split="90,10").winner is not None
-    assert winners <= stats.binom.ppf(0.95, 60, 0.05)  # Welch's test names about 15
+    assert winners <= stats.binom.ppf(0.95, 60, 0.05)  # Welch's test names about 10
 
 
 def test_segments_are_partially_pooled(users):
@@ -116,6 +116,29 @@ def test_segments_are_partially_pooled(users):
     assert "do not show that the lift in revenue depends on browser" in text
     assert "No other metric clearly differs" in text
     assert len(test.figures()) == 4
+
+
+def test_thousands_of_tiny_segments_pool_to_the_overall_lift(users):
+    test = ab_test(
+        users.assign(city=users.index // 13), outcome="bought", groups="variant", segments="city"
+    )
+    np.testing.assert_allclose(test.segments["estimate"], test.contrasts.loc[0, "lift"], atol=0.02)
+    assert "the 10 most extreme of 3,077" in repr(test)
+
+
+def test_a_signed_outcome_is_segmented_by_differences(users):
+    change = (
+        users["visits"]
+        - users["visits_before"]
+        + 2 * users.eval("variant == 'new' & device == 'phone'")
+    )
+    found = ab_test(
+        users.assign(y=change), outcome="y", groups="variant", segments="device"
+    ).segments
+    assert set(found["scale"]) == {"difference"}
+    assert found.set_index("segment").loc[
+        ["phone", "desktop"], "estimate"
+    ].tolist() == pytest.approx([2, 0], abs=0.15)
 
 
 def test_the_command_reads_a_file_in_any_order(users, tmp_path, capsys):

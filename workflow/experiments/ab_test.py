@@ -117,10 +117,7 @@ def analyse(
             measure, name, columns.covariates[at], None if at else rope, name in lower
         )
         for key, by in columns.segmenting.items():
-            relative = bool(metrics[name].contrasts["lift"].notna().all())
-            segments += [
-                part.assign(metric=name, by=by) for part in test.segment(measure, key, by, relative)
-            ]
+            segments += [part.assign(metric=name, by=by) for part in test.segment(measure, key, by)]
     table = pd.concat(segments[1:] or segments, ignore_index=True)
     return ExperimentReport(metrics, table[[*SEGMENTATION, *table.columns.drop(SEGMENTATION)]])
 
@@ -166,13 +163,11 @@ class _Test:
                 Option("trials"),
                 ".",
             )
-        if not metric.varies:
+        if not metric.variances.any():
             raise InputError(f"{name!r} does not vary within the arms, so its noise is unknown.")
         return MeanComparison(metric=metric, covariate=covariate, **shared)
 
-    def segment(
-        self, measure: Measure, key: str, by: str, relative: bool
-    ) -> Iterator[pd.DataFrame]:
+    def segment(self, measure: Measure, key: str, by: str) -> Iterator[pd.DataFrame]:
         """For each arm but the control, its effect in each segment of the column `key`."""
         (segment, names), labels = _levels(self.cells, key), self.split.labels
         if len(names) > MAX_SEGMENTS:
@@ -181,16 +176,12 @@ class _Test:
             )
         sums = self.cells.sums(measure, segment * len(labels) + self.arm, (len(names), len(labels)))
         whole = self.cells.metric(measure, sums.sum(axis=1))
+        relative = whole.nonnegative and bool(whole.means.min() > 0)
         for rival in np.delete(np.arange(len(labels)), self.control):
-            pairs = sums[:, :, [self.control, rival]].swapaxes(0, 1)
-            metrics = {
-                name: replace(whole, sums=Sums(*pair))
-                for name, pair in zip(names, pairs, strict=True)
-            }
-            scale = "lift" if relative else "difference"
-            yield pool_segments(metrics, relative, self.level).assign(
-                arm=labels[rival], scale=scale
-            )
+            pair = Sums(*sums[:, :, [self.control, rival]])
+            rows = pool_segments(whole, pair, relative, self.level)
+            rows.insert(0, "segment", names)
+            yield rows.assign(arm=labels[rival], scale="lift" if relative else "difference")
 
     def _counts(self, metric: Metric) -> ArmCounts:
         users, labels = metric.sums.n, self.split.labels

@@ -93,7 +93,7 @@ class ArmCounts:
             what = "gap between the arms varies by period" if self.rows.is_paired else "rows vary"
             hint = " If they are days that the arms share, name them as periods for a sharper test."
             said.append(
-                f"The {what} more than chance allows, and this answer takes that into account: "
+                f"The {what} more than expected by chance, and this answer allows for that: "
                 f"{self.dispersion:g} trials count as one." + hint * (self.rows.period is None)
             )
         return said
