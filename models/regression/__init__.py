@@ -1,0 +1,1 @@
+"""Regression from a formula: the model, its default priors and its answers."""
