@@ -75,6 +75,9 @@ def typed_in(
 
     As in Python, one number of trials, one exposure or one standard error stands for every row.
     """
+    for name in ("na", "event", "sheet", "delimiter", "decimal", "encoding"):
+        if getattr(args, name, None) is not None:
+            raise InputError(Option(name), " is for reading a FILE.")
     columns: dict[str, Any] = {}
     for name in (*numbers, *labels):
         if (text := getattr(args, name)) is None:

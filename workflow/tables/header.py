@@ -47,7 +47,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
         row = rows[at]
         unnamed_index = len(row) > 1 and filled(row) == len(row) - 1 and not row[0].strip()
         wide = filled(row) > 0 and 2 * (filled(row) + unnamed_index) > widest
-        return matches(row, wanted), wide, wide and not row[0].startswith(("# ", "sep="))
+        return matches(row, wanted), wide, wide and not re.match(r"#( |$)|sep=", row[0])
 
     return max(range(len(rows)), key=rank)
 

@@ -14,8 +14,8 @@ EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 NUMBER = r"^[\s+−$€£¥₹-]*[0-9.,][0-9\s.,'’]*(?:[eE][+-]?[0-9]+)?[\s%$€£¥₹]*$"
 CODE = r"^ *0[0-9]|^[0-9]{16,}$|^[0-9]+\.[0-9]{1,2}\.[0-9]"  # 007, a serial number, 1.2.2024
 NOT_AT_RANDOM = (
-    "Hidden values are not missing at random: if the small ones were hidden, the rows that remain "
-    "give too high an answer."
+    "Values that were hidden for being small are not missing at random: without them, the answer "
+    "is too high."
 )
 ONLY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$"
 
@@ -52,26 +52,24 @@ class NumberStyle:
         """Why the first of some cells cannot be read, to follow "has <cell> on line 5"."""
         cell, bare = unread.head(1), _bare(unread.head(1))
         if self.decimal is None and bare.str.contains(EITHER_WAY)[0]:
-            whole, part = bare[0][:-4], bare[0][-3:]
+            whole, mark, part = bare[0][:-4], bare[0][-4], bare[0][-3:]
             return [
-                f", which can mean {whole}{part} or {float(f'{whole}.{part}')}. Say which mark "
-                "stands before the decimals, with ",
-                Option("decimal", "."),
-                " or ",
-                Option("decimal", ","),
-                ".",
+                f", which can mean {whole}{part} or {float(f'{whole}.{part}')}. Give ",
+                Option("decimal", "," if mark == "." else "."),
+                " for the first, or ",
+                Option("decimal", mark),
+                " for the second.",
             ]
         if bare.str.contains(_pattern(self.decimal or "."))[0]:
             if self.counts:
                 return [", but must hold counts (0, 1, 2...), which have no unit."]
             return [f", while the column begins with numbers in {self.unit or 'no unit'}."]
-        if mark := next(iter(decimal_evidence(cell)), None):
-            advice = f". If {mark!r} marks the decimals throughout the file, give "
-            return [advice, Option("decimal", mark), "."]
-        marks = unread.str.strip_chars().str.head(60).unique(maintain_order=True).head(6)
+        if marks := decimal_evidence(cell):
+            return [". Give ", Option("decimal", marks[0]), " if the whole file has that mark."]
+        texts = unread.str.strip_chars().str.head(60).unique(maintain_order=True).head(6)
         return [
             ", which is not a number. To leave out rows whose value is missing or hidden, give ",
-            Option("na", marks.to_list()),
+            Option("na", texts.to_list()),
             " with ",
             Option("missing", "drop"),
             f". {NOT_AT_RANDOM}",

@@ -215,8 +215,22 @@ def test_names_with_spaces_stay_whole_in_aligned_columns(read, path):
         "bed days": [12, 7],
     }
     assert list(read_table(path)) == ["ward name", "bed days"]
-    path.write_text("full name\nAnn Lee\nBo Ek\n")
-    assert list(read_table(path)) == ["full name"]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("full name\nAnn Lee\nBo Ek\n", ["full name"]),
+        ("ward name\nward 1\nward 2\n", ["ward name"]),
+        ("name\nward 1\nward 2\n", ["name"]),
+        ("x\n1 234\n2 345\n", ["x"]),
+        ("bed days\n1 234\n2 345\n", ["bed days"]),
+        ("# made today\n# by us\na b\n1 2\n3 4\n", ["a", "b"]),
+    ],
+)
+def test_spaces_part_columns_only_where_that_makes_a_table(path, content, names):
+    path.write_text(content)
+    assert list(read_table(path)) == names
 
 
 def test_a_blank_among_aligned_columns_is_refused(read):

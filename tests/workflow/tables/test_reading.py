@@ -108,7 +108,7 @@ def test_standard_input(monkeypatch, read_file):
         (CLEAN.replace("-0.25", "NaN"), "no value on line 3"),
         (CLEAN.replace("-0.25", "inf"), "line 3, but must be finite"),
         (CLEAN.replace("-0.25", "12%"), "begins with numbers in no unit"),
-        (CLEAN.replace("-0.25", '"0,25"'), 'give decimal=","'),
+        (CLEAN.replace("-0.25", '"0,25"'), 'Give decimal=","'),
         (CLEAN.replace("35", "3.5"), "line 3, but must hold counts"),
         (CLEAN + "zürich.,1,1\n", "'Zürich' on line 4 and 'zürich.' on line 5"),
         (CLEAN + "Average,412,414\n", "line 5 .* a total or an average"),

@@ -14,6 +14,7 @@ import polars as pl
 from veribayes.workflow.tables import header
 
 LONGEST_CELL = 1 << 24
+SPACED_NUMBER = r"[+-]?\d{1,3}( \d{3})*([.,]\d+)?"
 
 
 class Dialect(NamedTuple):
@@ -73,12 +74,22 @@ def find_layout(top: str, wanted: Collection[str], delimiter: str | None) -> Lay
     delimited = best(DELIMITED)
     if delimited.fit.tabular and delimited.fit.wanted_names == len(set(wanted)):
         return delimited
-    # Spaces also stand within names, so they part cells only where that plainly makes a table.
     aligned = best(ALIGNED)
-    has_numbers = any(header.is_numeric([cell]) for row in aligned.body for cell in row)
+    if not aligned.fit.tabular or aligned.fit[:3] <= delimited.fit[:3]:
+        return delimited
     names_more = aligned.fit.wanted_names > delimited.fit.wanted_names
-    is_table = aligned.fit.tabular and aligned.fit[:3] > delimited.fit[:3]
-    return aligned if is_table and (names_more or has_numbers) else delimited
+    return aligned if names_more or _is_plainly_a_table(aligned) else delimited
+
+
+def _is_plainly_a_table(layout: Layout) -> bool:
+    """Spaces also stand within the cells of a single column, as in "ward 1" and "1 234"."""
+    body = layout.body
+    if not any(header.is_numeric([cell]) for row in body for cell in row):
+        return False
+    if any(header.is_numeric([name]) for name in layout.names):
+        return False
+    is_one_number = all(re.fullmatch(SPACED_NUMBER, " ".join(row)) for row in body)
+    return len(layout.names) > 2 or (len({row[0] for row in body}) > 1 and not is_one_number)
 
 
 def _layout(top: str, dialect: Dialect, wanted: Collection[str]) -> Layout:
@@ -113,7 +124,7 @@ def _has_row_names(rows: list[list[str]], dialect: Dialect, quoted: bool) -> boo
     names, body = rows[0], [row for row in rows[1:] if header.filled(row)]
     if not body or any(len(row) != len(names) + 1 for row in body):
         return False
-    is_header = not any(header.is_numeric([cell]) for cell in names)
+    is_header = len(names) > 1 and not any(header.is_numeric([cell]) for cell in names)
     below_is_data = any(header.is_numeric([cell]) for cell in body[0][1:])
     return (
         (quoted or (is_header and below_is_data and dialect.delimiter != ","))
