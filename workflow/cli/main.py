@@ -4,6 +4,8 @@ Only the chosen command's module is imported, so that `--help` starts at once.
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -40,6 +42,9 @@ class CommandParser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    if argv is None:  # searching the libraries for garbage would take a third of a short run
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the locale's encoding
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
