@@ -209,6 +209,10 @@ class Model(ABC):
         """Why its rows are not the observations that LOO and predictive plots need, if so."""
         return None
 
+    def for_reference(self) -> object:
+        """What a reference is built from, where there is no exact posterior."""
+        return self.to_pymc()
+
     def to_pymc(self, *, standardised: bool = False) -> "pm.Model":
         """A fresh PyMC model of the joint form, to read, extend and give other data.
 

@@ -9,6 +9,7 @@ from .checking.retesting import retest as retest
 from .criticism.growing import consistency as consistency
 from .criticism.misspecification import criticise as criticise
 from .criticism.predictive import predictive_check as predictive_check
+from .reference.building import NoReferenceError as NoReferenceError
 from .reference.building import reference_for as reference_for
 from .reference.sources.function import LogDensity as LogDensity
 from .samplers.adapters import Run as Run

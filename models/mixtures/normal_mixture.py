@@ -37,8 +37,8 @@ class NormalMixture(Model):
     The default prior has the sample's mean, df = 3, and the scale of the sample's densest stretch.
     With `ordered=False` the components can swap, and the posterior has two modes
     however large the sample. The exact posterior is a sum of 2ⁿ terms, so it exists for up to 16
-    points; `validation.calibrate` tests the sampler beyond that. `exact().predictive()` is a new
-    observation.
+    points. Beyond that, a fit is checked against a reference by importance sampling.
+    `exact().predictive()` is a new observation.
 
     Examples
     --------
@@ -101,7 +101,7 @@ class NormalMixture(Model):
         if len(self.x) <= allocations.MAX_POINTS:
             return None
         return (
-            f"There is no exact reference for a mixture of more than {allocations.MAX_POINTS} "
+            f"There is no exact posterior for a mixture of more than {allocations.MAX_POINTS} "
             f"points, and x has {len(self.x):,}."
         )
 

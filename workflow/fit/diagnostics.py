@@ -1,5 +1,6 @@
 """ArviZ's convergence diagnostics, for what NUTS sampled."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,8 +38,8 @@ class Diagnostics(Result):
     def of(cls, draws: xr.DataTree, exact: Posterior | None) -> Self:
         from arviz_stats.base import array_stats
 
-        posterior, statistics = draws["posterior"], draws["sample_stats"]
-        table, values = leading_elements(draws, posterior.attrs["sampled_by_nuts"].split())
+        statistics = draws["sample_stats"]
+        table, values = leading_elements(draws, sampled_by_nuts(draws))
         single = values.shape[1] < 2
         table["r_hat"] = np.nan if single else array_stats.rhat(values)
         table["ess_bulk"] = array_stats.ess(values, method="bulk")
@@ -74,6 +75,11 @@ class Diagnostics(Result):
 
     def to_dict(self) -> dict[str, object]:
         return {"table": self.table, "divergences": self.divergences, "bfmi": self.bfmi}
+
+
+def sampled_by_nuts(draws: xr.DataTree) -> list[str]:
+    """The names of those variables. One with spaces in it is quoted in the attribute."""
+    return shlex.split(draws["posterior"].attrs["sampled_by_nuts"])
 
 
 def leading_elements(draws: xr.DataTree, names: list[str]) -> tuple[pd.DataFrame, Array]:

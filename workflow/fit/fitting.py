@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +15,11 @@ from veribayes.errors import InputError, ValidationWarning
 from veribayes.models.base import Model
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
 from veribayes.validation.checking.retesting import retest
+from veribayes.validation.reference.kinds import is_bambi, is_pymc
 from veribayes.workflow.fit import printout
 from veribayes.workflow.fit.densities import DensityComparison, compare_densities
 from veribayes.workflow.fit.diagnostics import Diagnostics
+from veribayes.workflow.fit.own_model import OwnModel
 from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.fit.sampling import Sampling
 
@@ -25,20 +28,24 @@ LONG = 100  # elements of a vector
 CAREFUL = 0.95  # NUTS' target acceptance rate in a retest
 
 
-def fit(model: Model, *, seed: int | None = None, draws: int = 1000, **options: Any) -> Fit:
+def fit(model: object, *, seed: int | None = None, draws: int = 1000, **options: Any) -> Fit:
     """Sample a model with NUTS, run ArviZ's diagnostics, and check against the exact posterior.
 
     If the verdict is not pass, sampling is repeated, up to twice, with smaller steps and four times
     the draws. A right fit then fails at most once in 1,000. A final verdict other than pass warns.
     The exact posterior is tested in its turn, against the density of the row-level PyMC model.
-    Data with no exact posterior are sampled once, and their verdict is inconclusive.
+    A model with no exact posterior is checked against a reference from `validation.reference_for`.
+    If none can be certified, it is sampled once, and the verdict is inconclusive.
 
     Parameters
     ----------
+    model
+        One of `veribayes.models`, or your own PyMC or Bambi model.
     seed
         Without one, a fresh one is chosen and recorded.
     draws, **options
-        As for `model.sample`.
+        As for `model.sample`. A model of your own takes `chains`, `tune` and `target_accept`.
+        `seconds` and `executor` are for building a reference.
 
     Examples
     --------
@@ -52,12 +59,25 @@ def fit(model: Model, *, seed: int | None = None, draws: int = 1000, **options: 
     return result
 
 
-def quiet_fit(model: Model, *, seed: int | None, draws: int = 1000, **options: Any) -> Fit:
+def quiet_fit(
+    model: object,
+    *,
+    seed: int | None,
+    draws: int = 1000,
+    seconds: float = 60.0,
+    executor: Executor | None = None,
+    **options: Any,
+) -> Fit:
     """`fit`, without the warning."""
     if isinstance(model, type) and issubclass(model, Model):
         raise InputError(f"Give the model its data first: fit(models.{model.__name__}(...)).")
+    if is_pymc(model) or is_bambi(model):
+        model = OwnModel.of(model)
     if not isinstance(model, Model):
-        raise InputError(f"fit takes a model from veribayes.models, not a {type(model).__name__}.")
+        raise InputError(
+            "fit takes a model from veribayes.models, a PyMC model or a Bambi model, not a "
+            f"{type(model).__name__}."
+        )
     valid = inspect.signature(model.sample).parameters
     if unknown := [name for name in options if name not in valid]:
         raise InputError(f"fit has no option {unknown[0]!r}. Its options are {', '.join(valid)}.")
@@ -69,9 +89,18 @@ def quiet_fit(model: Model, *, seed: int | None, draws: int = 1000, **options: A
         return model.sample(count, seed=rng, **retested | options)
 
     if model.without_exact:
-        drawn = sample(draws)
-        report = Report.without_reference(drawn, model.without_exact)
-        return Fit(model, Sampling(drawn, report, Diagnostics.of(drawn, None), seed))
+        outcome = retest(
+            sample,
+            model.for_reference(),
+            draws=draws,
+            false_alarm=FALSE_ALARM,
+            seconds=inputs.positive("seconds", seconds),
+            executor=executor,
+        )
+        sampling = Sampling(
+            outcome.draws, outcome.report, Diagnostics.of(outcome.draws, None), seed
+        )
+        return Fit(model, sampling, reference=outcome.report.reference)
     exact = model.exact()
     checked = _worth_checking(exact) if options.get("form") != "joint" else None
     outcome = retest(sample, exact, draws=draws, false_alarm=FALSE_ALARM, variables=checked)

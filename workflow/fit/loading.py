@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from veribayes.workflow.fit.kept_reference import reference_in
 from veribayes.workflow.fit.record import model_in, sampling_in
 from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.saving import netcdf
@@ -22,6 +23,8 @@ def load(path: str | Path) -> Fit:
     """
     with netcdf.reading(path) as (record, draws):
         model, sampling = model_in(record), None
+        reference = reference_in(record["reference"]) if "reference" in record else None
         if "validation" in record:
-            sampling = sampling_in(record, draws, None if model.without_exact else model.exact())
-    return Fit(model, sampling, made_with=record["versions"])
+            exact = reference if model.without_exact else model.exact()
+            sampling = sampling_in(record, draws, exact)
+    return Fit(model, sampling, reference=reference, made_with=record["versions"])

@@ -17,6 +17,7 @@ from veribayes.analytic.posterior import Posterior
 from veribayes.display import figures
 from veribayes.errors import InputError
 from veribayes.models.base import Model
+from veribayes.workflow.fit.diagnostics import sampled_by_nuts
 
 if TYPE_CHECKING:
     from veribayes.workflow.fit.result import Fit
@@ -126,7 +127,7 @@ def _arviz(draws: xr.DataTree, kind: str, variable: str | None) -> Figure:
     from matplotlib import pyplot
 
     posterior = draws["posterior"].to_dataset()
-    names = [variable] if variable else posterior.attrs["sampled_by_nuts"].split()
+    names = [variable] if variable else sampled_by_nuts(draws)
     shown = posterior[names]
     for dim in set(shown.dims) - {"chain", "draw"}:
         shown = shown.isel({dim: slice(4)})

@@ -30,7 +30,8 @@ def blocks(fit: "Fit") -> list[Block]:
     closing = [verdict(fit, sampling)] if sampling else []
     if fit.exact is None:  # the numbers rest on draws that nothing has checked
         doubts, closing = [*doubts, *closing], []
-    answer = fit.model.answer(headline.estimates) if headline.source else ""
+    is_baseless = fit.exact is None and sampling and sampling.diagnostics.concerns
+    answer = fit.model.answer(headline.estimates) if headline.source and not is_baseless else ""
     return [
         *filter(None, [answer]),
         *doubts,

@@ -15,13 +15,20 @@ from veribayes.validation.checking.check import check
 from veribayes.validation.checking.report import Report, Verdict
 from veribayes.workflow.fit.densities import DensityComparison
 from veribayes.workflow.fit.diagnostics import Diagnostics
+from veribayes.workflow.fit.kept_reference import reference_record
+from veribayes.workflow.fit.own_model import OwnModel
 from veribayes.workflow.fit.sampling import Sampling
 from veribayes.workflow.saving.migrations import Record
 
 
-def record_of(model: Model, sampling: Sampling | None, made_with: dict[str, str] | None) -> Record:
+def record_of(
+    model: Model,
+    sampling: Sampling | None,
+    reference: Posterior | None,
+    made_with: dict[str, str] | None,
+) -> Record:
     name = kebab_case(type(model).__name__)
-    if REGISTRY.get(name) is not type(model):
+    if _classes().get(name) is not type(model):
         raise InputError(f"Only models of veribayes can be saved, not {type(model).__name__}.")
     record = {
         "model": name,
@@ -37,11 +44,12 @@ def record_of(model: Model, sampling: Sampling | None, made_with: dict[str, str]
         "validation": sampling.validation.to_dict(),
         "diagnostics": sampling.diagnostics.to_dict(),
         "densities": sampling.densities,
+        **({"reference": reference_record(reference)} if reference else {}),
     }
 
 
 def model_in(record: Record) -> Model:
-    model = REGISTRY[record["model"]](**record["arguments"])
+    model = _classes()[record["model"]](**record["arguments"])
     return model.with_source(record["column_names"], record["dropped"])
 
 
@@ -59,6 +67,10 @@ def sampling_in(record: Record, stored: xr.DataTree, exact: Posterior | None) ->
         report = replace(report, matched=again.matched)
     densities = DensityComparison(*record["densities"]) if record["densities"] else None
     return Sampling(draws, report, Diagnostics(**record["diagnostics"]), record["seed"], densities)
+
+
+def _classes() -> dict[str, type[Model]]:
+    return {**REGISTRY, kebab_case(OwnModel.__name__): OwnModel}
 
 
 def _report(stored: Record) -> Report:

@@ -145,7 +145,8 @@ class Fit(Result):
 
     def save(self, path: str | Path) -> None:
         """Write a netCDF file that ArviZ opens, and that `veribayes.load` restores whole."""
-        netcdf.write(path, record_of(self.model, self.sampling, self.made_with), self.draws)
+        record = record_of(self.model, self.sampling, self.reference, self.made_with)
+        netcdf.write(path, record, self.draws)
 
     @property
     def title(self) -> str:
@@ -177,7 +178,8 @@ class Fit(Result):
             **({"sandwich": self.headline.estimates} if self.headline.source == "sandwich" else {}),
             "summary": self.summary(),
             "log_evidence": exact.log_evidence if exact else None,
-            "quadrature_error": exact.error if exact else None,
+            "quadrature_error": exact.error if exact and exact.is_exact else None,
+            **({"reference": exact.provenance} if exact and not exact.is_exact else {}),
             **self.findings,
             **(self.sampling.to_dict() if self.sampling else {}),
         }

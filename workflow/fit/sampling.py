@@ -9,7 +9,7 @@ import xarray as xr
 from veribayes import inputs
 from veribayes.validation.checking.report import Report
 from veribayes.workflow.fit.densities import DensityComparison
-from veribayes.workflow.fit.diagnostics import Diagnostics, leading_elements
+from veribayes.workflow.fit.diagnostics import Diagnostics, leading_elements, sampled_by_nuts
 
 STATISTICS = ["mean", "sd", "lower", "median", "upper"]
 
@@ -33,7 +33,7 @@ class Sampling:
     @property
     def by_nuts(self) -> list[str]:
         """The variables that NUTS sampled."""
-        return str(self.draws["posterior"].attrs["sampled_by_nuts"]).split()
+        return sampled_by_nuts(self.draws)
 
     @property
     def conditional(self) -> list[str]:

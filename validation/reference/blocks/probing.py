@@ -32,7 +32,7 @@ def blocks_to_try(
     n, with_gradient = problem.dimension, problem.with_gradient
     inners: dict[type[Block], Array] = {}
     if with_gradient is not None:
-        pattern = _pattern(with_gradient, bases, rng, budget)
+        pattern = dependence_pattern(with_gradient, bases, rng, budget)
         degrees = np.diff(pattern.indptr)
         groups = problem.groups or _by_degree(degrees)
         groups = sorted(groups, key=lambda group: (-len(group), degrees[group].mean()))
@@ -108,7 +108,7 @@ def _is_affine(
     return True
 
 
-def _pattern(
+def dependence_pattern(
     with_gradient: RowFunction, bases: Array, rng: np.random.Generator, budget: Budget
 ) -> sparse.csr_array:
     """Which coordinates depend on which, from about √n gradients, by group testing.
