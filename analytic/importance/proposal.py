@@ -9,7 +9,8 @@ from scipy import special
 from veribayes.arrays import Array
 
 # Each component is a blend of three t distributions: a close fit, and two that guard its tails.
-TAIL_SHARES = np.array([13, 2, 1]) / 16
+# A fourth part has a Cauchy distribution along each axis, for a heavy tail in one variable alone.
+TAIL_SHARES = np.array([26, 4, 1, 1]) / 32
 TAIL_DFS = np.array([16.0, 4.0, 1.0])
 TAIL_WIDTHS = np.array([1.0, 1.3, 1.5])
 LEAST_SHARE = 0.01
@@ -32,15 +33,18 @@ class Proposal:
         uniforms = uniforms.clip(1e-12, 1 - 1e-12)
         edges = np.outer(self.shares, TAIL_SHARES).cumsum()[:-1]
         component, tail = np.divmod(edges.searchsorted(uniforms[:, 0]), len(TAIL_SHARES))
+        is_axial, tail = tail == len(TAIL_DFS), tail % len(TAIL_DFS)
         half_df = TAIL_DFS[tail] / 2
         radius = TAIL_WIDTHS[tail] * np.sqrt(half_df / special.gammaincinv(half_df, uniforms[:, 1]))
         points = special.ndtri(uniforms[:, 2:]) * radius[:, None]
         for k, (centre, root) in enumerate(zip(self.centres, self.roots, strict=True)):
             points[component == k] = centre + points[component == k] @ root.T
+        cauchy, owner = np.tan(np.pi * (uniforms[is_axial, 2:] - 0.5)), component[is_axial]
+        points[is_axial] = self.centres[owner] + self._axial_scales[owner] * cauchy
         return np.asarray(points)
 
     def logpdf(self, points: Array) -> Array:
-        return np.asarray(np.logaddexp.reduce(self._log_parts(self.squared_distances(points))))
+        return np.asarray(np.logaddexp.reduce(self._log_parts(points)))
 
     def squared_distances(self, points: Array) -> Array:
         """Mahalanobis distances, shaped (component, point)."""
@@ -58,7 +62,7 @@ class Proposal:
     def refitted(self, points: Array, weights: Array) -> "Proposal":
         """One EM step towards weighted points. A component that few points inform moves little."""
         distances = self.squared_distances(points)
-        memberships = special.softmax(self._log_parts(distances), axis=0) * weights
+        memberships = special.softmax(self._log_parts(points), axis=0) * weights
         # As in fitting a t, far points count for less: the moments need not exist.
         df = 2 * TAIL_DFS[0]
         pulls = memberships * (df + self.dimension) / (df + distances)
@@ -81,8 +85,7 @@ class Proposal:
     def split(self, points: Array, weights: Array) -> "Proposal":
         """With one more component, towards the weighted points that this mixture serves worst."""
         pull = weights**2 / (weights**2).sum()
-        parts = self._log_parts(self.squared_distances(points))
-        memberships = special.softmax(parts, axis=0) * pull
+        memberships = special.softmax(self._log_parts(points), axis=0) * pull
         k = memberships.sum(axis=1).argmax()
         centre = points[memberships[k].argmax()]
         added = Proposal(np.ones(1), ((centre + self.centres[k]) / 2)[None], self.roots[[k]])
@@ -92,16 +95,24 @@ class Proposal:
     def _inverse_roots(self) -> Array:
         return np.linalg.inv(self.roots)
 
-    def _log_parts(self, distances: Array) -> Array:
+    @cached_property
+    def _axial_scales(self) -> Array:
+        return np.linalg.norm(self.roots, axis=2) / 2
+
+    def _log_parts(self, points: Array) -> Array:
         """Each component's share times its density."""
+        distances = self.squared_distances(points)
         d, density = self.dimension, np.full(distances.shape, -np.inf)
-        for share, df, width in zip(TAIL_SHARES, TAIL_DFS, TAIL_WIDTHS, strict=True):
+        for share, df, width in zip(TAIL_SHARES[:-1], TAIL_DFS, TAIL_WIDTHS, strict=True):
             norm = special.gammaln((df + d) / 2) - special.gammaln(df / 2)
             norm += np.log(share) - d / 2 * np.log(np.pi * df * width**2)
             kernel = -(df + d) / 2 * np.log1p(distances / (df * width**2))
             density = np.logaddexp(density, norm + kernel)
-        log_volumes = np.linalg.slogdet(self.roots).logabsdet
-        return np.asarray(density + (np.log(self.shares) - log_volumes)[:, None])
+        density -= np.linalg.slogdet(self.roots).logabsdet[:, None]
+        for k, (centre, scales) in enumerate(zip(self.centres, self._axial_scales, strict=True)):
+            axial = -np.log(np.pi * scales * (1 + ((points - centre) / scales) ** 2)).sum(axis=1)
+            density[k] = np.logaddexp(density[k], np.log(TAIL_SHARES[-1]) + axial)
+        return density + np.log(self.shares)[:, None]
 
 
 def effective_size(weights: Array) -> float:

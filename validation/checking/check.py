@@ -15,6 +15,7 @@ from veribayes.analytic.importance.target import NoReferenceError
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array, Seed
 from veribayes.errors import InputError
+from veribayes.models.base import Model
 from veribayes.validation.checking import findings
 from veribayes.validation.checking.battery import Battery, run_battery
 from veribayes.validation.checking.features import LOCATION, LOWER, TAIL, TAIL_SD, UPPER
@@ -103,6 +104,8 @@ def check(
     alpha, tolerance = inputs.fraction("alpha", alpha), inputs.positive("tolerance", tolerance)
     limit = None if max_elements is None else inputs.whole("max_elements", max_elements, 1)
     arrays = named_arrays(draws)
+    if isinstance(reference, Model) and reference.without_exact:
+        reference = reference.for_reference()
     try:
         if is_model(reference):
             from veribayes.validation.reference.building import reference_of  # loads numba

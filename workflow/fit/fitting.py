@@ -91,7 +91,7 @@ def quiet_fit(
     if model.without_exact:
         outcome = retest(
             sample,
-            model.for_reference(),
+            model,
             draws=draws,
             false_alarm=FALSE_ALARM,
             seconds=inputs.positive("seconds", seconds),

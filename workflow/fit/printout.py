@@ -102,7 +102,8 @@ def _main_table(fit: "Fit") -> Table:
             rows = pd.concat([rows.nlargest(ENDS, "median"), rows.nsmallest(ENDS, "median")[::-1]])
         parts.append(rows)
     rows = pd.concat(parts)
-    meanings = rows["variable"].map(model.glossary).mask(rows["variable"].duplicated()).fillna("")
+    meanings = rows["variable"].map(lambda name: model.glossary.get(name, ""))
+    meanings = meanings.mask(rows["variable"].duplicated(), "")
     columns = rows[["median", "lower", "upper"]]
     source = fit.exact.heading if fit.exact else "Estimates from the draws"
     if fit.headline.source != "posterior":

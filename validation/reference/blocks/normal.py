@@ -42,6 +42,7 @@ class GaussianBlock(Block):
     method: ClassVar[str] = "integrated out in closed form, as a Gaussian block"
     step: ClassVar[float] = 1.0  # of a difference, in `scales`
     most_precisions: ClassVar[int] = 1
+    worst_tolerance: ClassVar[float] = 1e-5  # one step reaches the mode, so it is always taken
 
     @property
     def gradients(self) -> int:
@@ -52,6 +53,7 @@ class GaussianBlock(Block):
         return 0.0
 
     def given(self, outer: Array, tolerance: float) -> Normals:
+        tolerance = min(tolerance, self.worst_tolerance)
         modes = np.tile(self.origin[self.inner], (len(outer), 1))
         heights, slopes = self.evaluate(outer, modes)
         factors = np.full((len(outer), len(self.layout.rows)), np.nan)
@@ -112,6 +114,7 @@ class LaplaceBlock(GaussianBlock):
     method = "drawn from Laplace's approximation and weighted"
     step = 1e-4
     most_precisions = 15
+    worst_tolerance = np.inf
 
     @property
     def gradients(self) -> int:

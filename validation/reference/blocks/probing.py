@@ -19,7 +19,7 @@ MOST_OUTER = 48  # dimensions that importance sampling is tried in
 MOST_PAIRS = 30_000_000  # of coordinates that may depend on each other
 LEAST_VECTOR = 4
 # What a block's cost and inexactness count for, in outer dimensions.
-HANDICAPS = {GaussianBlock: 0, SeparableBlock: 3, LaplaceBlock: 8}
+HANDICAPS = {GaussianBlock: 1.5, SeparableBlock: 4, LaplaceBlock: 8}
 
 
 def blocks_to_try(
@@ -44,7 +44,7 @@ def blocks_to_try(
             SeparableBlock: _greedy(vectors, lambda at: pattern[at][:, at].nnz == len(at)),
             LaplaceBlock: _greedy(located, lambda at: True),
         }
-    costs: dict[type[Block] | None, int] = {None: n}
+    costs: dict[type[Block] | None, float] = {None: n}
     for kind, inner in inners.items():
         is_gaussian = kind is not GaussianBlock and np.isin(inner, inners[GaussianBlock]).all()
         if len(inner) and not is_gaussian:
