@@ -21,7 +21,7 @@ def curves(
     for name, curve in table.sort_index().items():
         axes.plot(curve.index, curve, label=figures.text(name))
     if marked is not None:
-        axes.plot(marked.index, marked, "o", color=figures.INK)
+        axes.plot(marked.index, marked, "o", color=figures.INK, clip_on=False)
     axes.set(xlabel=table.index.name, xscale="log" if log else "linear")
     axes.set(ylabel=ylabel, ylim=(0, top))
     if len(table.columns) > 1:
