@@ -9,7 +9,7 @@ from veribayes.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class SufficientStatistics:
     """The size, mean and sum of squared deviations of each cell. An empty cell is all zeros."""
 
     n: Array

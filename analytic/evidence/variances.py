@@ -4,7 +4,7 @@ import math
 
 from scipy import special
 
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 
 TOLERATED_WIDTH = 1.1  # of a 95% interval, as a ratio
@@ -12,7 +12,7 @@ TOLERATED_SPREAD = 1.2  # of the standard deviations, as a ratio
 LEVEL = 0.05  # of the F test
 
 
-def sample_variances(samples: Samples) -> Array:
+def sample_variances(samples: SufficientStatistics) -> Array:
     """Each sample's variance. That of a constant one is a millionth of the other's, not zero."""
     variances: Array = samples.squares / (samples.n - 1)
     return variances.clip(1e-6 * variances.max())
@@ -24,14 +24,15 @@ def welch(squared_errors: Array, df: Array) -> tuple[Array, Array]:
     return total**0.5, 1 / ((squared_errors / total) ** 2 / df).sum(axis=0)
 
 
-def variances_differ(samples: Samples) -> bool:
+def variances_differ(samples: SufficientStatistics) -> bool:
     """Whether one variance for two samples would mislead about the difference of their means.
 
     It would if the spreads differ, and Welch's interval is a tenth wider than the pooled one. A
     narrower one may be luck, so that takes an F test as well.
 
     >>> import numpy as np
-    >>> variances_differ(Samples(np.array([4, 4]), np.zeros(2), 3 * np.array([2.2, 0.2]) ** 2))
+    >>> squares = 3 * np.array([2.2, 0.2]) ** 2
+    >>> variances_differ(SufficientStatistics(np.array([4, 4]), np.zeros(2), squares))
     True
     """
     n = samples.n

@@ -11,7 +11,7 @@ from veribayes.analytic import distributions
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.normal import conjugate
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.models.arguments import (
     OptionalNumbers,
@@ -51,7 +51,7 @@ class OneSample(NormalRows):
     def _reduced(self) -> Form:
         return self._form(self.sample_statistics.mean, self.sample_statistics)
 
-    def _form(self, y: Array, summary: Samples | None) -> Form:
+    def _form(self, y: Array, summary: SufficientStatistics | None) -> Form:
         build, place = self._builds
         geometry = Form(place, {"sample": self.sample_statistics, **self.options()})
         arguments = {"summary": summary, **self.options()}

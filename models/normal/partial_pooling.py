@@ -18,7 +18,7 @@ from veribayes.analytic.posteriors.normal.partial_pooling import (
     partial_pooling_posterior,
 )
 from veribayes.analytic.rankings.trial import LEVELS, TrialEffects, scopes_table, sites_table
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError
@@ -217,7 +217,7 @@ class PartialPooling(NormalRows, Hierarchical):
             np.where(self.treated, site, sites + (0 if shared else site)), 2 * sites
         )
         treated, control = (
-            Samples(cells.n[part], cells.mean[part], cells.squares[part])
+            SufficientStatistics(cells.n[part], cells.mean[part], cells.squares[part])
             for part in (slice(sites), slice(sites, sites + 1 if shared else None))
         )
         return Trial(control, treated, shared, self.mean_prior, self.prior)

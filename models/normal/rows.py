@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from veribayes import inputs, priors
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option, Part
 from veribayes.models.arguments import (
@@ -76,20 +76,20 @@ class NormalRows(Model):
         return values
 
     @property
-    def _summary(self) -> Samples | None:
+    def _summary(self) -> SufficientStatistics | None:
         """Each row's sample, if the rows are summaries."""
         if self.n is None or self.sd is None:
             return None
-        return Samples(self.n, self._y, (self.n - 1) * self.sd**2)
+        return SufficientStatistics(self.n, self._y, (self.n - 1) * self.sd**2)
 
-    def _samples(self, cell: Array, cells: int) -> Samples:
+    def _samples(self, cell: Array, cells: int) -> SufficientStatistics:
         """The sufficient statistics of cells, given the cell of each row."""
         if summary := self._summary:
             return summary.merged(cell, cells)
-        return Samples.of(self._y, cell, cells)
+        return SufficientStatistics.of(self._y, cell, cells)
 
     @cached_property
-    def sample_statistics(self) -> Samples:
+    def sample_statistics(self) -> SufficientStatistics:
         """Of all the rows together."""
         return self._samples(np.zeros(len(self._y), dtype=int), 1)
 

@@ -12,7 +12,7 @@ from veribayes.analytic.evidence.variances import variances_differ
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.normal.conjugate import ARMS, treatment_effect_posterior
 from veribayes.analytic.posteriors.normal.two_variances import two_variances_posterior
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option
 from veribayes.models.arguments import (
@@ -130,7 +130,7 @@ class TreatmentEffect(NormalRows):
         return {"delta": "The treatment's effect" + self.named("outcome", " on {}")}
 
     @cached_property
-    def arms(self) -> Samples:
+    def arms(self) -> SufficientStatistics:
         """The sufficient statistics of the control and the treated arm."""
         return self._samples(self.treated.astype(int), 2)
 
@@ -151,7 +151,7 @@ class TreatmentEffect(NormalRows):
     def _reduced(self) -> Form:
         return self._form(self.arms.mean, np.array([False, True]), self.arms)
 
-    def _form(self, y: Array, treated: Array, summary: Samples | None) -> Form:
+    def _form(self, y: Array, treated: Array, summary: SufficientStatistics | None) -> Form:
         data = {"y": y, "treated": treated.astype(float)}
         if self.variances == "separate":
             placed = Form(geometry.two_variances, {"arms": self.arms, "prior": self.prior})

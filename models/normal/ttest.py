@@ -20,7 +20,7 @@ from veribayes.analytic.posteriors.normal.ttest import TStatistic, ttest_posteri
 from veribayes.analytic.sequential.monitoring import Monitoring
 from veribayes.analytic.sequential.monitors import monitor_means
 from veribayes.analytic.sequential.stopping import StoppingRule, checked_rule
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError, Option
@@ -261,12 +261,12 @@ class TTest(NormalRows):
         return names if len(set(names)) == len(names) else arguments
 
     @cached_property
-    def _sample_sums(self) -> Samples:
+    def _sample_sums(self) -> SufficientStatistics:
         if summary := self._summary:
             return summary
         samples = self._series
         cell = np.repeat(np.arange(len(samples)), list(map(len, samples)))
-        return Samples.of(np.concatenate(samples), cell, len(samples))
+        return SufficientStatistics.of(np.concatenate(samples), cell, len(samples))
 
     def _by_row(self, by_sample: Array) -> Array:
         return np.repeat(by_sample, self.statistic.samples.n.astype(int))
@@ -284,7 +284,7 @@ class TTest(NormalRows):
         samples = self.statistic.samples
         return self._form(samples.mean, samples, None)
 
-    def _form(self, y: Array, summary: Samples | None, pairs: Array | None) -> Form:
+    def _form(self, y: Array, summary: SufficientStatistics | None, pairs: Array | None) -> Form:
         data = self.statistic
         weights, relative_sd = data.gap_shares, data.relative_sds
         if summary is None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.errors import InputError
 from veribayes.models.base import MAX_GROUPS
 
@@ -113,7 +113,9 @@ class Reduction:
             cell = stacked.join(numbered, keys, nulls_equal=True, maintain_order="left")["_cell"]
             columns = (stacked[name].to_numpy() for name in (ROWS, self.averaged, SQUARES))
             with np.errstate(invalid="ignore"):  # in the cells of faulty rows
-                whole = Samples(*columns).merged(cell.to_numpy().astype(int), len(cells))
+                whole = SufficientStatistics(*columns).merged(
+                    cell.to_numpy().astype(int), len(cells)
+                )
             cells = cells.with_columns(
                 pl.Series(self.averaged, whole.mean), pl.Series(SQUARES, whole.squares)
             )

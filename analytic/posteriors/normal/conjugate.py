@@ -19,7 +19,7 @@ from veribayes.analytic.numerics.links import above
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.quadrature.density import integrate
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 
 type Conjugate = priors.Power | priors.NormalInverseChi2
@@ -60,7 +60,7 @@ def variance_prior(prior: Conjugate | priors.InverseChi2) -> tuple[float, float]
     return prior.df, prior.df * prior.scale**2
 
 
-def regress(design: Array, cells: Samples, prior: Conjugate) -> ConjugateFit:
+def regress(design: Array, cells: SufficientStatistics, prior: Conjugate) -> ConjugateFit:
     """Regress cell means on a design whose first column is the intercept."""
     size, count = design.shape[1], cells.n.sum()
     origin = np.eye(size)[0] * cells.mean[cells.n.argmax()]
@@ -82,7 +82,7 @@ def regress(design: Array, cells: Samples, prior: Conjugate) -> ConjugateFit:
     return ConjugateFit(new_mean + origin, new_precision, df + count, new_squares, log_evidence)
 
 
-def normal_posterior(sample: Samples, prior: Conjugate) -> Posterior:
+def normal_posterior(sample: SufficientStatistics, prior: Conjugate) -> Posterior:
     """The mean and variance of one sample."""
     fit = regress(np.ones((1, 1)), sample, prior)
     variables = {
@@ -96,7 +96,7 @@ def normal_posterior(sample: Samples, prior: Conjugate) -> Posterior:
     return fit.posterior(variables, Marginal("x", fit.combination(np.ones(1), noise=1)))
 
 
-def treatment_effect_posterior(arms: Samples, prior: Conjugate) -> Posterior:
+def treatment_effect_posterior(arms: SufficientStatistics, prior: Conjugate) -> Posterior:
     """The control mean, the effect and the noise, from the control and the treated sample."""
     design = np.array([[1.0, 0.0], [1.0, 1.0]])
     fit = regress(design, arms, prior)
@@ -121,7 +121,7 @@ def treatment_effect_posterior(arms: Samples, prior: Conjugate) -> Posterior:
 
 
 def normal_variance_posterior(
-    sample: Samples, mu: float, prior: priors.Power | priors.InverseChi2
+    sample: SufficientStatistics, mu: float, prior: priors.Power | priors.InverseChi2
 ) -> Posterior:
     """The variance of a sample whose mean is known."""
     df, squares = variance_prior(prior)
@@ -146,7 +146,10 @@ def mean_and_variance(prior: priors.Flat | priors.Normal | priors.Fixed) -> tupl
 
 
 def normal_mean_posterior(
-    sample: Samples, sigma: float, prior: priors.Flat | priors.Normal, lower: float | None
+    sample: SufficientStatistics,
+    sigma: float,
+    prior: priors.Flat | priors.Normal,
+    lower: float | None,
 ) -> Posterior:
     """The mean of a sample whose standard deviation is known, perhaps bounded below."""
     count, variance = sample.n[0], sigma**2 / sample.n[0]

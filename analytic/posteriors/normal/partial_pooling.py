@@ -30,7 +30,7 @@ from veribayes.analytic.posteriors.normal.hierarchy import (
 from veribayes.analytic.quadrature.averaging import Conditional, Softplus, average, inner_marginal
 from veribayes.analytic.quadrature.density import integrate
 from veribayes.analytic.quadrature.joint import Axis, JointDensity
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 
 
@@ -38,20 +38,20 @@ from veribayes.arrays import Array
 class Trial:
     """Each site's two arms. With a shared baseline, `control` is one cell for all the sites."""
 
-    control: Samples
-    treated: Samples
+    control: SufficientStatistics
+    treated: SufficientStatistics
     shared: bool
     mean_prior: MeanPrior
     prior: Conjugate  # of the baselines and σ²
 
     @cached_property
-    def baselines(self) -> Samples:
+    def baselines(self) -> SufficientStatistics:
         """The controls, each cell with the observations that a proper prior stands for."""
         if isinstance(self.prior, priors.Power):
             return self.control
         n, gap = self.control.n + self.prior.n, self.prior.mean - self.control.mean
         conflict = self.control.n * self.prior.n / n * gap**2
-        return Samples(
+        return SufficientStatistics(
             n, self.prior.mean - self.control.n / n * gap, self.control.squares + conflict
         )
 

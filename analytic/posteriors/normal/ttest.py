@@ -25,7 +25,7 @@ from veribayes.analytic.numerics.links import LOG, Link
 from veribayes.analytic.numerics.unimodal import bracket
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.quadrature.density import Density, integrate, refine
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 
 
@@ -37,7 +37,7 @@ class TStatistic:
     taken as observed, and the degrees of freedom are cut to pay for that.
     """
 
-    samples: Samples
+    samples: SufficientStatistics
     mu: float
     sigma: float | None
     separate: bool = False

@@ -7,10 +7,10 @@ from veribayes.analytic.distributions.independent import Difference
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.posteriors.normal.conjugate import ARMS
-from veribayes.analytic.sufficient import Samples
+from veribayes.analytic.sufficient import SufficientStatistics
 
 
-def two_variances_posterior(arms: Samples) -> Posterior:
+def two_variances_posterior(arms: SufficientStatistics) -> Posterior:
     """The control mean, the effect and each arm's noise, under the reference prior of each arm."""
     n, means, df = arms.n, arms.mean, arms.n - 1
     errors = np.sqrt(arms.squares / df / n)
