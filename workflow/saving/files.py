@@ -12,6 +12,7 @@ from veribayes.errors import InputError
 
 SEAL = b"\nveribayes crc32 "
 SEAL_SIZE = len(SEAL) + 8
+BLOCK = 1 << 20
 HEAP = re.compile(b"GCOL\x01\0\0\0")
 HEADER = 16  # bytes before a global heap's objects, and before each object's data
 
@@ -46,10 +47,7 @@ class Output(io.FileIO):
     def seal(self) -> None:
         """End the file with a checksum of all before it, which other readers ignore."""
         self.check()
-        with mmap.mmap(self.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            checksum = zlib.crc32(content)
-        self.seek(0, os.SEEK_END)
-        self.write(SEAL + b"%08x" % checksum)
+        self.write(SEAL + _checksum(self, self.seek(0, os.SEEK_END)))
         self.check()
 
 
@@ -76,14 +74,22 @@ class Input(io.FileIO):
         with mmap.mmap(self.fileno(), 0, access=mmap.ACCESS_READ) as content:
             if content[-SEAL_SIZE:-8] != SEAL:  # of format 1, or changed by another program
                 _verify_heaps(content)
-                return
-            with memoryview(content) as view:
-                if b"%08x" % zlib.crc32(view[:-SEAL_SIZE]) != content[-8:]:
-                    raise ValueError("its checksum is wrong")
+            elif content[-8:] != _checksum(self, len(content) - SEAL_SIZE):
+                raise ValueError("its checksum is wrong")
+        self.seek(0)
 
     def _current_version(self) -> tuple[int, int]:
         status = os.fstat(self.fileno())
         return status.st_size, status.st_mtime_ns
+
+
+def _checksum(file: io.FileIO, size: int) -> bytes:
+    """The CRC-32 of a file's first `size` bytes, which leaves the file at their end."""
+    file.seek(0)
+    checksum = 0
+    while block := file.read(min(BLOCK, size - file.tell())):
+        checksum = zlib.crc32(block, checksum)
+    return b"%08x" % checksum
 
 
 def _verify_heaps(content: mmap.mmap) -> None:

@@ -156,3 +156,8 @@ def test_a_forked_child_is_told_why_it_cannot_read():
         child = pool.apply_async(read_table, [CASES / "rank-gaps.csv"])
         with pytest.raises(InputError, match="spawn"):
             child.get(timeout=30)
+
+
+def test_the_old_excel_format():
+    found = read_table(CASES / "merged.xls", labels="dose").to_dict("list")
+    assert found == {"x": [1, 2, 3], "dose": ["10", "10", "20"], "n": [5, 6, 7]}

@@ -88,6 +88,8 @@ def test_a_total_by_name_or_by_numbers_alone_is_asked_about(read, kinds, rows):
         (COUNTS, "a,0,10\nb,0,10\nc,1,20"),
         (SCORES, PUPILS + "Max,66.2"),
         (SCORES, "Total cholesterol,5.2\nSummer,1\nALL,3.3\nSD,4"),
+        (COUNTS, "Ash,3,100\nAll Saints,5,100\nElm,9,100\nFir,2,100"),
+        (SCORES, "a,0\nb,250.25\nc,0\nd,250.25"),
         (SCORES, "a,10\nb,20\nc,30"),
         (STUDIES, TRIALS + "Yew,0.18,0.25"),
     ],

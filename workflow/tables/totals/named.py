@@ -53,7 +53,7 @@ def judge_named(
             luck = min(luck, chance_of_pooling(values, first, data[data != first]) / 10)
             plausible = True
         elif sums.is_count.any():  # some of its parts may be hidden, or not listed
-            plausible = adds_up[first] or (own >= 0.98 * rest)[sums.is_count].all()
+            plausible = (own >= 0.98 * rest)[sums.is_count].all()
         else:
             plausible = last and first == len(values) - 1
         suspect[first] |= luck <= 0.5 or (plausible and others > 1)

@@ -1,11 +1,13 @@
 """Finding totals by their numbers alone, once the end of a table is in sight."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from veribayes.arrays import Array
+from veribayes.inputs import MAX_MAGNITUDE
 from veribayes.workflow.tables.totals.pooled import chance_of_pooling, has_studies
 from veribayes.workflow.tables.totals.sums import PROVEN, SUSPECT, Earlier, Sums
 
@@ -20,10 +22,13 @@ def find_unnamed(
 ) -> Found | None:
     """Among these `rows` of the last batch. `odd_end` says that the last is unlike the others."""
     numbers = sums.numbers[rows]
-    if not len(rows) or earlier.rows + np.count_nonzero(numbers.any(axis=1)) < 3:
+    if not len(rows) or earlier.rows + len(rows) < 3:
         return None
     allowance = 20 if odd_end and rows[-1] == len(values) - 1 else 1
-    chances = sums.chance(numbers, earlier.sums + numbers.sum(axis=0) - numbers)
+    # In a column of zeros, two equal numbers prove nothing.
+    sparse = earlier.rows + np.count_nonzero(numbers, axis=0) < 3
+    telling = replace(sums, unit=np.where(sparse, MAX_MAGNITUDE, sums.unit))
+    chances = telling.chance(numbers, earlier.sums + numbers.sum(axis=0) - numbers)
     chances[-1] /= allowance if chances[-1] < 1 else 1
     chances[1:-1] *= 10  # a total seldom stands between its parts
     chances *= 5 if earlier.rows + len(rows) == 3 else 1  # or sums up only two
