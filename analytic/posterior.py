@@ -95,8 +95,8 @@ class Posterior(Result):
         In an order in which each depends on earlier ones alone.
     predict
         Makes the posterior predictive distribution.
-    evidence
-        Computes the log evidence. None where the prior is improper.
+    compute_log_evidence
+        Of the marginal likelihood. None where the prior is improper.
     conjugate
         This posterior as a prior, where it is of the prior's family. A model's `prior` argument
         takes the posterior itself, so that one batch of data follows on another.
@@ -115,7 +115,7 @@ class Posterior(Result):
 
     variables: Mapping[str, Variable]
     predict: Callable[..., Marginal] | None = None
-    evidence: Callable[[], float] | None = None
+    compute_log_evidence: Callable[[], float] | None = None
     conjugate: Prior | None = None
     remake: Callable[[], "Posterior"] | None = None
     _: KW_ONLY
@@ -142,7 +142,7 @@ class Posterior(Result):
     @property
     def log_evidence(self) -> float | None:
         """The log marginal likelihood of the data, or None where the prior is improper."""
-        return None if self.evidence is None else float(self.evidence())
+        return None if self.compute_log_evidence is None else float(self.compute_log_evidence())
 
     @property
     def error(self) -> float:

@@ -294,7 +294,7 @@ class Model(ABC):
 
     def sample_prior(self, draws: int = 1000, seed: Seed = None) -> xr.DataTree:
         """The groups "prior" and "prior_predictive", drawn by PyMC. Every prior must be proper."""
-        if self._exact.evidence is None:
+        if self._exact.compute_log_evidence is None:
             raise InputError("Draws from the prior need a proper prior on every variable.")
         from veribayes.models.sampling.groups import from_prior
 

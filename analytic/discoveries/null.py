@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from veribayes.analytic.numerics.panels import panels
 from veribayes.arrays import Array
 
 LEAST_TESTS = 200  # below this, a density or a null cannot be estimated to any purpose
@@ -112,7 +113,7 @@ def empirical_null(z: Array, signed: bool, tests: int | None = None) -> Empirica
     return EmpiricalNull(float(mean), float(sd), float(pi0), float(p_value))
 
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
+_NODES, _WEIGHTS = panels(np.array([-1.0, 1.0]), 48)
 _POWERS = np.stack([_NODES, _NODES**2])
 
 

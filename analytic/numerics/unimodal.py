@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from veribayes.analytic.numerics.panels import legendre, panels  # noqa: F401
+from veribayes.analytic.numerics.panels import panels
 from veribayes.arrays import Array
 
 NEGLIGIBLE = 40.0  # this far below its peak, in logs, an integrand adds nothing to a double

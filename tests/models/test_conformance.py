@@ -156,7 +156,7 @@ def test_arguments_make_the_same_model_again(model):
 
 @every_case
 def test_prior_draws_cover_the_variables_where_the_prior_is_proper(model):
-    if model.exact().evidence is None:
+    if model.exact().compute_log_evidence is None:
         with pytest.raises(InputError, match="proper prior"):
             model.sample_prior()
     else:

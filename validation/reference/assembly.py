@@ -68,7 +68,7 @@ class Reference:
         evidence = partial(float, self.sample.log_evidence) if problem.has_evidence else None
         return Posterior(
             variables,
-            evidence=evidence,
+            compute_log_evidence=evidence,
             joints=tuple(joints),
             log_density=None,
             is_exact=False,

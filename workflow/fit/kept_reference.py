@@ -50,7 +50,7 @@ def reference_in(record: Record) -> Posterior:
     count, log_evidence = len(next(iter(draws.values()))), record["log_evidence"]
     return Posterior(
         variables,
-        evidence=None if log_evidence is None else partial(float, log_evidence),
+        compute_log_evidence=None if log_evidence is None else partial(float, log_evidence),
         joints=(WeightedPoints(draws, np.full(count, 1 / count)),),
         is_exact=False,
         method=record["method"],
