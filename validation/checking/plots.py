@@ -40,7 +40,8 @@ def plot_report(
             _density(left, special.ndtri(u), special.ndtr, f"normal score of {name}")
         else:
             _density(left, x, variable.marginal(element).cdf, name)
-        ecdf_difference(right, u[~np.isnan(u)], worst["ess"][row], len(columns))
+        ess = 1 / (1 / worst["ess"][row] + variable.scores.error[element] ** 2)
+        ecdf_difference(right, u[~np.isnan(u)], ess, len(columns))
         right.set_xlabel(f"true probability below {name}{given}")
     for axes in grid[0]:
         if axes.has_data():

@@ -147,7 +147,8 @@ class Report(Result):
             [*sorted(self.unchecked, key=lambda n: n not in self.lacking), *parts], 6
         )
         but = f", but without {omitted}" if self.passed and omitted else ""
-        return f"Check of the draws: {self.verdict}{but}"
+        alone = " for each marginal" if self.passed and self._marginals_only else ""
+        return f"Check of the draws: {self.verdict}{alone}{but}"
 
     @property
     def conclusion(self) -> str:
@@ -179,7 +180,7 @@ class Report(Result):
             for name, (count, total) in self.elements.items()
         ]
         parts = [f"Checked {in_a_row(names, 12)}, in {run}."]
-        if len(self.table) > 1 and not self.joint:
+        if self._marginals_only:
             parts.append("Each was checked on its own, not how they depend on each other.")
         if self.unchecked:
             parts.append(f"Not checked: {in_a_row(self.unchecked, 12)}.")
@@ -215,6 +216,10 @@ class Report(Result):
 
     def figures(self) -> Sequence["Figure"]:
         return [self.plot()] if self.matched else []
+
+    @property
+    def _marginals_only(self) -> bool:
+        return len(self.table) > 1 and not self.joint
 
     def _measurements(self) -> Table:
         whole = len(self.table) <= SHOWN_ROWS

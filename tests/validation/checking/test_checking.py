@@ -104,6 +104,7 @@ def test_dependence_is_tested_only_where_the_reference_states_it(chains):
     report = check(draws, marginals, alpha=STRICT)
     assert report
     assert "on its own" in report.scope
+    assert report.title.endswith("pass for each marginal")
     assert "x and y: their correlation is too high" in said(
         check(draws, marginals, independent=True)
     )
