@@ -160,17 +160,13 @@ def test_the_command_reads_a_file_in_any_order(users, tmp_path, capsys):
     pd.testing.assert_frame_equal(*(pd.DataFrame(each["segments"]) for each in found))
 
 
-def test_batches_add_up_to_the_whole():
-    rows = pl.DataFrame(
-        {"arm": list("abab"), "y": [1.0, 5, 2, 9], "x": [0.0, None, 3, 4], "line": range(4)}
-    )
-    measure = Measure("y", "x")
-    whole, parts = (
-        Cells.of(batches, ["arm"], [measure])
-        for batches in ([rows], [rows[:1], rows[1:1], rows[1:]])
-    )
-    metrics = [c.metric(measure, c.sums(measure, np.arange(2), (2,))) for c in (whole, parts)]
-    np.testing.assert_allclose(*(metric.means for metric in metrics))
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_batches_add_up_to_the_whole(size):
+    columns = {"arm": list("ababaacbcc"), "y": np.arange(10.0) ** 2, "x": [0, None, 3, 4, 1] * 2}
+    rows, measure = pl.DataFrame(columns).with_row_index("line"), Measure("y", "x")
+    whole, parts = (Cells.of(rows.iter_slices(n), ["arm"], [measure]) for n in (10, size))
+    metrics = [c.metric(measure, c.sums(measure, np.arange(3), (3,))) for c in (whole, parts)]
+    np.testing.assert_allclose(*((metric.means, metric.variances) for metric in metrics))
 
 
 def test_an_arm_without_buyers_and_dropped_rows():

@@ -13,6 +13,7 @@ from veribayes.errors import InputError
 from veribayes.workflow.tables import LINE
 
 MAX_CELLS = 1_000_000
+FEW_CELLS = 4
 USERS = "users"
 
 
@@ -32,7 +33,7 @@ class Cells:
 
     @classmethod
     def of(
-        cls, batches: Iterable[pl.DataFrame], keys: Sequence[str], measures: Sequence[Measure]
+        cls, batches: Iterable[pl.DataFrame], keys: list[str], measures: Sequence[Measure]
     ) -> "Cells":
         names = {name for measure in measures for name in measure if name}
         origins: dict[str, float] = {}
@@ -41,9 +42,12 @@ class Cells:
             rows = batch.lazy().cast(dict.fromkeys(names, pl.Float64))
             # A typical value as the origin keeps the digits that a large offset would take.
             origins = origins or _typical(rows, names)
-            terms = {n: term for m in measures for n, term in _terms(m, origins).items()}
-            cells = rows.with_columns(**terms).group_by(keys)
-            parts.append(cells.agg(pl.len().alias(USERS), pl.min(LINE), pl.sum(*terms)).collect())
+            terms = (term.sum() for measure in measures for term in _terms(measure, origins))
+            totals = [pl.len().alias(USERS), pl.min(LINE), *terms]
+            known = _of_known_cells(rows, parts[-1][keys], totals) if parts else None
+            if known is None or known[USERS].sum() < len(batch):
+                known = rows.group_by(keys).agg(totals).collect()
+            parts.append(known)
             if sum(map(len, parts)) > MAX_CELLS:
                 parts = [_merged(parts, keys)]
         return cls(_merged(parts, keys), origins)
@@ -72,12 +76,27 @@ class Cells:
         return Metric(Sums(*sums), self.origins[measure.outcome], not negative, not other)
 
 
+def _of_known_cells(
+    rows: pl.LazyFrame, labels: pl.DataFrame, totals: list[pl.Expr]
+) -> pl.DataFrame | None:
+    """The totals for each row of `labels`, if they are few: filters then beat grouping."""
+    if len(labels) > FEW_CELLS:
+        return None
+    cells = (
+        rows.filter(pl.col(key).eq_missing(pl.lit(label)) for key, label in cell.items()).select(
+            totals
+        )
+        for cell in labels.iter_rows(named=True)
+    )
+    return labels.hstack(pl.concat(cells).collect(engine="streaming"))
+
+
 def _typical(rows: pl.LazyFrame, names: Iterable[str]) -> dict[str, float]:
     medians = rows.head(10_001).select(pl.col(names).quantile(0.5).fill_null(0))
     return medians.collect().row(0, named=True)
 
 
-def _terms(measure: Measure, origins: dict[str, float]) -> dict[str, pl.Expr]:
+def _terms(measure: Measure, origins: dict[str, float]) -> list[pl.Expr]:
     """What is summed for one outcome."""
     outcome = pl.col(measure.outcome)
     y = outcome - origins[measure.outcome]
@@ -87,7 +106,7 @@ def _terms(measure: Measure, origins: dict[str, float]) -> dict[str, pl.Expr]:
         x = pl.col(measure.covariate) - origins[measure.covariate]
         known = x.is_not_null()
         terms |= {"known": known, "x": x, "x2": x * x, "xy": x * y, "y known": y * known}
-    return {f"{measure.outcome} {name}": term for name, term in terms.items()}
+    return [term.alias(f"{measure.outcome} {name}") for name, term in terms.items()]
 
 
 def _merged(parts: list[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
