@@ -10,6 +10,7 @@ CONTROLS = ("control", "controls", "ctrl", "placebo", "sham", "untreated", "hold
 STATUS_QUO = ("baseline", "original", "old", "current", "existing", "usual", "before", "pre")
 NOT_TREATED = ("0", "false", "no")
 TREATMENTS = ("treated", "treatment", "intervention", "new", "variant")
+YES_TO_NO = {"y": "n", "t": "f", "ja": "nein", "wahr": "falsch", "vrai": "faux", "oui": "non"}
 NEGATIONS = {"no", "non", "not", "without"}
 
 
@@ -29,10 +30,11 @@ def find_control(labels: Iterable[Hashable], control: Hashable = None) -> int | 
     plain = [_plain(label) for label in labels]
     words = [set(re.findall(r"[^\W\d_]+", text)) for text in plain]
     affirmed = [set() if own & NEGATIONS else own for own in words]
+    denials = [no for yes, no in YES_TO_NO.items() if yes in plain]
     readings = [
         [text in CONTROLS for text in plain],
         [bool(own.intersection(CONTROLS)) for own in affirmed],
-        [text in (*STATUS_QUO, *NOT_TREATED) for text in plain],
+        [text in (*STATUS_QUO, *NOT_TREATED, *denials) for text in plain],
         [bool(own.intersection(STATUS_QUO)) for own in affirmed],
         [not own.intersection(TREATMENTS) for own in affirmed],
     ]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.evidence.bayes_factor import BayesFactor
+from veribayes.arrays import Array
 from veribayes.errors import InputError
 
 type Frozen = Any  # a distribution of scipy.stats with its parameters, which has no public type
@@ -45,7 +46,7 @@ def point_bayes_factor(
 
 
 def _name(hypothesis: Frozen) -> str:
-    def shown(value: ArrayLike) -> str:
+    def shown(value: Array | float) -> str:
         return "..." if np.ndim(value) else f"{value:g}"
 
     named = (f"{name}={shown(value)}" for name, value in hypothesis.kwds.items())

@@ -163,8 +163,8 @@ def _over_two_peaks(
     """Over a Cauchy prior: where the likelihood counts, on panels that also resolve the prior."""
     least, most = np.maximum(prior.support[0], -reach), np.minimum(prior.support[1], reach)
     lower, _, upper = bracket(lambda effect: log_given(effect * root), least, most)
-    ends = np.arcsinh((np.array([lower, upper]) - prior.location) / prior.scale)
-    for_prior = prior.location + prior.scale * np.sinh(np.linspace(*ends, 25, axis=-1))
+    first, last = np.arcsinh((np.array([lower, upper]) - prior.location) / prior.scale)
+    for_prior = prior.location + prior.scale * np.sinh(np.linspace(first, last, 25, axis=-1))
     for_likelihood = np.linspace(lower, upper, 13, axis=-1)
     effects, weights = panels(np.sort(np.concatenate([for_prior, for_likelihood], axis=-1)), 10)
     return log_sum(log_joint(effects), weights)

@@ -42,7 +42,7 @@ from veribayes.models.geometry import rates as geometry
 from veribayes.models.joint import rates as joint
 
 type GivenPrior = priors.PriorLike | Mapping[Hashable, priors.PriorLike] | None
-type ArmPriors = priors.Beta | dict[str, priors.Beta] | None
+type ArmPriors = priors.Beta | dict[Hashable, priors.Beta] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +121,9 @@ class Proportions(Model):
             raise InputError(f"dispersion must be at least 1, but is {dispersion:g}.")
         control = ab_control(labels, self.control)
         shares = planned_shares(self.split, labels, np.bincount(arm, trials))
-        as_given = shares is None or isinstance(self.split, str)
+        split = self.split
+        if shares is not None and not isinstance(split, str):
+            split = dict(zip(map(str, labels), shares, strict=True))
         return {
             "successes": successes,
             "trials": trials,
@@ -129,7 +131,7 @@ class Proportions(Model):
             "periods": periods,
             "prior": _priors(self.prior, labels),
             "control": None if control is None else labels.tolist()[control],
-            "split": self.split if as_given else dict(zip(map(str, labels), shares, strict=True)),
+            "split": split,
             "dispersion": dispersion,
         }
 
@@ -158,8 +160,8 @@ class Proportions(Model):
         rows = Batches(self.successes, self.trials, self.groups.codes, period)
         stated = None
         if self.prior is not None:
-            shared = isinstance(self.prior, priors.Beta)
-            each = [self.prior] if shared else for_each_arm(self.prior, labels, "prior")
+            prior = self.prior
+            each = for_each_arm(prior, labels, "prior") if isinstance(prior, dict) else [prior]
             stated = Beta(np.array([p.a for p in each]), np.array([p.b for p in each]))
         split = Split(labels, rows.assigned, planned_shares(self.split, labels, rows.assigned))
         control = reference_arm(labels, self.control)
@@ -228,10 +230,8 @@ class Proportions(Model):
         arrive one by one, and for rows of counts the first row of each arm makes the first period.
         """
         if periods is not None:
-            dispersion = (
-                None if self.dispersion == self.totals.rows.design_effect else self.dispersion
-            )
-            timed = replace(self, periods=periods, dispersion=dispersion)
+            measured = self.dispersion == self.totals.rows.design_effect  # so measure it again
+            timed = replace(self, periods=periods, dispersion=None if measured else self.dispersion)
             return timed.monitor(rule, lower_is_better=lower_is_better)
         arm = self.groups.codes
         if self.periods is not None:

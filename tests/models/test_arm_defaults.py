@@ -9,6 +9,7 @@ from scipy import stats
 
 from veribayes import Fit, InputError, load
 from veribayes.analytic import StoppingRule, design_proportions
+from veribayes.analytic.posteriors.counts.batches import in_time_order
 from veribayes.display.result import jsonable
 from veribayes.models import Prevalence, Proportion, Proportions
 
@@ -146,6 +147,21 @@ def test_no_answer_depends_on_the_order_of_the_rows():
     assert said == said_again
     for table, again in zip(tables, tables_again, strict=True):
         pd.testing.assert_frame_equal(table, again)
+
+
+@pytest.mark.parametrize(
+    ("periods", "expected"),
+    [
+        (["week 10", "week 9", "week 11"], [1, 0, 2]),
+        (["2024-02-01", "2024-01-31", "2024-01-30"], [2, 1, 0]),
+        (["Jan 30", "Jan 31", "Feb 1"], [0, 1, 2]),
+        (["30.1", "31.1", "1.2"], [0, 1, 2]),
+        ([3, 20, 1], [1, 2, 0]),
+        ([3.0, 20.0, 1.0], [1, 2, 0]),
+    ],
+)
+def test_periods_are_put_in_order_only_where_that_is_sure(periods, expected):
+    assert in_time_order(pd.Index(periods)).tolist() == expected
 
 
 def test_a_one_sided_test_names_both_arms_or_asks():

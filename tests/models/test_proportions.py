@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -131,7 +132,9 @@ def test_daily_counts_are_looked_at_once_each_day():
         [5, 9, 12, 30, 8], [100, 100, 200, 200, 100], list("ababb"), split="any", dispersion=1
     )
     assert days.monitor(StoppingRule("interval")).path["n"].tolist() == [100, 300, 350]
-    watched = days.monitor(StoppingRule("interval"), periods=["mon", "mon", "tue", "tue", "tue"])
+    periods = ["mon", "mon", "tue", "tue", "tue"]
+    assert days.monitor(periods=periods).path["n"].tolist() == [100, 350]
+    watched = replace(days, periods=periods).monitor(StoppingRule("interval"))
     assert watched.path["n"].tolist() == [100, 350]
     assert 0.05 < watched.false_positive_rate.value < 0.12
     assert "Stop at n = 350 per group: b leads" in repr(watched)

@@ -122,7 +122,9 @@ def test_thousands_of_tiny_segments_pool_to_the_overall_lift(users):
     test = ab_test(
         users.assign(city=users.index // 13), outcome="bought", groups="variant", segments="city"
     )
-    np.testing.assert_allclose(test.segments["estimate"], test.contrasts.loc[0, "lift"], atol=0.02)
+    lift, found = test.contrasts.loc[0, "lift"], test.segments
+    assert found["estimate"].mean() == pytest.approx(lift, abs=0.01)
+    assert ((found["lower"] < lift) & (lift < found["upper"])).all()
     assert "the 10 most extreme of 3,077" in repr(test)
 
 
@@ -174,7 +176,7 @@ def test_an_arm_without_buyers_and_dropped_rows():
         {"y": [0.0] * 50 + [0, 0, 0, 9, 30] * 10 + [None], "arm": [0] * 50 + [1] * 51}
     )
     test = ab_test(rows, outcome="y", groups="arm", missing="drop")
-    assert (test.winner, test.dropped) == ("1", 1)
+    assert (test.winner, test.rows_dropped) == ("1", 1)
     assert "nan" not in repr(test)
     assert "a difference of" in " ".join(repr(test).split())
 

@@ -13,6 +13,7 @@ FILES = {
     "wide.csv": "a,b\n1.2,3\n0.4,2\n2.1,5\n1.7,\n",
     "diets.csv": "diet,gain\nplain,4.1\nplain,5.0\nplain,3.6\nplain,4.4\noats,6.2\noats,5.9\n"
     "oats,7.4\noats,5.1\nrye,4.9\nrye,5.5\nrye,4.0\n",
+    "untidy.csv": "pill,v\nnein,1\nJa,4\nNA,9\nNein,2\nja,6\n",
     "unmatched.csv": "id,arm,v\n1,0,1\n1,1,3\n2,1,4\n2,0,1\n3,1,9\n4,0,2\n4,1,3\n",
 }
 
@@ -74,6 +75,13 @@ def test_ttest_takes_a_chosen_pair_of_groups(run):
     assert (found["t"], found["log_bf10"]) == pytest.approx((3.350753, 1.367543), abs=1e-6)
     assert found["estimates"][1]["quantity"] == "oats minus plain"
     assert "--treatment" in run("ttest diets.csv --x gain --groups diet --control plain", 2)
+
+
+def test_ttest_reads_untidy_groups(run):
+    assert "line 4" in run("ttest untidy.csv --x v --groups pill", 2)
+    found = run("ttest untidy.csv --x v --groups pill --missing drop")
+    assert (found["n"], found["dropped"]) == ([2, 2], 1)
+    assert found["estimates"][1]["median"] == pytest.approx(3.5)
 
 
 def test_design(run):

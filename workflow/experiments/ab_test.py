@@ -178,7 +178,7 @@ class _Test:
         whole = self.cells.metric(measure, sums.sum(axis=1))
         relative = whole.nonnegative and bool(whole.means.min() > 0)
         for rival in np.delete(np.arange(len(labels)), self.control):
-            pair = Sums(*sums[:, :, [self.control, rival]])
+            pair = Sums(*sums[:, :, [self.control, int(rival)]])
             rows = pool_segments(whole, pair, relative, self.level)
             rows.insert(0, "segment", names)
             yield rows.assign(arm=labels[rival], scale="lift" if relative else "difference")

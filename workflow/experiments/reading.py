@@ -44,8 +44,9 @@ class Columns:
             raise InputError(
                 f"{min(twice)!r} cannot be the covariate, which must be measured before the test."
             )
-        each = covariates if len(covariates) > 1 else [*(covariates or [None])] * len(outcomes)
-        return cls(outcomes, [*each], groups, list(dict.fromkeys(_names("segments", segments))))
+        each: list[str | None] = [*covariates] or [None]
+        each *= len(outcomes) // len(each)
+        return cls(outcomes, each, groups, list(dict.fromkeys(_names("segments", segments))))
 
     @property
     def measures(self) -> list[Measure]:

@@ -68,8 +68,7 @@ class ArmCounts:
     @property
     def pooled(self) -> float:
         """The rate of all arms together."""
-        successes, trials = self.effective
-        return float((successes.sum() + 0.5) / (trials.sum() + 1))
+        return float(self.rates.a.sum() / (self.rates.a + self.rates.b).sum())
 
     @property
     def others(self) -> Array:

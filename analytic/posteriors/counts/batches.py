@@ -1,5 +1,6 @@
 """Rows of counts in the arms of an experiment, and how much they vary beyond binomial chance."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -104,8 +105,11 @@ class Batches:
 
 def in_time_order(periods: pd.Index) -> Array:
     """Each period's rank: by number or ISO date if all are such, or else as they come."""
+    if periods.dtype.kind in "iufM":
+        return periods.argsort().argsort()
     text = periods.astype(str)
-    numbered = text.str.replace(r"^[^\W\d]+ ?", "", regex=True)  # "week 3"
+    word = text[0].rstrip("0123456789")  # as in "week 3"
+    numbered = text.str.removeprefix(word).where(text.str.fullmatch(re.escape(word) + r"\d+"))
     for times in (
         pd.to_numeric(numbered, errors="coerce"),
         pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True),

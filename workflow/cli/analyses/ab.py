@@ -7,6 +7,7 @@ Without a file, type the values: veribayes ab --successes 120,150 --trials 1000 
 
 from argparse import ArgumentParser, Namespace
 from string import ascii_uppercase
+from typing import Any
 
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES
 from veribayes.display.result import Result
@@ -27,7 +28,7 @@ from veribayes.workflow.tables import Settings
 COMPARISON = ("level", "rope", "epsilon")
 MODEL = ("prior", "control", "split", "dispersion")
 COLUMNS = ("successes", "trials", "groups", "periods")
-SEVERAL = {"nargs": "+", "action": "extend"}
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -11,15 +11,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from veribayes import inputs
 from veribayes.arms import find_arm, require_control
+from veribayes.arrays import Array
 from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row, labelled
 from veribayes.errors import InputError, Option
 from veribayes.models.normal.ttest import TTest
 from veribayes.workflow.cli import decision_options as shared
 from veribayes.workflow.cli.options import add_file_options, read_columns, typed_in
+from veribayes.workflow.tables import labels
 
 SUMMARY = ("n", "mean", "sd")
 
@@ -100,11 +103,15 @@ def _split(args: Namespace) -> tuple[Arguments, dict[str, str]]:
     shared.refuse(args, ["y"], "does not go with --groups")
     if args.paired and args.pairs is None:
         raise InputError("With --groups, name the column that matches the rows: --pairs COLUMN.")
+    if args.similar_labels == "raise":  # with two groups, Control and control can only be one
+        args.similar_labels = "merge"
     columns = read_columns(args, numbers=["x"], labels=["groups", "pairs"])
     x, groups = columns["x"], columns["groups"]
-    treatment, control = _chosen(args, list(pd.unique(groups)))
-    treated, used = groups == treatment, np.isin(groups, [treatment, control])
-    if others := int((~used).sum()):
+    known = _in_a_group(args, groups)
+    treatment, control = _chosen(args, list(pd.unique(groups[known])))
+    treated = groups == treatment
+    used = treated | (groups == control)
+    if others := int((known & ~used).sum()):
         args.provenance.remarks.append(f"Left out {counted(others, 'row')} of other groups.")
     names = {"x": labelled(treatment, args.groups), "y": labelled(control, args.groups)}
     names["outcome"] = args.x
@@ -122,6 +129,21 @@ def _split(args: Namespace) -> tuple[Arguments, dict[str, str]]:
     wide = rows.pivot(index="pair", columns="group", values="x").loc[rows["pair"].unique()]
     pairs = {"x": wide[treatment], "y": wide[control], "paired": True, "missing": args.missing}
     return pairs, names
+
+
+def _in_a_group(args: Namespace, groups: Array) -> Array:
+    """Which rows have a group. "NA" or "none" is no group, unless one of two or asked for."""
+    levels = pl.Series(pd.unique(groups), dtype=pl.String)
+    if len(levels) == 2 and args.control is not None:
+        return np.ones(len(groups), bool)
+    marks = set(levels.filter(labels.is_missing(levels))) - {args.control, args.treatment}
+    known: Array = ~pd.Series(groups).isin(marks).to_numpy()
+    if args.missing == "raise":
+        remedy = " Leave such rows out with ", Option("missing", "drop"), "."
+        inputs.Columns(groups=groups).require("groups", known, "name a group", *remedy)
+    args.provenance.dropped += int((~known).sum())
+    args.provenance.rows -= int((~known).sum())
+    return known
 
 
 def _chosen(args: Namespace, groups: list[Hashable]) -> tuple[Hashable, Hashable]:
