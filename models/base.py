@@ -289,7 +289,7 @@ class Model(ABC):
             groups |= extra_groups(groups["posterior"], *given, extras, rng)
         tree = xr.DataTree.from_dict(groups)
         tree.update(prior)
-        tree["posterior"].attrs.update(form=form, sampler=sampler, tuning_steps=settings.tune)
+        tree["posterior"].attrs.update(form=form, tuning_steps=settings.tune)
         return tree
 
     def sample_prior(self, draws: int = 1000, seed: Seed = None) -> xr.DataTree:

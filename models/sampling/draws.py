@@ -42,6 +42,7 @@ def assemble(exact: Posterior, trace: Trace, rng: np.random.Generator) -> dict[s
     values = exact.complete(values, [name for name in rest if name not in vectors], rng, shape)
     posterior = exact.dataset(values | draw_effects(exact, values, vectors, rng, shape))
     posterior.attrs.update(sampled_by_nuts=" ".join(sampled), drawn_conditionally=" ".join(rest))
+    posterior.attrs["sampler"] = trace.sampler
     counters = {dim: posterior[dim] for dim in DIMS}
     return {
         "posterior": posterior,

@@ -14,28 +14,22 @@ def run_nutpie(form: Form, settings: Settings) -> Trace:
 
         return driver.run(form, settings)
     except (ImportError, AttributeError, TypeError) as error:
-        trace = _through_pymc(form, settings, "nutpie")
+        trace = run_pymc(form, settings)
         warnings.warn(
             "This fit was slower than usual: the installed numba or nutpie lacks an interface that "
-            f"the compiled driver uses ({error}), so it went through pm.sample.",
+            f"the compiled driver uses ({error}), so PyMC's own NUTS sampled it.",
             stacklevel=2,
         )
         return trace
 
 
 def run_pymc(form: Form, settings: Settings) -> Trace:
-    return _through_pymc(form, settings, "pymc")
-
-
-SAMPLERS = {"nutpie": run_nutpie, "pymc": run_pymc}
-
-
-def _through_pymc(form: Form, settings: Settings, sampler: str) -> Trace:
     import pymc as pm
 
     from veribayes.models.sampling.graphs import own_settings
 
-    with own_settings(), progress("Sampling"):
+    steps = settings.chains * (settings.tune + settings.draws)
+    with own_settings(), progress("Sampling", steps) as advance:
         trace = pm.sample(
             draws=settings.draws,
             tune=settings.tune,
@@ -43,16 +37,17 @@ def _through_pymc(form: Form, settings: Settings, sampler: str) -> Trace:
             cores=1,
             target_accept=settings.target_accept,
             random_seed=settings.seed,
-            nuts_sampler=sampler,
+            nuts_sampler="pymc",
             model=form.with_inputs()[0],
             quiet=True,
             compute_convergence_checks=False,
+            callback=lambda trace, draw: advance(1),
         )
-    statistics = trace.sample_stats
     return Trace(
         {name: array.to_numpy() for name, array in trace.posterior.items()},
-        {
-            ours: statistics[ours if ours in statistics else theirs].to_numpy()
-            for ours, theirs in STATISTICS.items()
-        },
+        {name: trace.sample_stats[name].to_numpy() for name in STATISTICS},
+        sampler="pymc",
     )
+
+
+SAMPLERS = {"nutpie": run_nutpie, "pymc": run_pymc}

@@ -30,3 +30,4 @@ class Trace(NamedTuple):
     values: dict[str, Array]
     statistics: dict[str, Array]
     gradients: int = 0  # evaluations in all, warm-up included, where counted
+    sampler: str = "nutpie"
