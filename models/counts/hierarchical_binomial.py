@@ -42,7 +42,8 @@ class HierarchicalBinomial(SummedCounts):
     is rare or the groups are few, when it is a half-normal with the scale √rate. The concentration,
     α and β have no posterior mean, so read their medians.
 
-    `exact().predictive()` is a new group's rate, and `predictive(trials=20)` its successes.
+    `exact().predictive()` is a new group's rate, and `predictive(trials=20)` its successes. With
+    `group=`, both are of a group in the data.
 
     Examples
     --------

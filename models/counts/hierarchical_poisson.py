@@ -47,7 +47,8 @@ class HierarchicalPoisson(SummedCounts):
 
     1/√shape is the rates' coefficient of variation. The shape has no posterior mean, so read its
     median. With `frequencies`, a row stands for that many groups, and `rate` is that of one of
-    them. `exact().predictive()` is a new group's rate.
+    them. `exact().predictive()` is a new group's rate, and `predictive(exposure=5)` its count.
+    With `group=`, both are of a group in the data.
 
     Examples
     --------

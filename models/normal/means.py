@@ -56,7 +56,8 @@ class NormalMeans(Hierarchical):
         theta_j ~ N(mu, tau²)
         estimates_j ~ N(theta_j, se_j²)
 
-    `exact().predictive()` is a new group's effect, and `predictive(se=10)` its estimate.
+    `exact().predictive()` is a new group's effect, and `predictive(se=10)` its estimate. With
+    `group=`, both are of a group in the data.
 
     Examples
     --------

@@ -29,11 +29,12 @@ from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
 from veribayes.analytic.posteriors.normal.conjugate import variance_log_evidence
 from veribayes.analytic.quadrature.density import Density, accurate, refine
 from veribayes.arrays import Array
+from veribayes.parallel import on_threads
 from veribayes.progress import progress
 
 MAX_POINTS = 16
 BLOCK = 16_000  # points times subsets evaluated at once
-NEGLIGIBLE = 1e-13  # of the largest term of a sum
+NEGLIGIBLE = 1e-11  # of the largest term of a sum
 COMPONENTS = pd.RangeIndex(2, name="component")
 
 
@@ -162,10 +163,12 @@ class Allocations(Joint):
 
     def _is_lower(self, sigma2: Array, subset: Array) -> Array:
         """The chance that a subset's mean is below its complement's, given its own σ²."""
-        nodes, shares = self._variance_rule
-        own, other = self.mu_given(sigma2, subset), self.mu_given(nodes[:, ~subset], ~subset)
-        below = special.ndtr((other.loc - own.loc) / np.sqrt(own.scale**2 + other.scale**2))
-        return np.einsum("ks,ks->s", shares[:, ~subset], below)
+        (nodes, shares), (size, mean, _) = self._variance_rule, self._updated
+        own, other = self.mu_given(sigma2, subset), ~subset
+        spread = np.sqrt(own.var() + nodes[:, other] / (self.prior.n + size[other]))
+        return np.einsum(
+            "ks,ks->s", shares[:, other], special.ndtr((mean[other] - own.loc) / spread)
+        )
 
     def _tabulated(
         self,
@@ -191,7 +194,7 @@ class Allocations(Joint):
 
         def log_densities(z: Array) -> Array:
             blocks = np.array_split(centre + z, min(len(z), 1 + len(z) * subsets // BLOCK))
-            return np.hstack([block(y) for y in blocks])
+            return np.hstack(list(on_threads(block, blocks)))
 
         subsets = len(self.log_joint)
         with progress(f"Summing over {subsets:,} allocations") as advance:
