@@ -16,7 +16,7 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.marginal import MAX_VALUES
 from veribayes.analytic.posterior import Posterior, plain_labels
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result
+from veribayes.display.result import Block, Result, tells_dropped
 from veribayes.errors import InputError
 from veribayes.inputs import Missing
 from veribayes.models import wording
@@ -193,6 +193,7 @@ class Model(ABC):
         ]
         return xr.DataArray(values, coords, name=self.observed_name)
 
+    @tells_dropped
     def exact(self) -> Posterior:
         """The exact posterior. This does not import PyMC."""
         if self.without_exact:
