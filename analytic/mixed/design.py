@@ -125,3 +125,11 @@ class Priors:
     dispersion: Spread | None = None
     correlation: float = 2.0
     centre: Array | None = None
+
+    @property
+    def combinations(self) -> Array:
+        """The matrix whose product with the coefficients has the priors `beta`."""
+        matrix = np.eye(len(self.beta))
+        if self.centre is not None:
+            matrix[0] = self.centre
+        return matrix
