@@ -133,3 +133,8 @@ class Priors:
         if self.centre is not None:
             matrix[0] = self.centre
         return matrix
+
+    @property
+    def proper(self) -> bool:
+        every = [*self.beta, *self.sd, self.sigma, self.dispersion]
+        return all(prior.proper for prior in every if prior is not None)

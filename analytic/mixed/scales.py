@@ -83,6 +83,13 @@ class Scales:
     def links(self) -> dict[str, Link]:
         return {name: TANH if name == "correlation" else LOG for name in self.labels}
 
+    @property
+    def prior_point(self) -> Array:
+        """The priors' medians, with infinity for those that are improper."""
+        priors = [*filter(None, [self.noise_prior]), *self.priors.sd]
+        medians = [prior.ppf(np.array(0.5)) if prior.proper else np.inf for prior in priors]
+        return np.append(np.log(medians), np.zeros(self.pairs.shape[1]))
+
     def log_prior(self, points: Array) -> Array:
         """The prior density of points, with its Jacobian."""
         logs, partials = np.split(points, [self.sds.stop], axis=1)

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg, sparse
 
-from veribayes.analytic.mixed.compiled import compiled
+from veribayes.analytic.mixed.algebra.compiled import compiled
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 
@@ -153,7 +153,9 @@ class Pattern:
         unbroken = rows[starts[:-2] + 1] + lengths - 2 == self.size
         before = np.cumsum(10 + 5 * lengths + lengths**2 * np.where(unbroken, 0.15, 0.5))
         left = np.arange(self.size, -1, -1.0)
-        return np.asarray(np.append(0, before) + left**3 / 100 + 8 * left**2 + 4e4 * (left > 0)) / 1e9
+        return (
+            np.asarray(np.append(0, before) + left**3 / 100 + 8 * left**2 + 4e4 * (left > 0)) / 1e9
+        )
 
     @cached_property
     def _corner(self) -> int:

@@ -13,11 +13,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
-from scipy import linalg, sparse
+from scipy import linalg
 
-from veribayes.analytic.mixed.cholesky import Pattern
-from veribayes.analytic.mixed.design import Factor, Priors
+from veribayes.analytic.mixed.algebra.cholesky import Pattern
+from veribayes.analytic.mixed.algebra.layout import Layout
+from veribayes.analytic.mixed.design import Priors
 from veribayes.analytic.mixed.products import CrossProducts
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.arrays import Array
@@ -26,97 +26,6 @@ from veribayes.priors import Normal
 
 BATCH = 250_000  # values of matrices held at once
 SHARPEST = 3e7  # see `sharpness`
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """The order of the unknowns, and the pattern of their Cholesky factor.
-
-    Attributes
-    ----------
-    places
-        For each term, the position of each level's effect.
-    """
-
-    coefficients: tuple[str, ...]
-    factors: tuple[Factor, ...]
-    places: tuple[Array, ...]
-    pattern: Pattern
-
-    @classmethod
-    def of(
-        cls, coefficients: tuple[str, ...], factors: tuple[Factor, ...], links: sparse.csr_array
-    ) -> Self:
-        """`links` has an entry for each pair of effects that share a row."""
-        sizes = np.array([factor.size for factor in factors], int)
-        order = np.argsort(-sizes, kind="stable")
-        starts = (np.cumsum(sizes[order]) - sizes[order])[np.argsort(order)]
-        tables = [
-            start + np.arange(factor.size).reshape(len(factor.levels), -1)
-            for start, factor in zip(starts, factors, strict=True)
-        ]
-        place = _joined([table.ravel() for table in tables])
-        linked = links.tocoo()
-        rows = [place[linked.row], *(np.repeat(t, t.shape[1], axis=1).ravel() for t in tables)]
-        columns = [place[linked.col], *(np.tile(t, t.shape[1]).ravel() for t in tables)]
-        entries = _joined(rows), _joined(columns)
-        matrix = sparse.csr_array((np.ones(len(entries[0])), entries), links.shape)
-        places = tuple(column for table in tables for column in table.T)
-        return cls(coefficients, factors, places, Pattern.of(matrix, len(coefficients) + 1))
-
-    @property
-    def effects(self) -> int:
-        return self.pattern.size - len(self.coefficients)
-
-    @cached_property
-    def labels(self) -> dict[str, pd.Index]:
-        """The variables, with their elements' labels."""
-        effects = {name: factor.levels for factor in self.factors for name in factor.effects}
-        beta = {"beta": pd.Index(self.coefficients, name="coefficient")}
-        return (beta if self.coefficients else {}) | effects
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        """Each factor's terms."""
-        ends = np.cumsum([len(factor.terms) for factor in self.factors], dtype=int)
-        return [slice(end - len(f.terms), end) for end, f in zip(ends, self.factors, strict=True)]
-
-    @cached_property
-    def levels(self) -> Array:
-        """For each term."""
-        return np.array([len(place) for place in self.places], float)
-
-    @cached_property
-    def place(self) -> Array:
-        """The position of each column of `Design.effect_columns`."""
-        return _joined([np.column_stack(self.places[span]).ravel() for span in self.spans])
-
-    @cached_property
-    def slots(self) -> Array:
-        """Where the effects' prior precision goes: rows of the entry, and of its two terms."""
-        slots = [np.empty((3, 0), np.int64)]
-        for span in self.spans:
-            for later, earlier in span.start + np.transpose(np.tril_indices(span.stop - span.start)):
-                entries = self.pattern.positions(self.places[later], self.places[earlier])
-                slots.append(np.stack(np.broadcast_arrays(entries, later, earlier)))
-        return np.hstack(slots)
-
-    @cached_property
-    def border(self) -> Array:
-        """The entries of the rows of γ and of the response, against every column."""
-        columns = np.arange(self.pattern.size + 1)
-        return self.pattern.positions(columns[:, None], columns[self.effects :])
-
-    def named(self, unknowns: Array) -> dict[str, Array]:
-        """Split an array whose last axis is in the order of the unknowns."""
-        places = [slice(self.effects, None)] * bool(self.coefficients) + list(self.places)
-        return {name: unknowns[..., at] for name, at in zip(self.labels, places, strict=True)}
-
-    def joined(self, values: Mapping[str, Array]) -> Array:
-        """The inverse of `named`, with the leading axes made one."""
-        columns = [np.reshape(values[name], (-1, len(at))) for name, at in self.labels.items()]
-        order = _joined([np.arange(self.effects, self.pattern.size), *self.places])
-        return np.hstack(columns)[:, np.argsort(order)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +83,8 @@ class System:
     @cached_property
     def information(self) -> Array:
         """For each term, the weighted sum of its column's squares."""
-        return np.array([self.gram[self.pattern.diagonal[at]].sum() for at in self.layout.places])
+        sums = [self.gram[self.pattern.diagonal[at]].sum() for at in self.layout.places]
+        return np.maximum(sums, 1e-100)
 
     def factored(self, sigma: Array, roots: Array) -> Array:
         """The Cholesky factors of the precisions."""
@@ -199,20 +109,28 @@ class System:
             total += self.pattern.size * LOG_2PI / 2
             return np.where(self.sharpness(sigma, roots) < SHARPEST, total, np.nan)
 
-    def log_joint(self, sigma: Array, roots: Array, unknowns: Array) -> Array:
-        """The log density of the data and of the unknowns, with no factor involved."""
-        extended = np.column_stack([unknowns, -np.ones(len(unknowns))])
-        rows, columns = self.pattern.indices.rows, self.pattern.columns
-        lower = sparse.csr_array((self.gram * np.where(rows == columns, 1, 2), (rows, columns)))
-        squares = (extended.T * (lower @ extended.T)).sum(0) / sigma**2
-        squares += self.prior_squares(roots, unknowns)
-        return np.asarray(self._log_constant(sigma, roots) - squares / 2)
+    def moments(self, sigma: Array, roots: Array) -> tuple[Array, Array]:
+        """The means of the unknowns, and the variances of the effects and of beta."""
+        layout = self.layout
+
+        def both(at: slice) -> Array:
+            factors = self.factored(sigma[at], roots[at])
+            inverses = self.pattern.inverses(factors)
+            variances = inverses[:, self.pattern.diagonal]
+            of_gamma = inverses[:, layout.border[layout.effects : -1, :-1]]
+            variances[:, layout.effects :] = (self.change @ of_gamma * self.change).sum(-1)
+            return np.stack([self.pattern.solution(factors), variances], axis=1)
+
+        found = self.in_batches(both, len(sigma))
+        return found[:, 0], found[:, 1]
 
     def log_prior(self, roots: Array, unknowns: Array) -> Array:
         """The prior density of the unknowns."""
-        return np.asarray(self._log_prior_constant(roots) - self.prior_squares(roots, unknowns) / 2)
+        return np.asarray(
+            self._log_prior_constant(roots) - self._prior_squares(roots, unknowns) / 2
+        )
 
-    def prior_squares(self, roots: Array, unknowns: Array) -> Array:
+    def _prior_squares(self, roots: Array, unknowns: Array) -> Array:
         gamma = unknowns[:, self.layout.effects :]
         squares = ((gamma @ self.prior_rows[:, :-1].T - self.prior_rows[:, -1]) ** 2).sum(1)
         inverses = inverse_roots(roots)
@@ -293,7 +211,3 @@ def _orthonormal(products: CrossProducts) -> tuple[Array, Array, Array]:
     origin = change @ upper[:-1, -1]
     residual = original[:, -1] - original[:, :-1] @ origin
     return origin, change, np.column_stack([original[:, :-1] @ change, residual])
-
-
-def _joined(arrays: list[Array]) -> Array:
-    return np.concatenate([np.empty(0, np.int64), *arrays])

@@ -1,0 +1,1 @@
+"""The linear algebra that integrates normal effects out."""

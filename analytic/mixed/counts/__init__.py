@@ -1,0 +1,1 @@
+"""Regression of counts: the binomial, Poisson and negative binomial families."""

@@ -1,0 +1,232 @@
+"""The posterior of a regression of counts, by importance sampling on its true likelihood.
+
+The sampler adapts to the scales, and to the standard scores of a few coefficients. The scores of
+the other unknowns are standard normal, and the largest factor is integrated by `Lattice`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import linalg, special
+
+from veribayes.analytic.distributions import Distribution, Shape
+from veribayes.analytic.importance.proposal import Proposal
+from veribayes.analytic.importance.sampler import ImportanceSample, importance_sample
+from veribayes.analytic.importance.target import NoReferenceError, Obstacle, Target
+from veribayes.analytic.importance.weighted import REPLICATES
+from veribayes.analytic.joint import Joint, WeightedPoints
+from veribayes.analytic.mixed.counts.approximation import Approximation, refined
+from veribayes.analytic.mixed.counts.lattice import Lattice
+from veribayes.analytic.mixed.scales import Scales
+from veribayes.analytic.numerics.links import IDENTITY
+from veribayes.analytic.numerics.special import LOG_2PI
+from veribayes.analytic.posterior import Posterior, Variable
+from veribayes.arrays import Array
+from veribayes.parallel import on_threads
+
+SEED = 0  # a reference is a function of the data alone
+ERROR = 0.015  # in the CDF of a scale or a coefficient
+ADAPTED = 6  # coefficients
+MOST_SAMPLED = 1000  # effects outside the largest factor
+QUIET, NOISIEST = 0.4, 1.3  # the sd of a lattice's log likelihood: as sought, and at most
+BATCH = 200_000  # rows times nodes times points
+
+
+@dataclass(frozen=True, eq=False)
+class CountEngine:
+    """A regression of counts. Nothing is computed until it is asked for."""
+
+    first: Approximation
+    scales: Scales
+
+    @cached_property
+    def approximation(self) -> Approximation:
+        return refined(self.first, self.scales)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        labels = self.scales.labels | self.first.system.layout.labels
+        lattice = " Each group of the largest factor is integrated by a lattice rule."
+        return Posterior(
+            {name: Variable(partial(self._marginal, name), labels=labels[name]) for name in labels},
+            evidence=(lambda: self.sample.log_evidence) if self.scales.priors.proper else None,
+            joints=(_Deferred(tuple(labels), lambda: self._points),),
+            log_density=self._log_density,
+            is_exact=False,
+            method="Computed by importance sampling." + lattice * bool(self.scales.factors),
+        )
+
+    @property
+    def sample(self) -> ImportanceSample:
+        """Raises `NoReferenceError` if none can be certified."""
+        return self._certified[0]
+
+    @cached_property
+    def without_reference(self) -> str | None:
+        """Why there is no reference, if there is none."""
+        outcome = self._outcome
+        return str(outcome) if isinstance(outcome, NoReferenceError) else None
+
+    def log_marginal_likelihood(self, values: Mapping[str, Array], nodes: int = 512) -> float:
+        """Of a model with one factor, at one value of its coefficients and scales."""
+        system = self.approximation.system
+        dispersion, roots = self.scales.unpacked(self.scales.points(values, 1))
+        factors = system.factored(np.ones(1), roots)
+        gamma = linalg.solve_triangular(system.change, values["beta"] - system.origin)
+        scores = system.pattern.scores(
+            factors, np.append(np.zeros(system.layout.effects), gamma)[None]
+        )
+        scores[:, : system.layout.effects] = 0
+        unknowns = system.pattern.solution(factors, scores)
+        lattice, rng = Lattice(self.approximation, nodes, 4.0), np.random.default_rng(SEED)
+        uniforms = np.zeros((len(lattice.places), 1))
+        total = lattice.integrate(dispersion, roots, factors, unknowns, uniforms, rng)[0][0]
+        squares = ((system.prior_rows @ np.append(gamma, -1)) ** 2).sum()
+        return float(total - system.log_prior_constant + squares / 2)
+
+    def _marginal(self, name: str) -> Distribution:
+        return self.sample.marginal(
+            self._points.values[name], self.scales.links.get(name, IDENTITY)
+        )
+
+    @cached_property
+    def _points(self) -> WeightedPoints:
+        sample, unknowns = self._certified
+        values = self.scales.values(sample.points[:, : self.scales.dimension])
+        return WeightedPoints(values | self.approximation.system.named(unknowns), sample.weights)
+
+    @property
+    def _certified(self) -> tuple[ImportanceSample, Array]:
+        if isinstance(self._outcome, NoReferenceError):
+            raise self._outcome
+        return self._outcome
+
+    @cached_property
+    def _outcome(self) -> tuple[ImportanceSample, Array] | NoReferenceError:
+        """The weighted points, with the unknowns that were drawn at each."""
+        drawn: dict[bytes, Array] = {}
+        rng = np.random.default_rng(SEED)
+
+        def weigh(points: Array, rng: np.random.Generator) -> Array:
+            logs, unknowns = self._weighed(lattice, points, rng)
+            drawn.update(zip(map(np.ndarray.tobytes, points), unknowns, strict=True))
+            return logs
+
+        most = int(np.clip(5e7 / self.first.system.pattern.size, 4096, 2**16))
+        try:
+            lattice = self._lattice(rng)
+            target = Target(self._proposal.logpdf, weigh)
+            sample = importance_sample(target, self._proposal, rng, error=ERROR, most_points=most)
+        except NoReferenceError as error:
+            return error
+        return sample, np.array([drawn[point.tobytes()] for point in sample.points])
+
+    @cached_property
+    def _proposal(self) -> Proposal:
+        found, adapted = self.approximation, min(len(self.scales.priors.beta), ADAPTED)
+        centres, roots = [np.zeros(adapted)], [np.eye(adapted)]
+        if len(found.mode):
+            centres.insert(0, found.density.modes.centres[0])
+            roots.insert(0, 1.2 * found.density.modes.roots[0])
+        if self.scales.noise:
+            centres.insert(0, np.array(found.log_dispersion[:1]))
+            roots.insert(0, 1.3 * np.array([found.log_dispersion[1:]]))
+        return Proposal(np.ones(1), np.concatenate(centres)[None], linalg.block_diag(*roots)[None])
+
+    def _lattice(self, rng: np.random.Generator) -> Lattice | None:
+        """The coarsest that is quiet enough."""
+        sizes = sorted(factor.size for factor in self.scales.factors)
+        if not sizes:
+            return None
+        if sum(sizes[:-1]) > MOST_SAMPLED:
+            raise NoReferenceError(
+                Obstacle.UNSUPPORTED,
+                f"there are {sum(sizes[:-1]):,} effects outside the largest factor, and for counts "
+                f"importance sampling can cover {MOST_SAMPLED:,} at most",
+            )
+        points = np.repeat(self._proposal.centres, 16, axis=0)
+
+        def noise(lattice: Lattice) -> float:
+            return float(self._weighed(lattice, points, rng, spread=0)[0].std())
+
+        for nodes in (4, 6, 8, 12, 16, 24, 32, 64, 128, 256):
+            tried = [Lattice(self.approximation, nodes, width) for width in (0.8, 1.2, 1.8)]
+            noises = np.nan_to_num(list(map(noise, tried)), nan=np.inf)
+            if noises.min() < min(QUIET, nodes / 40):
+                break
+        if noises.min() > NOISIEST:
+            raise NoReferenceError(
+                Obstacle.UNEVEN_WEIGHTS,
+                "the groups have too many effects each to be integrated out",
+            )
+        return tried[noises.argmin()]
+
+    def _weighed(
+        self, lattice: Lattice | None, points: Array, rng: np.random.Generator, spread: float = 1.0
+    ) -> tuple[Array, Array]:
+        """Unbiased estimates of the density at points, in logs, and the unknowns behind them."""
+        found, system = self.approximation, self.approximation.system
+        of_scales, adapted = np.split(points, [self.scales.dimension], axis=1)
+        dispersion, roots = self.scales.unpacked(of_scales)
+        levels, inner = (len(lattice.places), lattice.places.size) if lattice else (0, 0)
+        others = system.pattern.size - inner - adapted.shape[1]
+        uniforms = _stratified(rng, levels + others, len(points))
+        normals = spread * special.ndtri(uniforms[levels:].T)
+        logs = self.scales.log_prior(of_scales) + (normals**2 + LOG_2PI).sum(1) / 2
+        unknowns = np.hstack([np.zeros((len(points), inner)), normals, adapted])
+
+        def weigh(task: tuple[slice, np.random.Generator]) -> None:
+            at, rng = task
+            with np.errstate(all="ignore"):
+                factors = system.factored(np.ones(len(roots[at])), roots[at])
+                centres = system.pattern.solution(factors, unknowns[at])
+                if lattice:
+                    given = dispersion[at], roots[at], factors, centres, uniforms[:levels, at]
+                    total, unknowns[at] = lattice.integrate(*given, rng)
+                else:
+                    total, unknowns[at] = (
+                        self._log_joint(dispersion[at], roots[at], centres),
+                        centres,
+                    )
+                logs[at] += total - np.log(factors[:, system.pattern.diagonal[inner:]]).sum(1)
+
+        step = max(BATCH // (len(found.offset) * (lattice.nodes if lattice else 1)), 1)
+        batches = [slice(start, start + step) for start in range(0, len(points), step)]
+        list(on_threads(weigh, list(zip(batches, rng.spawn(len(batches)), strict=True))))
+        return logs, unknowns
+
+    def _log_joint(self, dispersion: Array, roots: Array, unknowns: Array) -> Array:
+        found = self.approximation
+        rows = found.counts.log_kernel(found.predictors(unknowns), dispersion).sum(0)
+        return (
+            rows + found.counts.log_constants(dispersion) + found.system.log_prior(roots, unknowns)
+        )
+
+    def _log_density(self, values: Mapping[str, Array]) -> Array:
+        system = self.approximation.system
+        unknowns = system.unknowns(values)
+        points = self.scales.points(values, len(unknowns))
+        total = self._log_joint(*self.scales.unpacked(points), unknowns)
+        total += self.scales.log_prior_of_values(points)
+        return np.where(np.isnan(total), -np.inf, total).reshape(system.layout.shape_of(values))
+
+
+def _stratified(rng: np.random.Generator, rows: int, points: int) -> Array:
+    """Uniforms shaped (row, point): within each replicate, a Latin hypercube."""
+    each = -(-points // REPLICATES)
+    strata = rng.permuted(np.tile(np.arange(each), (rows, REPLICATES, 1)), axis=-1)
+    uniforms = (strata + rng.random(strata.shape)) / each
+    return uniforms.swapaxes(1, 2).reshape(rows, each * REPLICATES)[:, :points]
+
+
+@dataclass(frozen=True, eq=False)
+class _Deferred(Joint):
+    names: tuple[str, ...]
+    points: Callable[[], Joint]
+
+    def sample(
+        self, values: Mapping[str, Array], rng: np.random.Generator, shape: Shape
+    ) -> dict[str, Array]:
+        return self.points().sample(values, rng, shape)

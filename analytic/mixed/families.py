@@ -1,0 +1,130 @@
+"""The distribution of a response, given its linear predictor η."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from veribayes.analytic.distributions import Distribution, Normal, discrete
+from veribayes.analytic.mixed.design import Design, Family
+from veribayes.analytic.numerics.special import beta_cdf, log_choose, log_rising_excess
+from veribayes.arrays import Array
+
+LARGEST = 200.0  # a linear predictor whose exponential is safe
+
+
+def observations(
+    family: Family, eta: Array, scale: Array | None = None, trials: Array | None = None
+) -> Distribution:
+    """`scale` is sigma, the known standard errors, or the dispersion."""
+    if family == "binomial":
+        return discrete.binomial(np.asarray(1 if trials is None else trials), special.expit(eta))
+    if family == "poisson":
+        return discrete.poisson(np.exp(eta))
+    assert scale is not None
+    if family == "normal":
+        return Normal(eta, scale)
+    mean, shape = np.exp(eta), np.maximum(scale, 1e-5) ** -2
+    return discrete.ScipyCounts(
+        "nbinom",
+        (shape, shape / (shape + mean)),
+        (mean, mean + mean**2 / shape),
+        lambda k: 1 - beta_cdf(k + 1, shape, mean / (shape + mean)),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """The likelihood of a design's counts. Methods take η, with its offset, as (row, ...).
+
+    Rows that differ in their counts alone are summed, where the family allows it.
+    """
+
+    design: Design
+    trials: Array
+    offset: Array
+    log_constant: float
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        y = design.response.astype(float)
+        trials = np.ones(len(y)) if design.trials is None else design.trials.astype(float)
+        offset = np.zeros(len(y)) if design.offset is None else design.offset
+        is_binomial = design.family == "binomial"
+        constant = (log_choose(trials, y) if is_binomial else -special.gammaln(y + 1)).sum()
+        if design.family == "negative-binomial":
+            return cls(replace(design, response=y), trials, offset, constant)
+        keys = pd.DataFrame(
+            np.column_stack([*design.codes, *design.slopes, design.fixed, offset * is_binomial])
+        )
+        cell = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+        first = np.unique(cell, return_index=True)[1]
+        merged = offset[first]
+        if not is_binomial:
+            merged = merged + np.log(np.bincount(cell, np.exp(offset - merged[cell])))
+        summed = replace(
+            design,
+            response=np.bincount(cell, y),
+            fixed=design.fixed[first],
+            codes=tuple(codes[first] for codes in design.codes),
+            slopes=tuple(slopes[first] for slopes in design.slopes),
+            offset=None,
+            trials=None,
+        )
+        return cls(
+            summed, np.bincount(cell, trials), merged, constant + y @ (offset - merged[cell])
+        )
+
+    def log_kernel(self, eta: Array, dispersion: Array | float) -> Array:
+        """Each row's log likelihood, without `log_constants`."""
+        y, trials = self._columns(eta)
+        eta = np.minimum(eta, LARGEST)
+        cumulant = np.exp(eta)
+        if self.design.family == "binomial":
+            np.log1p(cumulant, out=cumulant)
+            cumulant *= trials
+        elif self.design.family == "negative-binomial":
+            cumulant = (y + dispersion**-2) * np.log1p(cumulant * dispersion**2)
+        eta *= y
+        eta -= cumulant
+        return eta
+
+    def log_constants(self, dispersion: Array) -> Array:
+        """The rest of all rows' log likelihood, for each dispersion."""
+        if self.design.family != "negative-binomial":
+            return np.full(len(dispersion), self.log_constant)
+        values, counts = np.unique(self.design.response, return_counts=True)
+        return self.log_constant + log_rising_excess(dispersion[:, None] ** -2, values) @ counts
+
+    def derivatives(self, eta: Array, dispersion: float) -> tuple[Array, Array]:
+        """The slope of `log_kernel`, and minus its second derivative."""
+        y, trials = self._columns(eta)
+        mean = np.exp(np.minimum(eta, LARGEST))
+        if self.design.family == "poisson":
+            return y - mean, mean
+        if self.design.family == "negative-binomial":
+            trials, mean = y + dispersion**-2, mean * dispersion**2
+        expected = trials * mean / (1 + mean)
+        return y - expected, expected / (1 + mean)
+
+    def empirical(self) -> Array:
+        """Each row's own estimate of η."""
+        y = self.design.response + 0.5
+        return np.log(y / (self.trials + 1 - y) if self.design.family == "binomial" else y)
+
+    def informative(self) -> list[Array]:
+        """For each term, the groups whose counts are neither all zero nor all full."""
+        design, y = self.design, self.design.response
+        room = self.trials - y if design.family == "binomial" else np.ones(len(y))
+        return [
+            (np.bincount(codes, y, len(f.levels)) > 0)
+            & (np.bincount(codes, room, len(f.levels)) > 0)
+            for f, codes in zip(design.factors, design.codes, strict=True)
+            for _ in f.terms
+        ]
+
+    def _columns(self, eta: Array) -> tuple[Array, Array]:
+        shape = (-1,) + (1,) * (eta.ndim - 1)
+        return self.design.response.reshape(shape), self.trials.reshape(shape)
