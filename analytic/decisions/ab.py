@@ -109,7 +109,7 @@ class Comparison(ArmComparison):
 
     def blocks(self) -> list[Block]:
         answer, *rest = super().blocks()
-        if self.withheld or (self.split.has_barely_begun and self.winner is None):
+        if self.withheld or self._is_too_early:
             return [answer, *rest]
         advice = self.advice.sentence
         if self.advice.stop and self.winner is None:

@@ -139,7 +139,7 @@ class ArmComparison(Result):
         return f"{opening} {self._lead()}"
 
     def blocks(self) -> list[Block]:
-        if self.split.has_barely_begun and self.winner is None:
+        if self._is_too_early:
             small = labelled(self.labels[self.split.sizes.argmin()], "arm")
             opening = f"Continue: {small} has hardly any users, too few to compare."
             return [opening, *filter(None, [self.withheld]), self._arms_shown()]
@@ -182,6 +182,11 @@ class ArmComparison(Result):
             below, not_above = map(cdf, self.rope)
             chances |= {"p_below": below, "p_rope": not_above - below, "p_above": 1 - not_above}
         return chances
+
+    @property
+    def _is_too_early(self) -> bool:
+        """Whether all there is to say is that one of two arms has hardly begun."""
+        return len(self.labels) == 2 and self.split.has_barely_begun and self.winner is None
 
     @cached_property
     def _leaders(self) -> list[int]:

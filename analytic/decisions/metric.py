@@ -133,5 +133,5 @@ class Metric:
         with np.errstate(all="ignore"):
             mean = y / n
             fourth = y4 - 4 * mean * y3 + 6 * mean**2 * y2 - 3 * n * mean**4
-            kurtosis = np.minimum(n * fourth / self.sums.squares()[0] ** 2, n)
+            kurtosis = np.fmin(n * fourth / self.sums.squares()[0] ** 2, n)
         return float(np.max(kurtosis - 3, initial=0, where=self.sums.squares()[0] > 0))

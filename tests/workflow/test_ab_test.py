@@ -198,3 +198,18 @@ def test_an_arm_without_buyers_and_dropped_rows():
 def test_bad_input(users, options, message):
     with pytest.raises(InputError, match=message):
         ab_test(users[:2000], **{"outcome": "revenue", "groups": "variant"} | options)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("arm,y\n", "no rows"), ("arm,y\na,\nb,3\n", "line 2.*needs a 0")]
+)
+def test_files_that_lack_values(text, message, tmp_path):
+    (tmp_path / "users.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        ab_test(tmp_path / "users.csv", outcome="y", groups="arm")
+
+
+def test_one_absurd_amount_names_no_winner():
+    rows = pd.DataFrame({"y": [1e90, 0, 3, 0, 7, 0], "arm": list("aaabbb")})
+    test = ab_test(rows, outcome="y", groups="arm")
+    assert (test.winner, test.arms["p_best"].sum()) == (None, pytest.approx(1))

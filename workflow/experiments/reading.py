@@ -77,7 +77,12 @@ def read_cells(table: object, columns: Columns, settings: Settings, record: Prov
                 kind = _kind(source, covariate, replace(settings, event=None))
                 request[measure.covariate] = Column(covariate, kind, optional=True)
         reader = TableReader(source, request, settings, record)
-        cells = Cells.of(reader.batches(), keys, columns.measures)
+        try:
+            cells = Cells.of(reader.batches(), keys, columns.measures)
+        except InputError as error:
+            if error.argument not in keys and error.options == [Option("missing", "drop")]:
+                error.reword(*error.parts, " But a user who bought or did nothing needs a 0.")
+            raise
         return replace(cells, table=reader.settle(cells.table))
 
 
