@@ -16,9 +16,9 @@ from veribayes.analytic.evidence.bayes_factor import (
     format_factor,
 )
 from veribayes.analytic.evidence.effect_prior import SCALE_LIMITS, EffectPrior
+from veribayes.analytic.evidence.t_statistic import TStatistic
 from veribayes.analytic.evidence.wording import bracketed, rounded
 from veribayes.analytic.marginal import Marginal
-from veribayes.analytic.posteriors.normal.ttest import TStatistic
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.errors import InputError

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy import special
 
-from veribayes import inputs
+from veribayes import inputs, priors
 from veribayes.analytic.numerics.panels import legendre
 from veribayes.analytic.numerics.unimodal import NEGLIGIBLE, log_sum
 from veribayes.arrays import Array
@@ -134,6 +134,25 @@ class EffectPrior:
             return np.asarray(constant - math.log(math.pi) - np.log1p(z**2))
         normal = constant - (z**2 + math.log(2 * math.pi)) / 2
         return np.asarray(normal + special.xlogy(2, abs(z)) if self.family == "moment" else normal)
+
+
+@dataclass(frozen=True)
+class StatedEffectPrior(priors.Prior):
+    """An `EffectPrior`, as a fit states and plots it."""
+
+    prior: EffectPrior
+
+    def __post_init__(self) -> None:
+        """It is checked already."""
+
+    def __str__(self) -> str:
+        return str(self.prior)
+
+    def logpdf(self, x: Array) -> Array:
+        return self.prior.log_density(x)
+
+    def ppf(self, q: Array) -> Array:
+        return np.empty(0)  # a plot need not reach its long tails
 
 
 def log_likelihood_ratio(shift: Array, t: Array, df: Array) -> Array:

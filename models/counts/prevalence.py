@@ -11,12 +11,7 @@ from veribayes.analytic.posteriors.counts.prevalence import locate_prevalence, p
 from veribayes.analytic.theory.bayes_rule import positive_rate, probability
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.models.arguments import (
-    Numbers,
-    PriorOf,
-    column,
-    option,
-)
+from veribayes.models.arguments import Numbers, PriorOf, column, option
 from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.counts.proportion import PRIORS, rate_prior
 from veribayes.models.forms import Form

@@ -1,9 +1,19 @@
 """The t test."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from veribayes import priors
 from veribayes.arrays import Array, Tensor
+
+
+class Welch(NamedTuple):
+    """Each row's sd over σ, and what estimating those costs the noise: df, with their squares."""
+
+    relative_sd: Tensor
+    lost_df: Tensor
+    lost_squares: Tensor
 
 
 def ttest(
@@ -17,13 +27,9 @@ def ttest(
     prior: Tensor,
     lower: Tensor,
     upper: Tensor,
-    welch: Tensor,
+    welch: Welch | None,
 ) -> None:
-    """`weights` say how much of the gap each row has: all of it, unless there are two samples.
-
-    With separate variances, `welch` has each row's `relative_sd`, and takes away `lost_df`
-    degrees of freedom of the noise, with their sum of squares.
-    """
+    """`weights` say how much of the gap each row has: all of it, unless there are two samples."""
     import pymc as pm
 
     from veribayes.models.graph.families import observe_normal

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -13,10 +13,17 @@ from veribayes import inputs, priors
 from veribayes.analytic.decisions import ttest_report
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.evidence.bayes_factor import BayesFactor
-from veribayes.analytic.evidence.effect_prior import DEFAULT_SCALE, Alternative, EffectPrior, Family
+from veribayes.analytic.evidence.effect_prior import (
+    DEFAULT_SCALE,
+    Alternative,
+    EffectPrior,
+    Family,
+    StatedEffectPrior,
+)
+from veribayes.analytic.evidence.t_statistic import TStatistic
 from veribayes.analytic.evidence.variances import variances_differ
 from veribayes.analytic.posterior import Posterior
-from veribayes.analytic.posteriors.normal.ttest import TStatistic, ttest_posterior
+from veribayes.analytic.posteriors.normal.ttest import ttest_posterior
 from veribayes.analytic.sequential.monitoring import Monitoring
 from veribayes.analytic.sequential.monitors import monitor_means
 from veribayes.analytic.sequential.stopping import StoppingRule, checked_rule
@@ -24,11 +31,7 @@ from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError, Option
-from veribayes.models.arguments import (
-    OptionalNumbers,
-    column,
-    option,
-)
+from veribayes.models.arguments import OptionalNumbers, column, option
 from veribayes.models.base import Clean, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import ttest as geometry
@@ -160,7 +163,7 @@ class TTest(NormalRows):
     def variable_priors(self) -> dict[str, priors.Prior]:
         noise = {"sigma2": priors.Power(2)} if self.sigma is None else {}
         level = {"mean": priors.Flat()} if self._two else {}
-        return {"effect_size": _OnEffect(self.effect_prior), **noise, **level}
+        return {"effect_size": StatedEffectPrior(self.effect_prior), **noise, **level}
 
     def subjects(self) -> dict[str, str]:
         return {"effect_size": "The effect, in standard deviations,"}
@@ -293,7 +296,7 @@ class TTest(NormalRows):
         if data.separate:
             within = (data.samples.squares / data.relative_sds**2).sum()
             lost_df = data.samples.n.sum() - 2 - data.df
-            welch = _Welch(relative_sd, lost_df, within - data.df * data.sd**2)
+            welch = joint.Welch(relative_sd, lost_df, within - data.df * data.sd**2)
         lower, upper = (end if math.isfinite(end) else None for end in self.effect_prior.support)
         given = {"sigma": self.sigma, "prior": self.effect_prior, "lower": lower, "upper": upper}
         design = {"summary": summary, "pairs": pairs, "two_samples": self._two, "mu": self.mu}
@@ -312,28 +315,3 @@ class TTest(NormalRows):
             data={"y": y, "weights": weights},
             geometry=Form(geometry.ttest, statistics | given),
         )
-
-
-class _Welch(NamedTuple):
-    relative_sd: Array
-    lost_df: float
-    lost_squares: float
-
-
-@dataclass(frozen=True)
-class _OnEffect(priors.Prior):
-    """An `EffectPrior`, as a fit states and plots it."""
-
-    prior: EffectPrior
-
-    def __post_init__(self) -> None:
-        """It is checked already."""
-
-    def __str__(self) -> str:
-        return str(self.prior)
-
-    def logpdf(self, x: Array) -> Array:
-        return self.prior.log_density(x)
-
-    def ppf(self, q: Array) -> Array:
-        return np.empty(0)  # a plot need not reach its long tails

@@ -89,7 +89,9 @@ def read_cells(table: object, columns: Columns, settings: Settings, record: Prov
 def _kind(source: Source, name: str, settings: Settings) -> Kind:
     """Numbers, unless the column says yes and no, or has the event."""
     cells = words.as_text(source.sample(find_name(name, source.names)).unique())
-    cells = cells.filter(~words.is_missing(cells) & ~words.is_declared(cells, settings.na or ()))
+    cells = cells.filter(~words.is_missing(cells))
+    if len(cells) and settings.na:
+        cells = cells.filter(~words.is_declared(cells, settings.na))
     if not len(cells) or holds_numbers(cells):
         return "numbers"
     return "flags" if settings.event is not None or words.flags(cells).count() else "numbers"

@@ -78,13 +78,13 @@ class Batches:
         if self.trials.max() <= 1 and self._table is None:
             return 1.0
         if self._table is None or self.period is None:
-            return _design_effect(*_within(self.successes, self.trials, self.arm))
+            return design_effect_of(*_within(self.successes, self.trials, self.arm))
         successes, trials = self._table
         weights = _period_weights(trials) if self.is_ramped else trials.all(axis=1)[:, None]
         cell = self.period.astype(int) * trials.shape[1] + self.arm
         return max(
-            _design_effect(*_between_periods(weights * successes, weights * trials)),
-            _design_effect(*_within(self.successes, self.trials, cell)),
+            design_effect_of(*_between_periods(weights * successes, weights * trials)),
+            design_effect_of(*_within(self.successes, self.trials, cell)),
         )
 
     @cached_property
@@ -152,7 +152,8 @@ def _between_periods(successes: Array, trials: Array) -> tuple[Array, Array]:
     return variance / np.maximum(size * pooled * (1 - pooled), 1e-300), df
 
 
-def _design_effect(ratios: Array, df: Array) -> float:
+def design_effect_of(ratios: Array, df: Array) -> float:
+    """From each group's variance over that of chance, and its degrees of freedom."""
     if not df.sum() > 0:
         return 1.0
     ratio, total = ratios @ df / df.sum(), max(df.sum(), 1)
