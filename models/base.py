@@ -284,7 +284,7 @@ class Model(ABC):
             raise InputError(self.without_pointwise)
         assembly.check_request(recipe, settings, self.observed.size if any(extras) else 0)
         prior = self.sample_prior(settings.draws, rng) if prior_predictive else {}
-        groups = assembly.assemble(self._exact, run(recipe, settings), rng)
+        groups = assembly.assemble(self._exact, recipe, run(recipe, settings), rng)
         if any(extras):
             given = self.observed, self.likelihood, self.variable_priors()
             groups |= extra_groups(groups["posterior"], *given, extras, rng)

@@ -39,6 +39,13 @@ class Form:
     geometry
         The coordinates in which NUTS samples: a form that `place`s every free variable. Without
         it they are PyMC's own. Either way sampling starts near zero.
+    names
+        The user's names for variables and dimensions, by the generic ones in `arguments` and
+        `coords`. They are no part of the structure.
+    unpack
+        Makes the model's variables from sampled ones, where the form holds them in another shape.
+    borrowed
+        Files of code that `build` imports only as it runs.
     """
 
     build: Callable[..., object]
@@ -47,6 +54,9 @@ class Form:
     _: KW_ONLY
     data: Mapping[str, Array] = field(default_factory=dict)
     geometry: "Form | None" = None
+    names: Mapping[str, str] = field(default_factory=dict)
+    unpack: Callable[[Mapping[str, Array]], dict[str, Array]] | None = None
+    borrowed: tuple[Path, ...] = ()
 
     @property
     def as_stated(self) -> "Form":
@@ -80,13 +90,18 @@ class Form:
         names = {v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", "") for v in used}
         ours = {inspect.getfile(sys.modules[n]) for n in names if n.startswith("veribayes.")}
         files = [Path(file) for file in [self.build.__code__.co_filename, *sorted(ours)]]
-        return files + (self.geometry.sources if self.geometry else [])
+        return [*files, *self.borrowed] + (self.geometry.sources if self.geometry else [])
 
     def to_pymc(self) -> "pm.Model":
         """A fresh PyMC model."""
         import pytensor.tensor as pt
 
-        return self._model(pt.constant)[0]
+        return self._renamed(self.names)._model(pt.constant)[0]
+
+    def variables(self, sampled: Mapping[str, Array]) -> dict[str, Array]:
+        """The model's variables, from draws of those of `with_inputs`."""
+        named = {self.names.get(name, name): values for name, values in sampled.items()}
+        return self.unpack(named) if self.unpack else named
 
     def with_inputs(self) -> tuple["pm.Model", list[Tensor]]:
         """A PyMC model whose code does not depend on the data, and its inputs for `numbers`."""
@@ -119,22 +134,36 @@ class Form:
             sample_in_place(stated)
         return placed, data + tensors
 
+    def _renamed(self, names: Mapping[str, str]) -> "Form":
+        if not names:
+            return self
+        return replace(
+            self,
+            arguments={k: _map_numbers(np.asarray, v, names) for k, v in self.arguments.items()},
+            coords={names.get(dim, dim): labels for dim, labels in self.coords.items()},
+            geometry=self.geometry and self.geometry._renamed(names),
+        )
+
     def _mapped(self, function: Callable[[Array], object]) -> dict[str, object]:
-        return {name: _map_numbers(function, value) for name, value in self.arguments.items()}
+        return {name: _map_numbers(function, value, {}) for name, value in self.arguments.items()}
 
 
-def _map_numbers(function: Callable[[Array], object], value: object) -> object:
-    if value is None or isinstance(value, str | bool):
+def _map_numbers(
+    function: Callable[[Array], object], value: object, names: Mapping[str, str]
+) -> object:
+    if isinstance(value, str):
+        return names.get(value, value)
+    if value is None or isinstance(value, bool):
         return value
     if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(_map_numbers(function, item) for item in value)
+        return value._make(_map_numbers(function, item, names) for item in value)
     if isinstance(value, list):  # of priors, say; a plain tuple is an array
-        return [_map_numbers(function, item) for item in value]
+        return [_map_numbers(function, item, names) for item in value]
     if is_dataclass(value) and not isinstance(value, type):
         twin = copy.copy(value)  # made anew, it would check its fields, and refuse tensors
         vars(twin).clear()
         vars(twin).update(
-            {f.name: _map_numbers(function, getattr(value, f.name)) for f in fields(value)}
+            {f.name: _map_numbers(function, getattr(value, f.name), names) for f in fields(value)}
         )
         return twin
     return function(_widened(np.asarray(value)))

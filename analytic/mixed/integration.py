@@ -12,6 +12,7 @@ from numpy.polynomial import chebyshev
 from scipy import optimize, special
 
 from veribayes.analytic.distributions import Distribution, Shape
+from veribayes.analytic.importance.proposal import Proposal
 from veribayes.analytic.importance.sampler import importance_sample
 from veribayes.analytic.importance.target import Target
 from veribayes.analytic.joint import Joint, WeightedPoints
@@ -75,13 +76,18 @@ def integral_of(density: MarginalDensity, moments: Array, rng: np.random.Generat
     if scales.dimension <= 2:
         with suppress(NumericalError):
             return _by_quadrature(density, moments)
-    sample = importance_sample(
-        Target(density), density.modes, rng, error=SAMPLING_ERROR, most_points=2**17
-    )
-    values = scales.values(sample.points)
+
+    def warped(z: Array) -> Array:
+        points, log_jacobians = density.warp.points(z)
+        return density(points) + log_jacobians
+
+    first = Proposal(np.ones(1), np.zeros((1, scales.dimension)), np.eye(scales.dimension)[None])
+    sample = importance_sample(Target(warped), first, rng, error=SAMPLING_ERROR, most_points=2**16)
+    points = density.warp.points(sample.points)[0]
+    values = scales.values(points)
     marginals = {name: sample.marginal(values[name], link) for name, link in scales.links.items()}
     joint = WeightedPoints(values, sample.weights)
-    return Integral(sample.points, sample.weights, sample.log_evidence, marginals, joint, False)
+    return Integral(points, sample.weights, sample.log_evidence, marginals, joint, False)
 
 
 def _by_quadrature(density: MarginalDensity, moments: Array) -> Integral:

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from veribayes.analytic.importance.modes import around_modes
-from veribayes.analytic.importance.proposal import Proposal
+from veribayes.analytic.importance.proposal import Proposal, effective_size
 from veribayes.analytic.importance.target import Budget, Target
 from veribayes.analytic.mixed.algebra.interpolation import Polynomial, interpolate
 from veribayes.analytic.mixed.algebra.system import System
 from veribayes.analytic.mixed.scales import Scales
+from veribayes.analytic.mixed.warp import Warp
 from veribayes.arrays import Array
 
 COSTLY = 3e-5  # seconds for one factor, above which the likelihood is interpolated
@@ -83,6 +85,26 @@ class MarginalDensity:
         unit = counts**-0.5
         found = around_modes(Target(lambda z: self.exact(z * unit)), starts / unit, Budget())
         return Proposal(found.shares, found.centres * unit, found.roots * unit[:, None])
+
+    @cached_property
+    def warp(self) -> Warp:
+        """Fitted to a few rounds of weighted points, each drawn in the coordinates before."""
+        dimension, rng = self.scales.dimension, np.random.default_rng(0)
+        if not dimension:
+            return Warp.joined([])
+        count = 1024 if self.system.pattern.seconds > 1e-3 and not self.interpolant else 2048
+        z = rng.standard_t(5, (count, dimension)) * 1.2
+        log_density = -3 * np.log1p(z**2 / 7.2).sum(1)
+        points = self.modes.points(rng.random((count, dimension + 2)))
+        logs = self(points) - self.modes.logpdf(points)
+        for step in range(5):
+            weights = special.softmax(np.nan_to_num(logs, nan=-np.inf))
+            warp = Warp.fitted(points, np.minimum(weights, np.sort(weights)[-4]))
+            if step and effective_size(weights) > count * 0.4 * 0.9**dimension:
+                break
+            points, log_jacobians = warp.points(z)
+            logs = self(points) + log_jacobians - log_density
+        return warp
 
     @cached_property
     def interpolant(self) -> Interpolant | None:

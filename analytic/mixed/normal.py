@@ -16,6 +16,7 @@ from veribayes.analytic.mixed.integration import Integral, integral_of
 from veribayes.analytic.mixed.marginal import MarginalDensity
 from veribayes.analytic.mixed.scales import Scales
 from veribayes.analytic.mixed.tails import Moments
+from veribayes.analytic.mixed.warp import Warp
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.arrays import Array
 
@@ -33,13 +34,25 @@ class NormalEngine:
 
     without_reference = None  # a normal model always has one
 
+    @property
+    def system(self) -> System:
+        return self.density.system
+
+    @property
+    def scales(self) -> Scales:
+        return self.density.scales
+
+    @property
+    def warp(self) -> Warp:
+        return self.density.warp
+
     @cached_property
     def integral(self) -> Integral:
         return integral_of(self.density, self.moments.spreads, np.random.default_rng(SEED))
 
     @cached_property
     def posterior(self) -> Posterior:
-        system, scales, integral = self.density.system, self.density.scales, self.integral
+        system, scales, integral = self.system, self.scales, self.integral
         block = (_ScoredBlock if system.pattern.seconds < SCORED else _Block)(system, scales)
         variables = {
             name: Variable(partial(integral.marginals.__getitem__, name), labels=labels)
@@ -49,7 +62,7 @@ class NormalEngine:
             variables[name] = Variable(partial(self._marginal, name), block.given, labels=labels)
         return Posterior(
             variables,
-            evidence=(lambda: integral.log_evidence) if scales.priors.proper else None,
+            compute_log_evidence=(lambda: integral.log_evidence) if scales.priors.proper else None,
             joints=(integral.joint, block),
             log_density=self._log_density,
             is_exact=integral.is_exact,
@@ -57,7 +70,7 @@ class NormalEngine:
         )
 
     def _method(self) -> str:
-        count = self.density.scales.dimension
+        count = self.scales.dimension
         if not count:
             return "Computed in closed form."
         how = "quadrature" if self.integral.is_exact else "importance sampling"
@@ -69,7 +82,7 @@ class NormalEngine:
 
     def _log_density(self, values: Mapping[str, Array]) -> Array:
         """The scales' marginal density times the block's, so that it tests the elimination."""
-        system, scales = self.density.system, self.density.scales
+        system, scales = self.system, self.scales
         unknowns = system.unknowns(values)
         points = scales.points(values, len(unknowns))
         sigma, roots = scales.unpacked(points)
@@ -87,9 +100,9 @@ class NormalEngine:
         """A mixture over two cubature rules, whose disagreement measures its error."""
         weights, first, all_means, all_sds = self._components
         means, sds = all_means[name], all_sds[name]
-        effects = [name for factor in self.density.scales.factors for name in factor.effects]
+        effects = [name for factor in self.scales.factors for name in factor.effects]
         moments = self.moments.beta if name == "beta" else self.moments.effects[effects.index(name)]
-        if not self.density.scales.dimension:
+        if not self.scales.dimension:
             return Normal(means[0], sds[0])
         mixture = Mixture(
             weights,
@@ -106,11 +119,11 @@ class NormalEngine:
     @cached_property
     def _components(self) -> tuple[Array, Array, dict[str, Array], dict[str, Array]]:
         """The nodes' weights, which are of the first rule, and the means and sds at each."""
-        system, rng = self.density.system, np.random.default_rng(SEED)
+        system, rng = self.system, np.random.default_rng(SEED)
         most = int(np.clip(0.2 / system.pattern.seconds, 15, 45))
         points, weights = zip(*(self.integral.few_points(most, rng) for _ in range(2)), strict=True)
         first = np.repeat([True, False], [len(rule) for rule in weights])
-        means, variances = system.moments(*self.density.scales.unpacked(np.vstack(points)))
+        means, variances = system.moments(*self.scales.unpacked(np.vstack(points)))
         sds = system.layout.named(np.sqrt(variances))
         return np.concatenate(weights) / 2, first, system.named(means), sds
 

@@ -1,5 +1,7 @@
 """From what NUTS sampled to a DataTree that ArviZ accepts."""
 
+import shlex
+
 import numpy as np
 import xarray as xr
 
@@ -28,20 +30,27 @@ def check_request(form: Form, settings: Settings, rows: int) -> None:
         )
 
 
-def assemble(exact: Posterior, trace: Trace, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def assemble(
+    exact: Posterior, form: Form, trace: Trace, rng: np.random.Generator
+) -> dict[str, xr.Dataset]:
     """The groups "posterior" and "sample_stats"."""
     shape = trace.statistics["lp"].shape
-    values = {name: trace.values[name] for name in exact if name in trace.values}
+    drawn = form.variables(trace.values)
+    values = {name: drawn[name] for name in exact if name in drawn}
     sampled = list(values)
     rest = [name for name in exact if name not in values]
-    # A vector on which a scalar depends is drawn whole; the others go block by block.
+    # A vector on which a scalar depends is drawn whole, as is one of a dependent group; the
+    # others go block by block.
     whole = {
         g for name in rest if not exact.variables[name].dims for g in exact.variables[name].given
     }
+    whole.update(name for name in rest if exact.joint_of(name))
     vectors = [name for name in rest if exact.variables[name].dims and name not in whole]
     values = exact.complete(values, [name for name in rest if name not in vectors], rng, shape)
     posterior = exact.dataset(values | draw_effects(exact, values, vectors, rng, shape))
-    posterior.attrs.update(sampled_by_nuts=" ".join(sampled), drawn_conditionally=" ".join(rest))
+    posterior.attrs.update(
+        sampled_by_nuts=shlex.join(sampled), drawn_conditionally=shlex.join(rest)
+    )
     posterior.attrs["sampler"] = trace.sampler
     counters = {dim: posterior[dim] for dim in DIMS}
     return {

@@ -14,7 +14,7 @@ def stated_log_density(form: Form, values: Mapping[str, Array]) -> Array:
     """At values of the free variables, with a point along the first axis of each."""
     stated = form.as_stated
     program, free = cached(stated, "stated", _program)
-    points = zip(*(values[name] for name in free), strict=True)
+    points = zip(*(values[form.names.get(name, name)] for name in free), strict=True)
     return np.array([program([*stated.inputs, *point])[0] for point in points])
 
 

@@ -169,12 +169,19 @@ def _tilted(
 def _log_dispersion(
     counts: Counts, scales: Scales, mean: Array, variance: Array, before: tuple[float, float]
 ) -> tuple[float, float]:
-    """Its mean and sd under the rows' expected log likelihood."""
-    assert scales.noise_prior is not None
+    """Its mean and sd."""
     logs = (before[0] + before[1] * np.linspace(-6, 6, 25)).clip(-14, 5)
+    weights = dispersion_weights(counts, scales, mean, variance, logs)
+    centre = weights @ logs
+    return centre, np.clip(np.sqrt(weights @ (logs - centre) ** 2), before[1] / 2, 1.2)
+
+
+def dispersion_weights(
+    counts: Counts, scales: Scales, mean: Array, variance: Array, logs: Array
+) -> Array:
+    """A rough posterior on an even grid of its logs, from the rows' expected log likelihood."""
+    assert scales.noise_prior is not None
     eta = mean[:, None] + np.sqrt(variance.clip(max=1))[:, None] * [-1, 1]
     heights = np.array([counts.log_kernel(eta, each).sum() / 2 for each in np.exp(logs)])
     heights += counts.log_constants(np.exp(logs)) + scales.noise_prior.logpdf(np.exp(logs)) + logs
-    weights = special.softmax(heights)
-    centre = weights @ logs
-    return centre, np.clip(np.sqrt(weights @ (logs - centre) ** 2), before[1] / 2, 1.2)
+    return special.softmax(heights)

@@ -17,9 +17,11 @@ from veribayes.analytic.importance.sampler import ImportanceSample, importance_s
 from veribayes.analytic.importance.target import NoReferenceError, Obstacle, Target
 from veribayes.analytic.importance.weighted import REPLICATES
 from veribayes.analytic.joint import Joint, WeightedPoints
-from veribayes.analytic.mixed.counts.approximation import Approximation, refined
+from veribayes.analytic.mixed.algebra.system import System
+from veribayes.analytic.mixed.counts.approximation import Approximation, dispersion_weights, refined
 from veribayes.analytic.mixed.counts.lattice import Lattice
 from veribayes.analytic.mixed.scales import Scales
+from veribayes.analytic.mixed.warp import Warp
 from veribayes.analytic.numerics.links import IDENTITY
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Posterior, Variable
@@ -45,13 +47,29 @@ class CountEngine:
     def approximation(self) -> Approximation:
         return refined(self.first, self.scales)
 
+    @property
+    def system(self) -> System:
+        return self.approximation.system
+
+    @cached_property
+    def warp(self) -> Warp:
+        found = self.approximation
+        if not self.scales.noise:
+            return found.density.warp
+        centre, width = found.log_dispersion
+        logs = centre + width * np.linspace(-9, 5, 57)
+        weights = dispersion_weights(found.counts, self.scales, *found.moments(), logs)
+        return Warp.joined([Warp.fitted(logs[:, None], weights), found.density.warp])
+
     @cached_property
     def posterior(self) -> Posterior:
         labels = self.scales.labels | self.first.system.layout.labels
         lattice = " Each group of the largest factor is integrated by a lattice rule."
         return Posterior(
             {name: Variable(partial(self._marginal, name), labels=labels[name]) for name in labels},
-            evidence=(lambda: self.sample.log_evidence) if self.scales.priors.proper else None,
+            compute_log_evidence=(lambda: self.sample.log_evidence)
+            if self.scales.priors.proper
+            else None,
             joints=(_Deferred(tuple(labels), lambda: self._points),),
             log_density=self._log_density,
             is_exact=False,
@@ -71,7 +89,7 @@ class CountEngine:
 
     def log_marginal_likelihood(self, values: Mapping[str, Array], nodes: int = 512) -> float:
         """Of a model with one factor, at one value of its coefficients and scales."""
-        system = self.approximation.system
+        system = self.system
         dispersion, roots = self.scales.unpacked(self.scales.points(values, 1))
         factors = system.factored(np.ones(1), roots)
         gamma = linalg.solve_triangular(system.change, values["beta"] - system.origin)
@@ -94,8 +112,8 @@ class CountEngine:
     @cached_property
     def _points(self) -> WeightedPoints:
         sample, unknowns = self._certified
-        values = self.scales.values(sample.points[:, : self.scales.dimension])
-        return WeightedPoints(values | self.approximation.system.named(unknowns), sample.weights)
+        values = self.scales.values(self.warp.points(sample.points[:, : self.scales.dimension])[0])
+        return WeightedPoints(values | self.system.named(unknowns), sample.weights)
 
     @property
     def _certified(self) -> tuple[ImportanceSample, Array]:
@@ -125,15 +143,8 @@ class CountEngine:
 
     @cached_property
     def _proposal(self) -> Proposal:
-        found, adapted = self.approximation, min(len(self.scales.priors.beta), ADAPTED)
-        centres, roots = [np.zeros(adapted)], [np.eye(adapted)]
-        if len(found.mode):
-            centres.insert(0, found.density.modes.centres[0])
-            roots.insert(0, 1.2 * found.density.modes.roots[0])
-        if self.scales.noise:
-            centres.insert(0, np.array(found.log_dispersion[:1]))
-            roots.insert(0, 1.3 * np.array([found.log_dispersion[1:]]))
-        return Proposal(np.ones(1), np.concatenate(centres)[None], linalg.block_diag(*roots)[None])
+        size = self.scales.dimension + min(len(self.scales.priors.beta), ADAPTED)
+        return Proposal(np.ones(1), np.zeros((1, size)), np.eye(size)[None])
 
     def _lattice(self, rng: np.random.Generator) -> Lattice | None:
         """The coarsest that is quiet enough."""
@@ -167,14 +178,15 @@ class CountEngine:
         self, lattice: Lattice | None, points: Array, rng: np.random.Generator, spread: float = 1.0
     ) -> tuple[Array, Array]:
         """Unbiased estimates of the density at points, in logs, and the unknowns behind them."""
-        found, system = self.approximation, self.approximation.system
-        of_scales, adapted = np.split(points, [self.scales.dimension], axis=1)
+        found, system = self.approximation, self.system
+        warped, adapted = np.split(points, [self.scales.dimension], axis=1)
+        of_scales, logs = self.warp.points(warped)
         dispersion, roots = self.scales.unpacked(of_scales)
         levels, inner = (len(lattice.places), lattice.places.size) if lattice else (0, 0)
         others = system.pattern.size - inner - adapted.shape[1]
         uniforms = _stratified(rng, levels + others, len(points))
         normals = spread * special.ndtri(uniforms[levels:].T)
-        logs = self.scales.log_prior(of_scales) + (normals**2 + LOG_2PI).sum(1) / 2
+        logs += self.scales.log_prior(of_scales) + (normals**2 + LOG_2PI).sum(1) / 2
         unknowns = np.hstack([np.zeros((len(points), inner)), normals, adapted])
 
         def weigh(task: tuple[slice, np.random.Generator]) -> None:
@@ -205,7 +217,7 @@ class CountEngine:
         )
 
     def _log_density(self, values: Mapping[str, Array]) -> Array:
-        system = self.approximation.system
+        system = self.system
         unknowns = system.unknowns(values)
         points = self.scales.points(values, len(unknowns))
         total = self._log_joint(*self.scales.unpacked(points), unknowns)

@@ -1,0 +1,1 @@
+"""The PyMC forms of a regression with group effects."""
