@@ -1,5 +1,6 @@
 """Regression with group effects."""
 
+from operator import mul
 from typing import NamedTuple
 
 from veribayes import priors
@@ -45,7 +46,7 @@ def regression(
             scores: list[Tensor] = []
             for name, row in zip(block, next(roots), strict=True):
                 sd = next(sds)
-                mean = sd * sum(map(pm.math.mul, row, scores)) if scores else 0.0
+                mean = sd * sum(map(mul, row, scores)) if scores else 0.0
                 width = sd * row[-1] if scores else sd
                 effects.append(pm.Normal(name, mean, width, dims=group.dim))
                 scores.append((effects[-1] - mean) / width)
