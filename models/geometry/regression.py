@@ -10,7 +10,7 @@ from veribayes.models.joint.regression import Group
 
 
 class Effects(NamedTuple):
-    """What each group's rows say of one term's effect: estimate - moved @ beta_z, and a precision."""
+    """What each group's rows say of its effect: estimate - moved @ beta_z, and a precision."""
 
     estimate: Tensor
     moved: Tensor

@@ -73,7 +73,7 @@ def correlation_roots(name: str, lkj: Tensor, sizes: list[int], dims: str) -> li
 
     def logp(correlation: Tensor, shapes: Tensor) -> Tensor:
         squares = pt.stack([row[-1] ** 2 for root in _roots(correlation, sizes) for row in root])
-        density = (shapes[-1] - 1) * squares.log().sum() - pt.betaln(0.5, shapes).sum()
+        density = (shapes[-1] - 1) * squares.log().sum() - pt.special.betaln(0.5, shapes).sum()
         return pt.switch((squares > 0).all(), density, -np.inf)
 
     inside = pm.distributions.transforms.Interval(-1, 1)
