@@ -13,4 +13,5 @@ from .workflow.fit.batch import fit_many as fit_many
 from .workflow.fit.fitting import fit as fit
 from .workflow.fit.loading import load as load
 from .workflow.fit.result import Fit as Fit
+from .workflow.meta.analysis import meta as meta
 from .workflow.tables import read_table as read_table

@@ -18,3 +18,4 @@ from .normal.ridge import Ridge as Ridge
 from .normal.treatment_effect import TreatmentEffect as TreatmentEffect
 from .normal.ttest import TTest as TTest
 from .registry import REGISTRY as REGISTRY
+from .regression.model import Regression as Regression

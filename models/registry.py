@@ -15,6 +15,7 @@ from veribayes.models.normal.partial_pooling import PartialPooling
 from veribayes.models.normal.ridge import Ridge
 from veribayes.models.normal.treatment_effect import TreatmentEffect
 from veribayes.models.normal.ttest import TTest
+from veribayes.models.regression.model import Regression
 from veribayes.priors import kebab_case
 
 _CLASSES: list[type[Model]] = [
@@ -32,6 +33,7 @@ _CLASSES: list[type[Model]] = [
     PartialPooling,
     Prevalence,
     PValues,
+    Regression,
     Ridge,
     TwoGroups,
 ]

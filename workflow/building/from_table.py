@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import MISSING as REQUIRED
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -23,6 +23,7 @@ from veribayes.models.base import Model
 from veribayes.workflow.building.aggregation import Aggregation, Arguments
 from veribayes.workflow.building.cells import Frame
 from veribayes.workflow.building.frames import frame_columns
+from veribayes.workflow.building.regression import regressions
 from veribayes.workflow.tables import LINE, Provenance, Request, Settings
 
 KEPT_ROWS = 1_000_000
@@ -47,7 +48,7 @@ def from_table[M: Model](
         Add up the counts of rows that name the same group.
     **arguments
         The model's arguments, `control` to name the control arm, and for a file the settings
-        that `read_table` takes.
+        that `read_table` takes. A `Regression` takes its `formula`.
 
     Examples
     --------
@@ -76,6 +77,8 @@ def build[M: Model](
     if not (isinstance(model, type) and issubclass(model, Model)):
         raise InputError("The first argument must be a class from veribayes.models.")
     given = {name: value for name, value in arguments.items() if value is not None}
+    if "formula" in (f.name for f in fields(model)):  # which names its columns itself
+        return cast(M, regressions(table, [given.pop("formula", "")], given, source)[0])
     settings = Settings(**{f.name: given.pop(f.name) for f in fields(Settings) if f.name in given})
     accepted = [f.name for f in fields(model) if f.metadata]
     if "control" in accepted and settings.control is not None:

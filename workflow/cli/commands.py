@@ -13,6 +13,8 @@ COMMANDS = {
     "fit": Command(
         "analyses.fit", "fit a model to a table, and check the fit against the exact posterior"
     ),
+    "regress": Command("analyses.regress", "fit a regression from a formula, with group effects"),
+    "meta": Command("analyses.meta", "pool studies in a meta-analysis"),
     "shrink": Command("analyses.shrink", "improve many groups' estimates by empirical Bayes"),
     "fdr": Command("analyses.fdr", "pick the discoveries among many tests"),
     "show": Command("tools.show", "show a saved fit, or make its report"),

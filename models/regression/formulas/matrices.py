@@ -21,15 +21,15 @@ from veribayes.models.regression.formulas.terms import Formula, GroupTerm, Term,
 MAX_COLUMNS = 200
 MAX_CELLS = 500_000_000  # in a design matrix: 4 GB
 MAX_INTERACTING = 8  # factors in one term
-TAKEN_NAMES = ("chain", "draw", "row", "coefficient", "term", "pair", "response")
-TAKEN_NAMES += ("beta", "sigma", "dispersion", "sd", "correlation")
+VARIABLES = {"beta", "sigma", "dispersion", "sd", "correlation", "response"}
+TAKEN_NAMES = VARIABLES | {"chain", "draw", "row", "coefficient", "term", "pair"}
 
 
 class Part(NamedTuple):
     """An expression in a column: a factor's level, or one of a basis's columns, by position."""
 
     expression: Node
-    index: int | None
+    position: int | None
     label: str
 
 

@@ -159,7 +159,7 @@ def _series(name: str, values: object) -> pd.Series:
         # Only an Enum's order is chosen. A Categorical's is that of the rows.
         is_unordered = isinstance(series.dtype, pd.CategoricalDtype) and not series.cat.ordered
         return _in_natural_order(series) if is_unordered else series
-    if np.ndim(values) > 1 or isinstance(values, dict | set):
+    if getattr(values, "ndim", 1) > 1 or isinstance(values, dict | set):
         raise InputError(f"{name} must be one column of values.")
     return values if isinstance(values, pd.Series) else pd.Series(values)
 

@@ -109,7 +109,7 @@ def parse(text: str) -> tuple[Node, Node]:
     raise InputError(f"A formula is 'outcome ~ predictors', with one ~, but this is {text!r}.")
 
 
-class _Grammar(OperatorResolver):
+class _Grammar(OperatorResolver):  # type: ignore[misc]  # formulaic ships no types
     @property
     def operators(self) -> list[Operator]:
         def operator(symbol: str, rank: int) -> Operator:

@@ -1,0 +1,1 @@
+"""What a fitted regression says, in the terms of its formula."""

@@ -1,0 +1,181 @@
+"""The coefficients by name, and the spreads beside them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from veribayes.analytic.marginal import element_name
+from veribayes.arrays import Array
+from veribayes.display.result import Block, Result, Table
+from veribayes.display.words import in_a_row
+from veribayes.models.regression.answers.fitted import ENDS, Fitted
+from veribayes.models.regression.answers.headline import headline
+from veribayes.models.regression.formulas.functions import name_of
+from veribayes.models.regression.formulas.rows import level_text
+from veribayes.models.regression.formulas.syntax import Node
+from veribayes.priors import Normal, Prior
+
+if TYPE_CHECKING:
+    from veribayes.display.figures import Figure
+
+RATIOS = ["ratio", "ratio_lower", "ratio_upper"]
+PRIOR_SHARE = 0.2  # of a posterior's precision, above which a default prior is worth a word
+CONFLICT = 3.0  # prior standard deviations
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Coefficients(Result):
+    """A regression's coefficients.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Each `coefficient` with its `median`, `lower` and `upper`, and under a link their
+        exponentials `ratio`, `ratio_lower` and `ratio_upper`. `widened` is above one where an
+        interval allows for rows that vary more than the model says.
+    references : dict
+        Each factor's reference level.
+    steps : list
+        For each coefficient, a round and typical change in its column, for which it is plotted.
+    """
+
+    table: pd.DataFrame
+    level: float
+    ratio_name: str | None
+    references: dict[str, str]
+    steps: list[float]
+    has_interactions: bool
+    answer: str
+    cautions: list[str]
+
+    @property
+    def title(self) -> str:
+        return "Coefficients"
+
+    def blocks(self) -> list[Block]:
+        return [self.answer, *self.cautions, self.shown()]
+
+    def shown(self) -> Table:
+        table = self.table.drop(columns="widened")
+        caption = f"Coefficients, with {100 * self.level:g}% intervals"
+        if self.references:
+            against = [f"{name} = {level}" for name, level in self.references.items()]
+            caption += f"; factors are against {in_a_row(against, 8)}"
+        if self.has_interactions:
+            caption += ". A term in an interaction is where the rest of it is zero or the reference"
+        if self.ratio_name:
+            table = table.set_axis([*table.columns[:4], self.ratio_name, "lower", "upper"], axis=1)
+        spread = (self.table["upper"] - self.table["lower"]).to_numpy() / 4
+        return Table(caption, table, spread)
+
+    def main_table(self) -> pd.DataFrame:
+        return self.table
+
+    def to_dict(self) -> dict[str, object]:
+        names = ("table", "level", "ratio_name", "references", "answer", "cautions")
+        return {name: getattr(self, name) for name in names}
+
+    def plot(self) -> "Figure":
+        """The intervals of all but the intercept."""
+        from veribayes.models.regression.answers.plots import intervals
+
+        names = [
+            name if step == 1 else f"{name}, for each {step:g}"
+            for name, step in zip(self.table["coefficient"], self.steps, strict=True)
+        ]
+        ends = self.table[ENDS].to_numpy() * np.array(self.steps)[:, None]
+        first = int(names[0] == "Intercept" and len(names) > 1)
+        title = f"Coefficients, with {100 * self.level:g}% intervals"
+        label = self.ratio_name or "change in the outcome"
+        return intervals(names[first:], ends[first:], title, label, bool(self.ratio_name))
+
+
+def coefficients_of(
+    fitted: Fitted, summary: Mapping[str, Array], level: float, priors: Mapping[str, Prior]
+) -> Coefficients:
+    """`summary` has the lower end, median and upper end of each element of `beta` and `sd`."""
+    names = fitted.coding.names
+    widenings = fitted.sandwich.widenings(fitted.drawn.values["beta"], level)
+    ends = np.array([w.applied(own) for w, own in zip(widenings, summary["beta"], strict=True)])
+    table = pd.DataFrame({"coefficient": names})
+    table[["median", "lower", "upper"]] = ends[:, [1, 0, 2]]
+    if fitted.ratio_name:
+        table[RATIOS] = np.exp(ends[:, [1, 0, 2]].clip(-700, 700))
+    table["widened"] = [widening.factor for widening in widenings]
+    answer, cautions = headline(fitted, ends, summary.get("sd", np.empty(0)), level)
+    cautions = fitted.allowance(widenings, names) or cautions
+    cautions += _prior_cautions(fitted, priors)
+    steps = [_step(column) for column in fitted.design.fixed.T]
+    interacts = any(len(term) > 1 for term in fitted.coding.formula.fixed)
+    references = _references(fitted)
+    return Coefficients(
+        table, level, fitted.ratio_name, references, steps, interacts, answer, cautions
+    )
+
+
+def spreads(fitted: Fitted, summary: pd.DataFrame) -> list[Block]:
+    """The table of the standard deviations and correlations, if the model has any."""
+    meanings = {}
+    for factor in fitted.design.factors:
+        among = f"over {len(factor.levels):,} groups"
+        for term, effect in zip(factor.terms, factor.effects, strict=True):
+            meanings[f"sd[{effect}]"] = f"sd of {'intercepts' if term == '1' else 'slopes'} {among}"
+    meanings["sigma"] = "sd of a row about its mean"
+    meanings["dispersion"] = "sd of a row's own rate, over its mean"
+    order = ["sd", "correlation", "sigma", "dispersion"]
+    rows = pd.concat([summary[summary["variable"] == name] for name in order])
+    if rows.empty:
+        return []
+    table = rows[["median", "lower", "upper"]].copy()
+    table.insert(0, "variable", list(map(element_name, rows["variable"], rows["label"])))
+    table["meaning"] = table["variable"].map(meanings).fillna("")
+    scales = {"normal": "", "binomial": ", in log odds"}
+    caption = f"Spreads{scales.get(fitted.design.family, ', in log rates')}, with 95% intervals"
+    return [Table(caption, table, (rows["upper"] - rows["lower"]).to_numpy() / 4)]
+
+
+def _step(column: Array) -> float:
+    """One for a column of two values, and else the power of ten nearest to its spread."""
+    is_flag = ((column == column.min()) | (column == column.max())).all()
+    return 1.0 if is_flag else float(10 ** np.round(np.log10(1.5 * column.std())))
+
+
+def _references(fitted: Fitted) -> dict[str, str]:
+    """Of the factors that leave a level out."""
+    coding = fitted.coding
+    used: dict[Node, set[int | None]] = {}
+    for column in coding.fixed:
+        for part in column.parts:
+            if coding.levels(part.expression) is not None:
+                used.setdefault(part.expression, set()).add(part.position)
+    return {
+        name_of(factor): level_text(levels[0])
+        for factor, indexes in used.items()
+        if 0 not in indexes and (levels := coding.levels(factor)) is not None
+    }
+
+
+def _prior_cautions(fitted: Fitted, priors: Mapping[str, Prior]) -> list[str]:
+    """Where the prior, and not the data, decides."""
+    leaning, conflicting = [], []
+    for name, draws in zip(fitted.coding.names, fitted.drawn.values["beta"].T, strict=True):
+        if isinstance(prior := priors.get(f"beta[{name}]"), Normal):
+            if abs(draws.mean() - prior.mean) > CONFLICT * prior.sd:
+                conflicting.append(name)
+            elif draws.var() > PRIOR_SHARE * prior.sd**2:
+                leaning.append(name)
+    said = []
+    if leaning:
+        example = ", as when some rows have no events or only events" if fitted.ratio_name else ""
+        said.append(
+            f"The data say little of how large {in_a_row(leaning)} can be{example}: "
+            "the prior sets that limit."
+        )
+    if conflicting:
+        said.append(
+            f"The data lie far outside the prior of {in_a_row(conflicting)}. Check its units."
+        )
+    return said

@@ -1,0 +1,81 @@
+"""Pictures of a regression. Import this only to draw: it loads matplotlib."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from veribayes.arrays import Array
+from veribayes.display import figures
+from veribayes.models.regression.answers.contrasts import mean_outcome, usual_values
+from veribayes.models.regression.answers.fitted import Fitted, quantiles
+from veribayes.models.regression.formulas.rows import level_text
+
+MOST_ROWS = 40
+MOST_PANELS = 6
+MOST_LEVELS = 12
+POINTS = 13  # along a curve
+ROWS = 1000  # over which a curve is averaged
+
+
+def intervals(
+    names: Sequence[str], ends: Array, title: str, label: str, ratios: bool = False
+) -> figures.Figure:
+    """A row for each name. With `ratios`, the `ends` are logarithms and the axis undoes them."""
+    if len(names) > MOST_ROWS:
+        title += f" (the first {MOST_ROWS} of {len(names)})"
+    lower, median, upper = (np.exp(ends) if ratios else ends)[:MOST_ROWS].T
+    rows = np.arange(len(median))
+    figure, axes = figures.subplots(title=figures.text(title, 90), height=1.3 + 0.26 * len(rows))
+    axes.axvline(float(ratios), color=figures.GREY, linewidth=0.8)
+    axes.hlines(rows, lower, upper, color=figures.BLUE)
+    axes.plot(median, rows, "o", color=figures.BLUE, markersize=5)
+    axes.set_yticks(rows, [figures.text(name, 40) for name in names[:MOST_ROWS]])
+    axes.set(xlabel=figures.text(label, 80), ylim=(len(rows) - 0.4, -0.6))
+    if ratios:
+        figures.ratio_axis(axes)
+    return figure
+
+
+def effects(fitted: Fitted) -> figures.Figure:
+    """The mean outcome, averaged over the rows, as each of the first predictors is changed."""
+    formula, rows = fitted.coding.formula, fitted.coding.fitted
+    columns = formula.needs(*(part for term in formula.fixed for part in term))[:MOST_PANELS]
+    if len(rows) > ROWS:
+        rows = rows.take(np.random.default_rng(0).choice(len(rows), ROWS, replace=False))
+    wide = min(len(columns), 3 if len(columns) != 4 else 2)
+    title = f"The {fitted.mean_name} averaged over the rows, with 95% intervals"
+    figure, _ = figures.subplots(
+        -(-len(columns) // wide), wide, title=figures.text(title, 140), sharey=True
+    )
+    for axes, column in zip(figure.axes, columns, strict=False):
+        values, settings = fitted.coding.fitted.columns[column], usual_values(fitted, column)
+        is_curve = isinstance(values, np.ndarray) and len(np.unique(values)) > len(settings)
+        settings = list(np.linspace(values.min(), values.max(), POINTS)) if is_curve else settings
+        settings = settings if is_curve else settings[:MOST_LEVELS]
+        draws = np.column_stack(
+            [
+                mean_outcome(fitted, fitted.population, fitted.changed({column: value}, rows))
+                for value in settings
+            ]
+        )
+        widenings = fitted.sandwich.widenings(draws)
+        ends = [w.applied(own) for w, own in zip(widenings, quantiles(draws, 0.95).T, strict=True)]
+        lower, median, upper = np.transpose(ends)
+        if is_curve:
+            places = np.array(settings)
+            axes.fill_between(places, lower, upper, color=figures.SKY, alpha=0.4, linewidth=0)
+            axes.plot(places, median, color=figures.BLUE)
+        else:
+            places = np.arange(len(settings))
+            axes.vlines(places, lower, upper, color=figures.BLUE)
+            axes.plot(places, median, "o", color=figures.BLUE)
+            names = [figures.text(level_text(value), 14) for value in settings]
+            is_crowded = wide * sum(map(len, names)) > 55
+            axes.set_xticks(
+                places, names, rotation=45 * is_crowded, ha="right" if is_crowded else "center"
+            )
+            axes.set_xlim(-0.6, len(places) - 0.4)
+        axes.set_xlabel(figures.text(column))
+    for unused in figure.axes[len(columns) :]:
+        unused.remove()
+    return figure

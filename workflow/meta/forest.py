@@ -1,0 +1,110 @@
+"""The forest plot: each study's own interval and weight, the diamond, and the prediction bar."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from veribayes.arrays import Array
+from veribayes.display import figures
+from veribayes.display.result import format_number
+
+NAMED_ROWS = 60  # more studies are drawn in order of their estimates, without names
+MOST_ROWS = 400
+GAP = 0.6  # below the last study, in rows
+
+
+def forest(
+    studies: pd.DataFrame, pooled: Array, new: Array, measure: str, is_ratio: bool, note: str
+) -> figures.Figure:
+    """`pooled` and `new` are each a lower end, a median and an upper end."""
+    count, is_named = len(studies), len(studies) <= NAMED_ROWS
+    if not is_named:
+        ordered = studies.dropna().sort_values("estimate")
+        studies = ordered.iloc[np.unique(np.linspace(0, len(ordered) - 1, MOST_ROWS).astype(int))]
+    step = 1.0 if is_named else 16 / len(studies)
+    rows = step * np.arange(len(studies))
+    diamond, bar = rows[-1] + 1 + GAP, rows[-1] + 2 + GAP
+    figure, axes = figures.subplots(height=1.1 + 0.24 * (bar + 2), width=7)
+    if is_ratio:
+        figures.ratio_axis(axes)
+    left, right = _limits(studies, pooled, new, is_ratio)
+    axes.set(xlim=(left, right), ylim=(bar + 0.8, -0.8), yticks=[])
+    axes.set_xlabel(f"{measure}\n{note}")
+    axes.spines["left"].set_visible(False)
+    axes.axvline(float(is_ratio), color=figures.GREY, linewidth=0.8)
+    axes.plot([pooled[1]] * 2, [-0.8, diamond], ":", color=figures.BLUE, linewidth=0.8)
+
+    colour, width = (figures.INK, 1) if is_named else (figures.SKY, 0.7)
+    axes.hlines(rows, studies["lower"], studies["upper"], color=colour, linewidth=width)
+    areas = 4 + 90 * studies["weight"] / studies["weight"].max() if is_named else 2
+    axes.scatter(studies["estimate"], rows, areas, figures.INK, marker="s", zorder=3)
+    axes.fill(pooled[[0, 1, 2, 1]], diamond + np.array([0, -0.38, 0, 0.38]), color=figures.BLUE)
+    axes.hlines(bar, new[0], new[2], color=figures.RED, linewidth=3.5)
+    if is_named:  # an arrow for an interval that runs off the plot
+        for end, limit, arrow in (("lower", left, "<"), ("upper", right, ">")):
+            cut = rows[(studies[end] < left) if end == "lower" else (studies[end] > right)]
+            axes.plot([limit] * len(cut), cut, arrow, color=colour, markersize=4, clip_on=False)
+
+    _line(axes, -1.2, "Study", "With 95% interval", "Weight" * is_named, bold=True)
+    for row, study in zip(rows, studies.itertuples() if is_named else (), strict=False):
+        ends = np.array([study.lower, study.estimate, study.upper])
+        _line(
+            axes,
+            row,
+            figures.text(study.study, 28),
+            _written(ends, is_ratio),
+            f"{study.weight:.1f}%",
+        )
+    if not is_named:
+        which = "All" if len(studies) == count else f"{len(studies):,} evenly spaced, of"
+        _line(axes, rows[-1] / 2, f"{which} {count:,},\nin order of their estimates", "")
+    _line(axes, diamond, "Pooled", _written(pooled, is_ratio), "100%" * is_named, bold=True)
+    _line(axes, bar, "In a new study", _written(new, is_ratio))
+    return figure
+
+
+def _limits(studies: pd.DataFrame, pooled: Array, new: Array, is_ratio: bool) -> Array:
+    """Every estimate and most of each interval, as a few tiny studies would squeeze the rest."""
+    scale, back = (np.log, np.exp) if is_ratio else (np.asarray, np.asarray)
+    lower, estimate, upper = scale(studies[["lower", "estimate", "upper"]].dropna().to_numpy().T)
+    core = np.r_[estimate, scale(pooled), 0.0]
+    reach = max(np.ptp(core) / 2, np.median(upper - lower))
+    ends = np.r_[lower, upper, scale(new), 0.0].clip(core.min() - reach, core.max() + reach)
+    return np.asarray(back([ends.min() - 0.03 * np.ptp(ends), ends.max() + 0.03 * np.ptp(ends)]))
+
+
+def _line(
+    axes: Axes, row: float, name: str, interval: str, weight: str = "", bold: bool = False
+) -> None:
+    """A row's name on the left of the plot, and its figures on the right."""
+    places = [(0, -6), (1, 112), (1, 152)]  # the side of the plot, and points from it
+    for text, (side, shift) in zip((name, interval, weight), places, strict=True):
+        axes.annotate(
+            text,
+            (side, row),
+            (shift, 0),
+            xycoords=axes.get_yaxis_transform(),
+            textcoords="offset points",
+            ha="right",
+            va="center",
+            fontsize=9,
+            color=figures.INK,
+            weight="bold" if bold else "normal",
+            annotation_clip=False,
+        )
+
+
+def _written(ends: Array, is_ratio: bool) -> str:
+    if np.isnan(ends).any():
+        return "no estimate"
+    width = ends[2] - ends[0]
+    if is_ratio and width > 0.05:
+        texts = [
+            f"{end:.2f}" if 0.01 <= end < 100 else format_number(end, digits=1) for end in ends
+        ]
+    elif 1e-3 < width < 1e5:
+        decimals = max(int(1 - np.floor(np.log10(width))), 0)
+        texts = [f"{end:.{decimals}f}" for end in ends]
+    else:
+        texts = [format_number(end, width / 4, digits=2) for end in ends]
+    return "{1} [{0}, {2}]".format(*texts)
