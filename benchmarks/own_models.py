@@ -56,7 +56,7 @@ def published_gap(name, reference):
 
 def right_fails(model, reference):
     """Independent draws from a second reference, which has other starts and other points."""
-    other = validation.reference_for(model, seed=1, error=0.003)
+    other = validation.reference_for(model, seed=1, error=0.01)
     draws = (other.sample(500, seed, chains=4) for seed in range(RIGHT_RUNS))
     return sum(validation.check(each, reference).verdict == "fail" for each in draws)
 

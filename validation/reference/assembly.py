@@ -1,7 +1,7 @@
 """From weighted outer points to a `Posterior` under the model's own names."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,23 +10,20 @@ from scipy import special
 
 from veribayes.analytic.distributions import Distribution, Shape
 from veribayes.analytic.importance.sampler import ImportanceSample
-from veribayes.analytic.importance.weighted import REPLICATES, Tally
+from veribayes.analytic.importance.weighted import Weighted
 from veribayes.analytic.joint import Joint, ScoredJoint, WeightedPoints
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.arrays import Array
 from veribayes.display.words import counted, in_a_row
-from veribayes.progress import progress
 from veribayes.validation.reference.integrand import (
     ROUGH_MODE,
     Integrand,
-    inner_draws,
     outer_of,
-    stratified,
 )
 from veribayes.validation.reference.problem import Part, joined, named
 from veribayes.validation.reference.surveys import InnerFit
+from veribayes.validation.reference.tallying import BATCH, Tallier
 
-MOST_TALLIED, BATCH = 2**26, 2**22  # values, in all and at once
 WORST_BIAS = 0.01  # in sds, of conditional scores that a check may use
 
 
@@ -70,7 +67,6 @@ class Reference:
             variables,
             compute_log_evidence=evidence,
             joints=tuple(joints),
-            log_density=None,
             is_exact=False,
             method=self._method(),
         )
@@ -107,7 +103,9 @@ class Reference:
         candidates = 1 if self.fit.is_exact else min(8 + math.ceil(200 * self.fit.variance), 64)
 
         def draw(points: Array, rng: np.random.Generator) -> Array:
-            positions, log_ratios = self._completed(points, candidates, rng)
+            positions, log_ratios = self.integrand.completed(
+                points, candidates, rng, self.fit.is_exact
+            )
             chosen = np.argmax(log_ratios + rng.gumbel(size=log_ratios.shape), axis=1)
             return self.integrand.problem.constrain(positions[np.arange(len(points)), chosen])
 
@@ -147,52 +145,17 @@ class Reference:
         return (self._inner_marginals if part in self.inner else self._derived_marginals)[part.name]
 
     @cached_property
-    def _inner_marginals(self) -> dict[str, Distribution]:
-        return self._tallied(self.inner, is_derived=False)
+    def _inner_marginals(self) -> dict[str, Weighted]:
+        return Tallier(self.integrand, self.sample, self.fit, self.inner).marginals(
+            self.error, self.seed
+        )
 
     @cached_property
-    def _derived_marginals(self) -> dict[str, Distribution]:
-        return self._tallied(self.integrand.problem.derived, is_derived=True)
-
-    def _tallied(self, parts: Sequence[Part], is_derived: bool) -> dict[str, Distribution]:
-        """Marginals from several inner draws at each outer point, as many as the error asks for."""
-        problem, sample = self.integrand.problem, self.sample
-        size = problem.dimension + sum(part.size for part in parts) * is_derived
-        wanted = min((2.4 / self.error) ** 2 * (1 + min(self.fit.variance, 3)), MOST_TALLIED / size)
-        count = min(len(sample.points), 2 ** max(math.ceil(math.log2(wanted)), 11))
-        draws = 1 if self.integrand.block is None else math.ceil(wanted / count)
-        offsets = sample.proposal.logpdf(sample.points[:count]) + sample.log_evidence
-
-        def draw(at: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-            positions, log_ratios = self._completed(sample.points[at], draws, rng)
-            if self.integrand.block is None:
-                log_ratios = sample.log_ratios[at, None] + offsets[at, None] - sample.log_evidence
-            values = problem.constrain(positions.reshape(-1, problem.dimension))
-            weights = np.nan_to_num(np.exp(log_ratios - offsets[at, None]).ravel())
-            values = problem.derive(values) if is_derived else values
-            return values, weights, np.repeat(at % REPLICATES, draws)
-
-        tallies: dict[str, Tally] = {}
-        used = np.flatnonzero(sample.weights[:count])
-        chunks = self.integrand.map(draw, used, draws, np.random.default_rng(self.seed))
-        with progress("Summarising the reference", len(used) * draws) as advance:
-            for values, weights, replicates in _batches(chunks, max(BATCH // size, 2048)):
-                by_name = named(problem.derived if is_derived else problem.free, values)
-                tallies = tallies or {
-                    p.name: Tally(by_name[p.name], weights, p.link) for p in parts
-                }
-                for name, tally in tallies.items():
-                    tally.add(by_name[name], weights, replicates)
-                advance(len(weights))
-        return {n: tally.distribution().with_error(sample.left_out) for n, tally in tallies.items()}
-
-    def _completed(
-        self, points: Array, draws: int, rng: np.random.Generator
-    ) -> tuple[Array, Array]:
-        if (block := self.integrand.block) is None:
-            return points[:, None], np.zeros((len(points), 1))
-        uniforms = stratified(rng, len(points), draws, len(block.inner))
-        return inner_draws(block, points, uniforms, self.fit.is_exact)
+    def _derived_marginals(self) -> dict[str, Weighted]:
+        derived = self.integrand.problem.derived
+        return Tallier(self.integrand, self.sample, self.fit, derived).marginals(
+            self.error, self.seed
+        )
 
     def _formula(self, wanted: Part, *values: Array) -> Array:
         problem = self.integrand.problem
@@ -268,16 +231,3 @@ class WholeJoint(Joint):
         sample = self.reference.sample
         points = rng.choice(sample.points, math.prod(shape), p=sample.weights)
         return self.reference.drawn(points, rng, shape)
-
-
-def _batches(chunks: Iterable[tuple[Array, ...]], rows: int) -> Iterator[list[Array]]:
-    """Chunks of parallel arrays, joined until they have so many rows."""
-    waiting: list[tuple[Array, ...]] = []
-    count = 0
-    for chunk in chunks:
-        waiting.append(chunk)
-        if (count := count + len(chunk[0])) >= rows:
-            yield [np.concatenate(arrays) for arrays in zip(*waiting, strict=True)]
-            waiting, count = [], 0
-    if waiting:
-        yield [np.concatenate(arrays) for arrays in zip(*waiting, strict=True)]

@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 import numpy as np
+import xarray as xr
 
 from veribayes import inputs
 from veribayes.analytic.importance.modes import around_modes
@@ -21,6 +22,7 @@ from veribayes.validation.draws.arrays import Arrays, Draws, as_sample, named_ar
 from veribayes.validation.draws.labels import positions
 from veribayes.validation.reference.assembly import Reference
 from veribayes.validation.reference.blocks.block import Block
+from veribayes.validation.reference.blocks.normal import GaussianBlock
 from veribayes.validation.reference.blocks.probing import blocks_to_try
 from veribayes.validation.reference.integrand import Integrand, outer_of
 from veribayes.validation.reference.kinds import is_pymc, problem_for
@@ -35,7 +37,7 @@ from veribayes.validation.reference.surveys import InnerFit, flat_direction, inn
 from veribayes.validation.scoring.matched import same_run
 
 SECONDS = 60.0
-CHECK_ERROR = 0.008  # a few thousand draws have errors several times as large
+CHECK_ERROR = 0.012  # as good as 15,000 independent draws, and more than most runs are worth
 WITNESSES, WITNESS_STARTS = 256, 4
 WORST_INNER_VARIANCE = 9.0  # of log weights: beyond it, no number of draws would do
 SLOW_GRADIENT = 3e-5  # seconds: it then pays to compile the density without its gradient
@@ -87,7 +89,8 @@ def reference_of(
     """The reference for checking `draws`: it also looks for modes, and mass, where they lie."""
     rng = inputs.generator(seed)
     arrays = named_arrays(draws)
-    if is_pymc(model) and getattr(draws, "attrs", {}).get("modeling_interface") == "bambi":
+    group = draws.children.get("posterior", draws) if isinstance(draws, xr.DataTree) else draws
+    if is_pymc(model) and getattr(group, "attrs", {}).get("modeling_interface") == "bambi":
         raise InputError(
             "Bambi has changed these draws since they were sampled. Pass the Bambi model itself, "
             "not its PyMC model."
@@ -142,7 +145,10 @@ def _attempt(
     problem, block, budget = integrand.problem, integrand.block, integrand.budget
     points = np.unique(integrand.points_of(starts), axis=0)
     if block is not None:
-        best = np.nan_to_num(integrand.log_density(points), nan=-np.inf).argmax()
+        heights = integrand.log_density(points)
+        if type(block) is GaussianBlock and np.isnan(heights).all():  # its precision is singular
+            _refuse_improper(problem, block.inner)
+        best = np.nan_to_num(heights, nan=-np.inf).argmax()
         integrand = replace(integrand, block=_anchored(block, points[best]))
     proposal = around_modes(integrand.target, points, budget)
     fit = InnerFit(0.0, 0.0)
@@ -157,7 +163,9 @@ def _attempt(
             )
         integrand = replace(integrand, draws=min(1 + int(fit.variance / 0.05), 32))
     if not problem.is_surely_proper:
-        _require_proper(integrand, flat_direction(integrand.target, proposal, points[0]))
+        outer = np.arange(problem.dimension) if block is None else block.outer
+        if (flat := flat_direction(integrand.target, proposal, points[0])) is not None:
+            _refuse_improper(problem, outer[abs(flat) > 0.3 * abs(flat).max()])
     sample = importance_sample(
         integrand.target,
         proposal,
@@ -191,12 +199,10 @@ def _anchored(block: Block, point: Array) -> Block:
     return block.anchored(outer_of(block, point[None])[0][0])
 
 
-def _require_proper(integrand: Integrand, flat: Array | None) -> None:
-    if flat is None:
+def _refuse_improper(problem: Problem, moving: Array) -> None:
+    """The density is level along a line through the coordinates `moving`, as no proper one is."""
+    if problem.is_surely_proper:
         return
-    problem, block = integrand.problem, integrand.block
-    coordinates = np.arange(problem.dimension) if block is None else block.outer
-    moving = coordinates[abs(flat) > 0.3 * abs(flat).max()]
     names = [
         p.name
         for p in problem.free

@@ -62,6 +62,15 @@ class Integrand:
         task = partial(_estimate, self.block, self.draws)
         return np.concatenate(list(self.map(task, points, self.draws, rng)))
 
+    def completed(
+        self, points: Array, draws: int, rng: np.random.Generator, is_exact: bool
+    ) -> tuple[Array, Array]:
+        """As `inner_draws`. Without a block, each point is its own position."""
+        if self.block is None:
+            return points[:, None], np.zeros((len(points), 1))
+        uniforms = stratified(rng, len(points), draws, len(self.block.inner))
+        return inner_draws(self.block, points, uniforms, is_exact)
+
     def map[R](
         self,
         task: Callable[[Array, np.random.Generator], R],
