@@ -1,5 +1,6 @@
 """The modes of a density and their curvatures, from which a first proposal is made."""
 
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -10,32 +11,65 @@ from veribayes.analytic.importance.target import Budget, NoReferenceError, Obsta
 from veribayes.arrays import Array
 
 MOST_MODES = 24
+PATIENCE = 6  # searches in a row that find nothing new, for each mode that is known
 NEGLIGIBLE = 12.0  # a mode with so much less log mass than the best is left out
 ROUGH = 0.05  # a second difference over a millionth of an sd that only rounding can explain
 WORST = 1e100  # the cost of a point without a density
 
 
 def around_modes(target: Target, starts: Array, budget: Budget) -> Proposal:
-    """A component at each mode that is reached from `starts`, sharing by Laplace's masses."""
+    """A component at each mode that is reached from `starts`, sharing by Laplace's masses.
+
+    Where there are several modes there may be more, so the search goes on among them until it
+    has long found nothing new.
+    """
+    modes = _Modes(target, budget)
     heights = target.log_density(starts)
     order = np.argsort(-np.nan_to_num(heights, nan=-np.inf))
-    centres: list[Array] = []
-    roots: list[Array] = []
     for start in starts[order[np.isfinite(heights[order])]]:
-        budget.require()
-        known = Proposal(np.ones(len(roots)), np.array(centres), np.array(roots)) if roots else None
-        if (found := _climb(target, start, known)) is not None:
-            centres.append(found[0])
-            roots.append(found[1])
-    if not centres:
+        modes.search_from(start)
+    if not modes.centres:
         raise NoReferenceError(
             Obstacle.NOT_FINITE, "the log density is not finite and smooth at any starting point"
         )
-    log_masses = target.log_density(np.array(centres)) + np.linalg.slogdet(roots).logabsdet
-    kept = np.argsort(-log_masses)[:MOST_MODES]
-    kept = kept[log_masses[kept] > log_masses.max() - NEGLIGIBLE]
-    shares = np.maximum(special.softmax(log_masses[kept]), LEAST_SHARE)
-    return Proposal(shares / shares.sum(), np.array(centres)[kept], np.array(roots)[kept])
+    rng, fruitless = np.random.default_rng(0), 0
+    while len(centres := modes.proposal().centres) > 1 and fruitless < PATIENCE * len(centres):
+        modes.search_from(rng.normal(centres.mean(axis=0), 1.5 * centres.std(axis=0)))
+        fruitless = 0 if len(modes.proposal().centres) != len(centres) else fruitless + 1
+    return modes.proposal()
+
+
+@dataclass
+class _Modes:
+    target: Target
+    budget: Budget
+    centres: list[Array] = field(default_factory=list)
+    roots: list[Array] = field(default_factory=list)
+    log_masses: list[float] = field(default_factory=list)
+
+    def search_from(self, start: Array) -> None:
+        self.budget.require()
+        known = Proposal(np.ones(len(self.roots)), np.array(self.centres), np.array(self.roots))
+        if (found := _climb(self.target, start, known if self.roots else None)) is None:
+            return
+        centre, root = found
+        log_mass = self.target.log_density(centre[None])[0] + np.linalg.slogdet(root).logabsdet
+        if np.isfinite(log_mass):
+            self.centres.append(centre)
+            self.roots.append(root)
+            self.log_masses.append(log_mass)
+
+    def proposal(self) -> Proposal:
+        """Of the modes that matter, the largest first."""
+        log_masses = np.array(self.log_masses)
+        kept = np.argsort(-log_masses)[: np.sum(log_masses > log_masses.max() - NEGLIGIBLE)]
+        if len(kept) > MOST_MODES:
+            raise NoReferenceError(
+                Obstacle.UNEVEN_WEIGHTS, f"the posterior has more than {MOST_MODES} modes"
+            )
+        shares = np.maximum(special.softmax(log_masses[kept]), LEAST_SHARE)
+        centres, roots = np.array(self.centres)[kept], np.array(self.roots)[kept]
+        return Proposal(shares / shares.sum(), centres, roots)
 
 
 def is_rough(target: Target, points: Array, step: Array) -> Array:

@@ -3,28 +3,22 @@
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from veribayes import inputs
-from veribayes.analytic.importance.modes import around_modes
-from veribayes.analytic.importance.sampler import importance_sample
 from veribayes.analytic.importance.target import Budget, NoReferenceError, Obstacle
 from veribayes.analytic.marginal import axes_of
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array, Seed
-from veribayes.display.words import in_a_row
 from veribayes.errors import InputError
 from veribayes.progress import progress
 from veribayes.validation.draws.arrays import Arrays, Draws, as_sample, named_arrays
 from veribayes.validation.draws.labels import positions
-from veribayes.validation.reference.assembly import Reference
-from veribayes.validation.reference.blocks.block import Block
-from veribayes.validation.reference.blocks.normal import GaussianBlock
+from veribayes.validation.reference.attempts import attempt
 from veribayes.validation.reference.blocks.probing import blocks_to_try
-from veribayes.validation.reference.integrand import Integrand, outer_of
+from veribayes.validation.reference.integrand import Integrand
 from veribayes.validation.reference.kinds import is_pymc, problem_for
 from veribayes.validation.reference.problem import (
     MOST_PARAMETERS,
@@ -33,13 +27,11 @@ from veribayes.validation.reference.problem import (
     RowFunction,
     joined,
 )
-from veribayes.validation.reference.surveys import InnerFit, flat_direction, inner_fit
 from veribayes.validation.scoring.matched import same_run
 
 SECONDS = 60.0
 CHECK_ERROR = 0.012  # as good as 15,000 independent draws, and more than most runs are worth
 WITNESSES, WITNESS_STARTS = 256, 4
-WORST_INNER_VARIANCE = 9.0  # of log weights: beyond it, no number of draws would do
 SLOW_GRADIENT = 3e-5  # seconds: it then pays to compile the density without its gradient
 
 
@@ -131,53 +123,12 @@ def certified(
             heights = evaluate if block else _quickest(problem, evaluate, starts)
             integrand = Integrand(problem, block, heights, executor=executor, budget=budget)
             try:
-                return _attempt(integrand, starts, witnesses, rng, error).posterior()
+                return attempt(integrand, starts, witnesses, rng, error).posterior()
             except NoReferenceError as failure:
                 failures.append(failure)
                 if failure.obstacle in (Obstacle.TIME, Obstacle.IMPROPER):
                     break
     raise failures[-1 if failures[-1].obstacle is Obstacle.IMPROPER else 0]
-
-
-def _attempt(
-    integrand: Integrand, starts: Array, witnesses: Array, rng: np.random.Generator, error: float
-) -> Reference:
-    problem, block, budget = integrand.problem, integrand.block, integrand.budget
-    points = np.unique(integrand.points_of(starts), axis=0)
-    if block is not None:
-        heights = integrand.log_density(points)
-        if type(block) is GaussianBlock and np.isnan(heights).all():  # its precision is singular
-            _refuse_improper(problem, block.inner)
-        best = np.nan_to_num(heights, nan=-np.inf).argmax()
-        integrand = replace(integrand, block=_anchored(block, points[best]))
-    proposal = around_modes(integrand.target, points, budget)
-    fit = InnerFit(0.0, 0.0)
-    if integrand.block is not None:
-        integrand = replace(integrand, block=_anchored(integrand.block, proposal.centres[0]))
-        fit = inner_fit(integrand, proposal.points(rng.random((16, proposal.dimension + 2))), rng)
-        if fit.variance > WORST_INNER_VARIANCE:
-            raise NoReferenceError(
-                Obstacle.UNEVEN_WEIGHTS,
-                f"{len(integrand.block.inner):,} parameters are too far from Gaussian to be "
-                "integrated out, and too many to sample",
-            )
-        integrand = replace(integrand, draws=min(1 + int(fit.variance / 0.05), 32))
-    if not problem.is_surely_proper:
-        outer = np.arange(problem.dimension) if block is None else block.outer
-        if (flat := flat_direction(integrand.target, proposal, points[0])) is not None:
-            _refuse_improper(problem, outer[abs(flat) > 0.3 * abs(flat).max()])
-    sample = importance_sample(
-        integrand.target,
-        proposal,
-        rng,
-        error=error,
-        witnesses=integrand.points_of(witnesses) if len(witnesses) else None,
-        budget=budget,
-    )
-    integrand = replace(integrand, executor=None, budget=Budget())
-    if block is not None:
-        fit = inner_fit(integrand, rng.choice(sample.points, 256, p=sample.weights), rng)
-    return Reference(integrand, sample, fit, error, int(rng.integers(2**63)))
 
 
 def _aligned(parts: Sequence[Part], arrays: Arrays) -> dict[str, Array]:
@@ -193,25 +144,6 @@ def _aligned(parts: Sequence[Part], arrays: Arrays) -> dict[str, Array]:
     if samples:
         same_run(samples)
     return {name: sample.elements(columns[name]) for name, sample in samples.items()}
-
-
-def _anchored(block: Block, point: Array) -> Block:
-    return block.anchored(outer_of(block, point[None])[0][0])
-
-
-def _refuse_improper(problem: Problem, moving: Array) -> None:
-    """The density is level along a line through the coordinates `moving`, as no proper one is."""
-    if problem.is_surely_proper:
-        return
-    names = [
-        p.name
-        for p in problem.free
-        if p.coordinates is not None and np.isin(p.coordinates, moving).any()
-    ]
-    raise NoReferenceError(
-        Obstacle.IMPROPER,
-        f"the posterior seems improper, as it levels off along {in_a_row(names or ['a line'])}",
-    )
 
 
 def _witnesses(

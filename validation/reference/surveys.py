@@ -1,19 +1,20 @@
 """Measurements of an integrand: how good its inner proposal is, and whether it has an integral."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-from veribayes.analytic.importance.modes import is_rough
+from veribayes.analytic.importance.modes import NEGLIGIBLE, is_rough
 from veribayes.analytic.importance.proposal import Proposal
 from veribayes.analytic.importance.target import Target
 from veribayes.arrays import Array
 from veribayes.validation.reference.blocks.block import Block
-from veribayes.validation.reference.integrand import Integrand, inner_draws, stratified
+from veribayes.validation.reference.integrand import ROUGH_MODE, Integrand, inner_draws, stratified
 
 DRAWS = 16
+UNCOVERED = 4.5  # a normal score that draws from a proposal do not reach
 LEVEL = 0.05  # a change in log density below which a long stretch counts as flat
 
 
@@ -59,6 +60,22 @@ def _survey(block: Block, points: Array, rng: np.random.Generator) -> tuple[Arra
     excess = np.exp(log_weights) - 1 / DRAWS
     biases = [np.einsum("ik,ikj->j", excess, feature) for feature in (z, (z * z - 1) / 2**0.5)]
     return log_weights.var(axis=1, ddof=1), np.array(biases)
+
+
+def has_other_modes(block: Block, starts: Array) -> bool:
+    """Whether, from any of these positions, the block has a mode that its proposal would miss."""
+    outer = block.origin[block.outer]
+    here = block.given(outer[None], ROUGH_MODE)
+    for start in starts:
+        other = replace(block, origin=start).given(outer[None], ROUGH_MODE)
+        far = np.flatnonzero(abs(here.scores(other.modes)[0]) > UNCOVERED)[:DRAWS]
+        if len(far) and np.isfinite(other.heights[0]):
+            # Where the elements are independent, each may move to its other mode alone.
+            alone = np.where(np.arange(len(block.inner)) == far[:, None], other.modes, here.modes)
+            heights = block.evaluate(outer[None], np.vstack([other.modes, alone])[None])[0]
+            if (heights > here.heights[0] - NEGLIGIBLE).any():
+                return True
+    return False
 
 
 def flat_direction(target: Target, proposal: Proposal, start: Array) -> Array | None:

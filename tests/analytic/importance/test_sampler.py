@@ -104,3 +104,8 @@ def test_weighted_points_give_every_function_of_a_distribution():
     assert found.cdf(found.ppf(levels)) == pytest.approx(levels.repeat(2, 1))
     assert found.cdf(-1.0).tolist() == [0, 0]
     assert found.take(np.array([1])).mean() == found.mean()[1]
+
+
+def test_two_modes_lead_on_to_the_others():
+    sample = run(lambda x: -((x**2 - 9) ** 2).sum(1), [[2, 2], [-2, -2]], error=0.01)
+    assert sample.weights @ (sample.points.prod(1) < 0) == pytest.approx(0.5, abs=0.01)

@@ -190,3 +190,11 @@ def test_what_cannot_be_certified_is_declined(function, size, options, obstacle)
 def test_mistakes_are_named(model, message):
     with pytest.raises(InputError, match=message):
         reference_for(model)
+
+
+def test_elements_with_two_far_modes_are_declined_and_not_tabulated_about_one():
+    model = LogDensity(lambda x: (-((x**2 - 9) ** 2).sum(), -4 * x * (x**2 - 9)), {"x": 60, "y": 1})
+    draws = np.random.default_rng(0).choice([-3.0, 3.0], (4, 200, 61))
+    report = check({"x": draws[..., :60], "y": draws[..., 60:]}, model)
+    assert report.verdict == "inconclusive"
+    assert "several modes" in report.conclusion

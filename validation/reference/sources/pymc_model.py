@@ -55,6 +55,7 @@ class Shown:
     shift: Tensor = 0.0
 
 
+@pytensor.config.change_flags(cxx="")  # what is evaluated here is not worth a C compiler's time
 def pymc_problem(
     model: PyMCModel,
     rng: np.random.Generator,
@@ -225,7 +226,7 @@ def _starts(model: PyMCModel, first: list[Array], rng: np.random.Generator) -> A
     def position(values: list[Array]) -> Array:
         return np.concatenate([value.ravel() for value in values])
 
-    ordinary = position(first)
+    ordinary = np.nan_to_num(position(first), posinf=0, neginf=0)
     jitter = rng.uniform(-1, 1, (JITTERED, len(ordinary))) * np.linspace(0.1, 3, JITTERED)[:, None]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
