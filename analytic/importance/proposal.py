@@ -91,6 +91,12 @@ class Proposal:
         added = Proposal(np.ones(1), ((centre + self.centres[k]) / 2)[None], self.roots[[k]])
         return self.joined(added, self.shares[k] / 3)
 
+    def guarded(self, points: Array, weights: Array) -> "Proposal":
+        """With a few small components more, at the heaviest of some points that it serves badly."""
+        centres = points[np.argsort(-weights)[:4]]
+        roots = 1.5 * self.roots[self.squared_distances(centres).argmin(axis=0)]
+        return self.joined(Proposal(np.full(len(roots), 1 / len(roots)), centres, roots), 0.1)
+
     @cached_property
     def _inverse_roots(self) -> Array:
         return np.linalg.inv(self.roots)

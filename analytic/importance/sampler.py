@@ -6,6 +6,7 @@ in length until their CDFs agree.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,7 @@ from veribayes.arrays import Array
 WORST_ERROR = 0.02  # in a CDF, for a reference to be certified
 LEAST_SIZE = 1000  # effective points
 LARGEST_WEIGHT = 0.01
+LONG_SAMPLE = 16_384
 GOOD_EFFICIENCY = 0.55
 MOST_ROUNDS, MOST_ADDED = 24, 7
 SUSPECT = 30  # times the usual weight: the point may be rounding noise, or the proposal thin
@@ -119,18 +121,11 @@ def importance_sample(
     proposal = (
         pilot.proposal if witnesses is None else _cover(target, pilot, witnesses, rng, budget)
     )
-    engines = [qmc.Sobol(proposal.dimension + 2, seed=child) for child in rng.spawn(REPLICATES)]
-    points, log_ratios = np.empty((0, proposal.dimension)), np.empty(0)
+    samples, restarts = _doubling(target, proposal, rng), 0
     while True:
         began = budget.spent
-        each = max(len(points), 2048) // REPLICATES
-        uniforms = np.stack([engine.random(each) for engine in engines], axis=1)
-        more = _weighed(target, proposal, uniforms.reshape(each * REPLICATES, -1), rng)
-        points = np.concatenate([points, more.points])
-        log_ratios = np.concatenate([log_ratios, more.log_ratios])
-        sample = ImportanceSample(points, log_ratios, proposal)
-        flaw = _flaw(sample)
-        next_round = (budget.spent - began) * len(points) / len(more.points)
+        sample = next(samples)
+        points, flaw, next_round = sample.points, _flaw(sample), 2 * (budget.spent - began)
         is_last = 2 * len(points) > most_points
         if flaw is None:
             if sample.error <= error or is_last or budget.spent + next_round > budget.seconds / 2:
@@ -142,6 +137,27 @@ def importance_sample(
                 Obstacle.TIME,
                 f"within the time budget of {budget.seconds:g} seconds, {flaw.reason}",
             )
+        # A long sample may show tails that the pilots missed. It is cheaper to cover them.
+        heavy = sample.weights * sample.effective_size > SUSPECT
+        is_far_off = len(points) >= LONG_SAMPLE and sample.error > 2 * error
+        if heavy.any() and is_far_off and restarts < 3 and budget.spent < budget.seconds / 4:
+            proposal = sample.proposal.guarded(points[heavy], sample.weights[heavy])
+            samples, restarts = _doubling(target, proposal, rng), restarts + 1
+
+
+def _doubling(
+    target: Target, proposal: Proposal, rng: np.random.Generator
+) -> Iterator[ImportanceSample]:
+    """Ever longer samples, each of which holds the last."""
+    engines = [qmc.Sobol(proposal.dimension + 2, seed=child) for child in rng.spawn(REPLICATES)]
+    points, log_ratios = np.empty((0, proposal.dimension)), np.empty(0)
+    while True:
+        each = max(len(points), 2048) // REPLICATES
+        uniforms = np.stack([engine.random(each) for engine in engines], axis=1)
+        more = _weighed(target, proposal, uniforms.reshape(each * REPLICATES, -1), rng)
+        points = np.concatenate([points, more.points])
+        log_ratios = np.concatenate([log_ratios, more.log_ratios])
+        yield ImportanceSample(points, log_ratios, proposal)
 
 
 def _flaw(sample: ImportanceSample) -> NoReferenceError | None:
