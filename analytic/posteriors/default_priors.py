@@ -60,7 +60,7 @@ def mixture_component(x: Array) -> priors.NormalInverseChi2:
         # What so many central points would span, in a standard normal that has half of the data.
         span = 2 * special.ndtri(0.5 + (points - 1) / (len(x) + 0.5))
         # The shortest of several stretches is short by luck too.
-        scale = min(half_sd, 1.2 * widths[widths > 0].min() / span)
+        scale = min(half_sd, 1.4 * widths[widths > 0].min() / span)
     return priors.NormalInverseChi2(x.mean(), 0.1 * (scale / half_sd) ** 2, 3, scale)
 
 

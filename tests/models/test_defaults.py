@@ -53,7 +53,9 @@ def test_a_row_with_next_to_no_exposure_says_nothing(counts):
 def test_distant_clusters_keep_their_own_variance():
     cluster = stats.norm.ppf((np.arange(6) + 0.5) / 6)
     exact = models.NormalMixture(np.r_[cluster, 100 + cluster]).exact()
-    assert exact["sigma2"].median().values == pytest.approx([1, 1], rel=0.3)
+    lower, upper = exact["sigma2"].interval()
+    own = 5 * cluster.var(ddof=1) / stats.chi2.ppf([0.975, 0.025], 5)  # of one cluster alone
+    assert own[0] < lower.max() < 1 < upper.max() < own[1]
     assert exact["mu"].median().values == pytest.approx([0, 100], abs=0.05)
 
 

@@ -1,11 +1,9 @@
 """Whether the rows that were added up to each group's count vary more than chance allows."""
 
 import numpy as np
-from scipy import special
 
+from veribayes.analytic.posteriors.counts.batches import design_effect_of
 from veribayes.arrays import Array
-
-LEVEL = 0.05
 
 
 def dispersion(counts: Array, sizes: Array, rows: Array, squares: Array, binomial: bool) -> float:
@@ -22,11 +20,7 @@ def dispersion(counts: Array, sizes: Array, rows: Array, squares: Array, binomia
     telling = (variances > 0) & (rows > 1)
     chi2 = np.sum((squares - counts * rates)[telling] / variances[telling])
     df = np.sum(rows[telling] - 1)
-    if df == 0 or special.chdtrc(df, max(chi2, 0)) > LEVEL:
-        return 1.0
-    # With few rows the ratio is itself uncertain, so it is widened as Student's t is.
-    widening = (special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2
-    return float(f"{chi2 / df * widening:.3g}")
+    return design_effect_of(np.array([chi2 / max(df, 1)]), np.array([df]))
 
 
 def dispersion_of_rows(group: Array, counts: Array, sizes: Array, binomial: bool) -> float:
