@@ -70,14 +70,15 @@ class Mixture(Distribution):
         return self._blockwise(moments, elements)[:, position]
 
     def _solve(self, elements: Array, q: Array) -> Array:
+        every = self.components(elements)
+
         def cdf_and_density(at: Array, y: Array) -> tuple[Array, Array]:
-            parts, x = self.components(elements[at]), self.link.inverse(y)
+            parts = every if len(at) == len(elements) else self.components(elements[at])
+            x = self.link.inverse(y)
             densities = np.exp(parts.logpdf(x) + self.link.log_slope(y))
             return self.weights @ parts.cdf(x), self.weights @ densities
 
-        _, centre, width = np.broadcast_arrays(
-            q, *rough_bulk(self.weights, self.components(elements))
-        )
+        _, centre, width = np.broadcast_arrays(q, *rough_bulk(self.weights, every))
         return self.link.inverse(
             solve_quantiles(cdf_and_density, q, centre, width, self.link.limits)
         )

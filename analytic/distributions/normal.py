@@ -1,6 +1,7 @@
 """The normal distribution, its conjugate update, and mixtures of two."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,11 +58,16 @@ class NormalUpdate(Normal):
         variance: Array | float,
     ) -> None:
         with np.errstate(divide="ignore", over="ignore"):
-            prior_precision, precision = np.divide(1, prior_variance), np.divide(1, variance)
-            ratio = precision / prior_precision
-            self.weight, self.shrinkage = 1 / (1 + 1 / ratio), 1 / (1 + ratio)
-        mean = self.weight * estimate + self.shrinkage * prior_mean
-        super().__init__(mean, 1 / np.sqrt(prior_precision + precision))
+            ratio = np.minimum(np.divide(prior_variance, variance), 1e300)
+        self.shrinkage = 1 / (1 + ratio)
+        self.weight = ratio * self.shrinkage
+        self.loc = self.weight * estimate + self.shrinkage * prior_mean
+        self._variances = prior_variance, variance
+
+    @cached_property
+    def scale(self) -> Array:  # type: ignore[override]
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / np.sqrt(sum(np.divide(1, variance) for variance in self._variances))
 
 
 @dataclass(frozen=True)

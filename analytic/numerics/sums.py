@@ -16,13 +16,13 @@ def distinct(*columns: Array) -> tuple[Array, Array]:
     """Where each distinct row of some columns first occurs, and which of them each row is.
 
     >>> distinct(np.array([5, 2, 5, 5]), np.array([1, 1, 1, 3]))
-    (array([1, 0, 3]), array([1, 0, 1, 2]))
+    (array([0, 1, 3]), array([0, 1, 0, 2]))
     """
     key = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        codes, values = pd.factorize(column, sort=True)
+        codes, values = pd.factorize(column)
         key = key * len(values) + codes
-    which, keys = pd.factorize(key, sort=True)
+    which, keys = pd.factorize(key)
     first = np.full(len(keys), len(key))
     np.minimum.at(first, which, np.arange(len(key)))
     return first, which

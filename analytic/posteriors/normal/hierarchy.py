@@ -153,11 +153,12 @@ class NormalHierarchy:
         mu = self.mu(tau, sigma)
         offset = self.offset(tau, sigma, mu.loc)
         effect = self.effect(index, tau, sigma, mu.loc, offset.loc)
-        # The slopes of the sum in the offset's own noise, and in μ.
-        by_offset = offsets - effects * effect.weight
-        by_mu = effects * effect.shrinkage - by_offset * offset.weight
-        terms = effects * effect.scale, by_offset * offset.scale, by_mu * mu.scale
-        variance = sum(term**2 for term in terms)
+        # The noise has three independent sources: the effect itself, the offset and μ.
+        of_effect = (effects * tau) ** 2 * effect.shrinkage
+        by_offset = offsets - effects * effect.weight if self.shared else 0.0
+        of_offset = by_offset * offset.scale
+        of_mu = effects * mu.scale * effect.shrinkage - offset.weight * mu.scale * by_offset
+        variance = of_effect + of_offset**2 + of_mu**2
         return Normal(effects * effect.loc + offsets * offset.loc, np.sqrt(variance))
 
     def average(self, weights: Array, tau: Array, sigma: Array) -> Normal:

@@ -16,9 +16,7 @@ from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Index, Posterior, Variable
-from veribayes.analytic.posteriors.groups import (
-    of_group,
-)
+from veribayes.analytic.posteriors.groups import of_group
 from veribayes.analytic.posteriors.normal.conjugate import ARMS, Conjugate, variance_prior
 from veribayes.analytic.posteriors.normal.hierarchy import (
     Hyperparameters,

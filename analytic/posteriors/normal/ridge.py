@@ -13,9 +13,7 @@ from veribayes.analytic.joint import ScoredJoint
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.posterior import EVERY, Index, Posterior, Variable
-from veribayes.analytic.posteriors.groups import (
-    log_prior_of_concentration,
-)
+from veribayes.analytic.posteriors.groups import log_prior_of_concentration
 from veribayes.analytic.posteriors.normal.spectrum import Spectrum
 from veribayes.analytic.predictors import Predictors, as_table, read_design
 from veribayes.analytic.quadrature.averaging import Softplus, average
