@@ -17,6 +17,7 @@ from veribayes.analytic.mixed.marginal import MarginalDensity
 from veribayes.analytic.mixed.scales import Scales
 from veribayes.analytic.mixed.tails import Moments
 from veribayes.analytic.mixed.warp import Warp
+from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.arrays import Array
 
@@ -93,7 +94,8 @@ class NormalEngine:
             return -(scores**2).sum(1) / 2 - system.log_volumes(factors)
 
         total = self.density(points) - scales.log_prior(points) + scales.log_prior_of_values(points)
-        total += system.in_batches(of_block, len(points))
+        total += system.in_batches(of_block, len(points)) - system.pattern.size * LOG_2PI / 2
+        total -= self.integral.log_evidence
         return np.where(np.isnan(total), -np.inf, total).reshape(system.layout.shape_of(values))
 
     def _marginal(self, name: str) -> Distribution:

@@ -128,11 +128,12 @@ class Scales:
             return np.hstack([logs, np.arctanh(partials)])
 
     def log_prior_of_values(self, points: Array) -> Array:
-        """The prior density of `values(points)`, up to a constant."""
+        """The prior density of `values(points)`."""
         logs, partials = np.split(points, [self.sds.stop], axis=1)
         log_determinant = TANH.log_slope(partials).sum(1)
         spreads = self._log_prior_of_spreads(np.exp(logs))
-        return np.asarray(spreads + (self.priors.correlation - 1) * log_determinant)
+        lkj = (self.priors.correlation - 1) * log_determinant
+        return spreads + lkj - special.betaln(0.5, self.beta_shapes).sum()
 
     def _log_prior_of_spreads(self, spreads: Array) -> Array:
         priors = [*filter(None, [self.noise_prior]), *self.priors.sd]

@@ -221,7 +221,7 @@ class CountEngine:
         unknowns = system.unknowns(values)
         points = self.scales.points(values, len(unknowns))
         total = self._log_joint(*self.scales.unpacked(points), unknowns)
-        total += self.scales.log_prior_of_values(points)
+        total += self.scales.log_prior_of_values(points) - self.sample.log_evidence
         return np.where(np.isnan(total), -np.inf, total).reshape(system.layout.shape_of(values))
 
 
