@@ -286,7 +286,7 @@ class Model(ABC):
         prior = self.sample_prior(settings.draws, rng) if prior_predictive else {}
         groups = assembly.assemble(self._exact, recipe, run(recipe, settings), rng)
         if any(extras):
-            given = self.observed, self.likelihood, self.variable_priors()
+            given = self.observed, self.likelihood, self._log_prior
             groups |= extra_groups(groups["posterior"], *given, extras, rng)
         tree = xr.DataTree.from_dict(groups)
         tree.update(prior)
@@ -338,6 +338,11 @@ class Model(ABC):
         if dim in observed.coords and not isinstance(observed.indexes[dim], pd.RangeIndex):
             place = f"{dim} {observed.indexes[dim][at]}"
         return f"the value {observed.values[at]:.10g} ({place})"
+
+    def _log_prior(self, posterior: xr.Dataset) -> xr.Dataset:
+        from veribayes.models.sampling.groups import log_densities
+
+        return log_densities(posterior, self.variable_priors())
 
     def _columns(self, *names: str) -> inputs.Columns:
         """The data arguments called `names`, without the rows that are to be dropped."""

@@ -66,6 +66,7 @@ def examples():
         models.NormalMixture(x[:8]),
         models.Prevalence(50, 3330, sensitivity=0.8, specificity=0.995),
         models.PValues([0.01, 0.2, 0.03, 0.5]),
+        models.Regression("score ~ small + (1 | school)", star),
         models.Ridge(star[["small", "math"]], star["reading"]),
         models.TwoGroups([0.1, -0.5, 4.2, 1.1], names),
     ]

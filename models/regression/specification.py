@@ -23,18 +23,20 @@ from veribayes.models.base import Clean, Model
 from veribayes.models.forms import Form
 from veribayes.models.mixed.forms import joint_form, reduced_form
 from veribayes.models.regression import priors as chosen
-from veribayes.models.regression.answers.drawn import outcomes
+from veribayes.models.regression.answers.drawn import correlation_matrices, outcomes
 from veribayes.models.regression.formulas import design as designs
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Column, Rows, Table, column_names
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.moments import DesignMoments
 from veribayes.models.regression.totals import Totals, as_products
+from veribayes.models.sampling.groups import log_densities
 from veribayes.priors import Prior, PriorLike
 
 type Size = str | float | None  # a column's name, or one number for every row
 
 CENTRED = "beta[Intercept] at the mean predictors"
+STREAMED = "This needs every row, but they were reduced to their cross-products."
 REMADE = ("design", "fitted", "_engine", "_products")
 
 
@@ -92,12 +94,16 @@ class Specification(Model):
 
     @property
     def observed(self) -> xr.DataArray:
-        rows = pd.RangeIndex(len(self.response), name="sampled_row" if self.totals else "row")
+        rows = pd.RangeIndex(len(self.response), name="row")
         return xr.DataArray(self.response, [rows], name=self.observed_name)
 
     @property
     def without_exact(self) -> str | None:
         return self._engine.without_reference
+
+    @property
+    def without_pointwise(self) -> str | None:
+        return None if self.totals is None else STREAMED
 
     @property
     def has_group_effects(self) -> bool:
@@ -143,6 +149,19 @@ class Specification(Model):
     def _reduced(self) -> Form:
         return reduced_form(self._engine)
 
+    def _log_prior(self, posterior: xr.Dataset) -> xr.Dataset:
+        named = self._named_defaults | self.priors
+        beta, correlation = posterior["beta"].copy(), named.pop("correlation", None)
+        if self._priors.centre is not None:
+            beta[..., 0] = beta.to_numpy() @ self._priors.centre
+        densities = log_densities(posterior.assign(beta=beta), named)
+        if correlation:
+            drawn = posterior["correlation"]
+            matrices = correlation_matrices(self.design.factors, drawn.to_numpy())
+            kernel = (self._priors.correlation - 1) * sum(np.linalg.slogdet(m)[1] for m in matrices)
+            densities["correlation"] = drawn.dims[:2], kernel
+        return densities
+
     @cached_property
     def _engine(self) -> Engine:
         return engine_for(self._products or self.design, self._priors)
@@ -185,7 +204,7 @@ class Specification(Model):
 
     def _require_rows(self) -> None:
         if self.totals is not None:
-            raise InputError("This needs every row, but they were reduced to their cross-products.")
+            raise InputError(STREAMED)
 
 
 def _name_effect(levels: pd.Index, at: int) -> str:

@@ -29,7 +29,7 @@ def extra_groups(
     posterior: xr.Dataset,
     observed: xr.DataArray,
     likelihood: Callable[[dict[str, Array]], Distribution],
-    priors: Mapping[str, Prior],
+    log_prior: Callable[[xr.Dataset], xr.Dataset],
     extras: Extras,
     rng: np.random.Generator,
 ) -> dict[str, xr.Dataset]:
@@ -44,14 +44,14 @@ def extra_groups(
     groups = {"observed_data": observed.astype(dtype).to_dataset()}
     if extras.log_likelihood:
         groups["log_likelihood"] = by_row(rows.logpdf(observed.to_numpy()))
-        groups["log_prior"] = _log_prior(posterior, priors)
+        groups["log_prior"] = log_prior(posterior)
     if extras.posterior_predictive:
         shape = tuple(posterior.sizes[dim] for dim in DIMS) + observed.shape
         groups["posterior_predictive"] = by_row(rows.sample(rng, shape).astype(dtype))
     return groups
 
 
-def _log_prior(posterior: xr.Dataset, priors: Mapping[str, Prior]) -> xr.Dataset:
+def log_densities(posterior: xr.Dataset, priors: Mapping[str, Prior]) -> xr.Dataset:
     """Of the variables with priors of their own. A population is part of the model, not of them."""
     densities = {}
     for name, values in posterior.items():

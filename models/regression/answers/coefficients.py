@@ -80,7 +80,7 @@ class Coefficients(Result):
 
     def plot(self) -> "Figure":
         """The intervals of all but the intercept."""
-        from veribayes.models.regression.answers.plots import intervals
+        from veribayes.models.regression.answers.intervals import intervals
 
         names = [
             name if step == 1 else f"{name}, for each {step:g}"

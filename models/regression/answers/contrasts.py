@@ -80,7 +80,7 @@ class Contrasts(Result):
 
     def plot(self) -> "Figure":
         """The differences, with their intervals."""
-        from veribayes.models.regression.answers.plots import intervals
+        from veribayes.models.regression.answers.intervals import intervals
 
         table = self.table
         names = table["setting"] + " against " + table["against"]

@@ -1,6 +1,6 @@
 """Posterior draws of a regression, carried to the rows: as linear predictors and as means."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -39,6 +39,16 @@ def outcomes(design: Design, values: Values) -> Distribution:
     own = values.get("sigma", values.get("dispersion"))
     scale = design.se if own is None else np.asarray(own)[..., None]
     return observations(design.family, linear_predictor(design, values), scale, design.trials)
+
+
+def correlation_matrices(factors: Sequence[Factor], pairs: Array) -> list[Array]:
+    """Each factor's, from values of `correlation`."""
+    matrices, each = [], iter(np.moveaxis(pairs, -1, 0))
+    for factor in factors:
+        matrices.append(np.tile(np.eye(len(factor.terms)), (*pairs.shape[:-1], 1, 1)))
+        for i, j in factor.pairs:
+            matrices[-1][..., i, j] = matrices[-1][..., j, i] = next(each)
+    return matrices
 
 
 def some_rows(design: Design, index: Array | slice) -> Design:
@@ -80,14 +90,19 @@ class Drawn:
 
     def with_new_groups(self, design: Design, rng: np.random.Generator) -> "Drawn":
         """With effects from their population for the groups of `design` that were not fitted."""
-        values, terms, pairs = dict(self.values), 0, 0
-        for factor in design.factors:
-            new = len(factor.levels) - values[factor.effects[0]].shape[1]
-            roots = self._covariance_roots(factor, terms, pairs)
-            effects = roots @ rng.standard_normal((len(self), len(factor.terms), new))
-            for at, name in enumerate(factor.effects if new else ()):
-                values[name] = np.hstack([values[name], effects[:, at]])
-            terms, pairs = terms + len(factor.terms), pairs + len(factor.pairs)
+        values, first = dict(self.values), 0
+        pairs = values.get("correlation", np.empty((len(self), 0)))
+        for factor, matrix in zip(
+            design.factors, correlation_matrices(design.factors, pairs), strict=True
+        ):
+            size, new = len(factor.terms), len(factor.levels) - values[factor.effects[0]].shape[1]
+            if new:
+                root = np.linalg.cholesky(matrix + 1e-12 * np.eye(size))
+                effects = root @ rng.standard_normal((len(self), size, new))
+                effects *= values["sd"][:, first : first + size, None]
+                for at, name in enumerate(factor.effects):
+                    values[name] = np.hstack([values[name], effects[:, at]])
+            first += size
         return Drawn(values)
 
     def with_centred_slopes(self, design: Design) -> "Drawn":
@@ -133,11 +148,3 @@ class Drawn:
                     codes, weights * column, len(factor.levels)
                 )
         return np.asarray(total)
-
-    def _covariance_roots(self, factor: Factor, first_term: int, first_pair: int) -> Array:
-        size = len(factor.terms)
-        correlations = np.tile(np.eye(size), (len(self), 1, 1))
-        for at, (i, j) in enumerate(factor.pairs, first_pair):
-            correlations[:, i, j] = correlations[:, j, i] = self.values["correlation"][:, at]
-        sd = self.values["sd"][:, first_term : first_term + size]
-        return np.asarray(sd[..., None] * np.linalg.cholesky(correlations + 1e-12 * np.eye(size)))

@@ -1,39 +1,17 @@
-"""Pictures of a regression. Import this only to draw: it loads matplotlib."""
+"""A picture of the average effects. Import this only to draw: it loads matplotlib."""
 
-from collections.abc import Sequence
 
 import numpy as np
 
-from veribayes.arrays import Array
 from veribayes.display import figures
 from veribayes.models.regression.answers.contrasts import mean_outcome, usual_values
 from veribayes.models.regression.answers.fitted import Fitted, quantiles
 from veribayes.models.regression.formulas.rows import level_text
 
-MOST_ROWS = 40
 MOST_PANELS = 6
 MOST_LEVELS = 12
 POINTS = 13  # along a curve
 ROWS = 1000  # over which a curve is averaged
-
-
-def intervals(
-    names: Sequence[str], ends: Array, title: str, label: str, ratios: bool = False
-) -> figures.Figure:
-    """A row for each name. With `ratios`, the `ends` are logarithms and the axis undoes them."""
-    if len(names) > MOST_ROWS:
-        title += f" (the first {MOST_ROWS} of {len(names)})"
-    lower, median, upper = (np.exp(ends) if ratios else ends)[:MOST_ROWS].T
-    rows = np.arange(len(median))
-    figure, axes = figures.subplots(title=figures.text(title, 90), height=1.3 + 0.26 * len(rows))
-    axes.axvline(float(ratios), color=figures.GREY, linewidth=0.8)
-    axes.hlines(rows, lower, upper, color=figures.BLUE)
-    axes.plot(median, rows, "o", color=figures.BLUE, markersize=5)
-    axes.set_yticks(rows, [figures.text(name, 40) for name in names[:MOST_ROWS]])
-    axes.set(xlabel=figures.text(label, 80), ylim=(len(rows) - 0.4, -0.6))
-    if ratios:
-        figures.ratio_axis(axes)
-    return figure
 
 
 def effects(fitted: Fitted) -> figures.Figure:

@@ -150,6 +150,9 @@ def test_a_fit_passes_and_is_saved_whole(tmp_path):
     fit = veribayes.fit(model, seed=1, log_likelihood=True, posterior_predictive=True)
     assert fit.verdict == "pass"
     assert fit.draws["log_likelihood"]["response"].shape[-1] == 96
+    drawn, used = fit.draws["posterior"], fit.draws["log_prior"]
+    np.testing.assert_allclose(used["correlation"], np.log1p(-(drawn["correlation"][..., 0] ** 2)))
+    assert set(used.data_vars) == {"beta", "sd", "sigma", "correlation"}
     fit.save(tmp_path / "fit.nc")
     for again in veribayes.load(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(fit)):
         assert str(again) == str(fit)
