@@ -25,6 +25,7 @@ import veribayes
 from veribayes.models import REGISTRY
 from veribayes.models.sampling import cache
 
+TEXTBOOK = {name: model for name, model in REGISTRY.items() if model.command == "fit"}
 HERE = Path(__file__).parent
 SCRIPT = """
 import sys, veribayes
@@ -178,7 +179,7 @@ def stan():
             row(work, *cells, f"{rates[1] / rates[0]:.1f}×")
 
 
-def processes(names=REGISTRY):
+def processes(names=TEXTBOOK):
     header = "Textbook, cold", "Ours, cold", "Ratio", "Textbook, warm", "Ours, warm", "Ratio"
     table("A whole process on small data, in seconds", "Model", *header)
     for name in names:
@@ -202,7 +203,7 @@ def exact():
     table(
         "The exact posterior and its summary", "Model", "Textbook fit, s", "`exact()`, ms", "Ratio"
     )
-    for name, model in REGISTRY.items():
+    for name, model in TEXTBOOK.items():
         data = small_data(name)
         textbook.fit(name, data, draws=1, tune=1)
         theirs, _ = timed(lambda name=name, data=data: az.summary(textbook.fit(name, data)))
