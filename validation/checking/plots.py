@@ -75,8 +75,8 @@ def _density(axes: Axes, x: Array, cdf: Function, name: str) -> None:
     discrete = (x == np.round(x)).all() and 1 <= np.ptp(x) < 2e3
     if discrete:
         low, high = _span(x, cdf)
-        step = np.ceil((high - low + 1) / BINS)
-        points = np.arange(np.floor(low) - 0.5, high + step, step)
+        width = np.ceil((high - low + 1) / BINS)
+        points = np.arange(np.floor(low) - 0.5, high + width, width)
     elif x.min() > 0 and high - median > 6 * (median - low) and high > 10 * low:
         axes.set_xscale("log")
         span = _span(np.log(x), lambda y: cdf(np.exp(y.clip(-700, 700))))
@@ -86,10 +86,11 @@ def _density(axes: Axes, x: Array, cdf: Function, name: str) -> None:
     edges = points if discrete else points[::3]
     shares = np.histogram(x, edges)[0] / x.size
     axes.stairs(shares, edges, fill=True, color=figures.SKY, label="draws")
-    exact = np.diff(cdf(points)) * (len(points) - 1) / (len(edges) - 1)
-    style = "o" if discrete else "-"
+    step = 1 if discrete else 3  # the reference's share of a bin's width, around each point
+    below = cdf(points)
+    centres, expected = (points[step:] + points[:-step]) / 2, below[step:] - below[:-step]
     axes.plot(
-        (points[1:] + points[:-1]) / 2, exact, style, color=figures.INK, ms=3, label="reference"
+        centres, expected, "o" if discrete else "-", color=figures.INK, ms=3, label="reference"
     )
 
 

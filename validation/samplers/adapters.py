@@ -61,7 +61,8 @@ def _nutpie(target: Target, draws: int, chains: int, rng: Generator) -> Run:
     target.logp(np.zeros(target.dimension))  # compiles
     started = time.perf_counter()
     trace = run_nutpie(target.form, Settings(chains, draws, draws, 0.8, _seed(rng)))
-    return Run(trace.values, trace.gradients, time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    return Run(target.form.variables(trace.values), trace.gradients, seconds)
 
 
 def _pymc(step: str | None, target: Target, draws: int, chains: int, rng: Generator) -> Run:

@@ -25,7 +25,7 @@ def targets() -> dict[str, Target]:
     >>> targets()["eight-schools-centred"]
     <Target eight-schools-centred: hard, funnel>
     """
-    made = [*_few_parameters(), *_hierarchies()]
+    made = [*_few_parameters(), *_hierarchies(), *_mixed_models()]
     return {t.name: t for t in sorted(made, key=lambda target: GRADES.index(target.grade))}
 
 
@@ -138,6 +138,33 @@ def _hierarchies() -> Iterator[Target]:
     star = datasets.load("star_kindergarten").query("school <= 10")
     sites = models.PartialPooling(star["score"], star["small"], star["school"])
     yield _target("star-ten-schools", "medium", "", sites, _standardised)
+
+
+def _mixed_models() -> Iterator[Target]:
+    """Made-up data, whose groups differ clearly enough for a centred form to have no funnel."""
+    rng = np.random.default_rng(0)
+
+    def effects(groups: Array) -> Array:
+        return np.asarray(rng.permutation(_scores(groups.max() + 1))[groups])
+
+    item, rater = np.indices((20, 10)).reshape(2, -1)
+    y = 2 + effects(item) + 1.5 * effects(rater) + 0.6 * rng.normal(size=200)
+    crossed = models.Regression(
+        "y ~ (1 | item) + (1 | rater)", {"y": y, "item": item, "rater": rater}
+    )
+    yield _target("crossed", "medium", "correlation", crossed)
+
+    school, room, _ = np.indices((12, 3, 5)).reshape(3, -1)
+    y = 2 + 2 * effects(school) + effects(3 * school + room) + 0.7 * rng.normal(size=180)
+    nested = models.Regression("y ~ (1 | school/room)", {"y": y, "school": school, "room": room})
+    yield _target("nested", "medium", "correlation", nested)
+
+    person, day = np.indices((18, 8)).reshape(2, -1)
+    level = effects(person)
+    slope = 0.5 + 0.2 * level + 0.25 * effects(person)
+    y = 2 + 1.5 * level + slope * day + 0.6 * rng.normal(size=144)
+    slopes = models.Regression("y ~ day + (day | person)", {"y": y, "day": day, "person": person})
+    yield _target("correlated-slopes", "medium", "correlation", slopes)
 
 
 def _scores(count: int) -> Array:

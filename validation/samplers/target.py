@@ -61,10 +61,13 @@ class Target:
 
     @property
     def exact(self) -> Posterior:
+        """The exact posterior or, for a regression with several variances, its reference."""
         return self.model.exact()
 
     def to_pymc(self) -> "pm.Model":
         """A fresh PyMC model. Its value variables, laid end to end, are the plain coordinates."""
+        if self.form.names:  # with inputs, its variables would have generic names
+            return self.form.to_pymc()
         return self.form.with_inputs()[0]  # so that targets share PyTensor's cache
 
     @cached_property
@@ -93,7 +96,7 @@ class Target:
                 f"Positions of {self.name} must have a last axis of {self.dimension}, "
                 f"but have the shape {positions.shape}."
             )
-        values = self._density.expand(positions)
+        values = self.form.variables(self._density.expand(positions))
         return {name: values[name] for name in self.exact if name in values}
 
     def __repr__(self) -> str:

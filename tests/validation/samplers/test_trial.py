@@ -83,6 +83,12 @@ def test_a_textbook_form_has_the_exact_density(name, rng):
     assert np.ptp([gap(x) for x in rng.uniform(-1.2, -1, (3, size))]) < 1e-4
 
 
+def test_nuts_passes_on_correlated_slopes():
+    score = validation.suite("nutpie", "correlated-slopes", false_alarm=1e-5, seed=1)
+    assert score["correlated-slopes"].dimension == 2 + 2 + 1 + 1 + 2 * 18
+    assert score.verdict == "pass"
+
+
 def test_pymc_can_start_on_the_ordered_mixture():
     model = TARGETS["mixture-ordered"].model.to_pymc()
     assert np.isfinite(model.compile_logp(mode="FAST_COMPILE")(model.initial_point()))
