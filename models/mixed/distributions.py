@@ -62,6 +62,13 @@ def spreads_logp(sd: Tensor, families: list[Spreads]) -> Tensor:
     return total
 
 
+class _EachWithin(pm.distributions.transforms.Interval):  # type: ignore[misc]
+    """PyMC's `Interval` for a distribution of a whole vector, which has one Jacobian."""
+
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return super().log_jac_det(value, *inputs).sum(-1)
+
+
 def correlation_roots(name: str, lkj: Tensor, sizes: list[int], dims: str) -> list[Root]:
     """The correlations within blocks of these sizes, under LKJ priors. Gives each block's root."""
     if max(sizes) == 1:
@@ -76,7 +83,7 @@ def correlation_roots(name: str, lkj: Tensor, sizes: list[int], dims: str) -> li
         density = (shapes[-1] - 1) * squares.log().sum() - pt.special.betaln(0.5, shapes).sum()
         return pt.switch((squares > 0).all(), density, -np.inf)
 
-    inside = pm.distributions.transforms.Interval(-1, 1)
+    inside = _EachWithin(-1, 1)
     return _roots(_vector("LKJ", name, (lkj + extra,), draw, logp, dims, inside), sizes)
 
 

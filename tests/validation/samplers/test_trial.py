@@ -84,9 +84,9 @@ def test_a_textbook_form_has_the_exact_density(name, rng):
 
 
 def test_nuts_passes_on_correlated_slopes():
-    score = validation.suite("nutpie", "correlated-slopes", false_alarm=1e-5, seed=1)
-    assert score["correlated-slopes"].dimension == 2 + 2 + 1 + 1 + 2 * 18
-    assert score.verdict == "pass"
+    card = validation.suite("nutpie", "correlated-slopes", false_alarm=1e-5, seed=1)
+    assert card["correlated-slopes"].dimension == 2 + 2 + 1 + 1 + 2 * 18
+    assert card.verdict == "pass"
 
 
 def test_pymc_can_start_on_the_ordered_mixture():
