@@ -14,4 +14,6 @@ from .workflow.fit.fitting import fit as fit
 from .workflow.fit.loading import load as load
 from .workflow.fit.result import Fit as Fit
 from .workflow.meta.analysis import meta as meta
+from .workflow.studies.league import league_table as league_table
+from .workflow.studies.trial import trial_effects as trial_effects
 from .workflow.tables import read_table as read_table

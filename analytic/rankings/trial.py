@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from veribayes.analytic.evidence.variances import TOLERATED_WIDTH
+from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table, format_number
 from veribayes.display.words import counted, in_a_row
@@ -125,6 +127,21 @@ class TrialEffects(Result):
             sites = pd.concat([sites.head(most // 2), sites.tail(most // 2)])
             caption += f" (the {most // 2} highest and the {most // 2} lowest)"
         return self._shown(caption, sites)
+
+
+def widening(arms: list[SufficientStatistics], weights: Array, common: float) -> float:
+    """The standard error of a weighted effect under each cell's own variance, over the model's.
+
+    That has the `common` variance. An arm has a cell for each site, or one for all.
+    """
+    own = pooled = 0.0
+    for arm in arms:
+        weight = weights if len(arm.n) == len(weights) else weights.sum()
+        share = weight**2 / np.maximum(arm.n, 1)
+        own += share @ np.where(arm.n > 1, arm.squares / np.maximum(arm.n - 1, 1), common)
+        pooled += share.sum() * common
+    ratio = float(np.sqrt(own / pooled))
+    return ratio if ratio > TOLERATED_WIDTH else 1.0
 
 
 def scopes_table(quantiles: list[Array]) -> pd.DataFrame:

@@ -17,7 +17,13 @@ from veribayes.analytic.posteriors.normal.partial_pooling import (
     TrialPosterior,
     partial_pooling_posterior,
 )
-from veribayes.analytic.rankings.trial import LEVELS, TrialEffects, scopes_table, sites_table
+from veribayes.analytic.rankings.trial import (
+    LEVELS,
+    TrialEffects,
+    scopes_table,
+    sites_table,
+    widening,
+)
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.display.result import Result, tells_dropped
@@ -31,7 +37,7 @@ from veribayes.models.arguments import (
     option,
     prior_option,
 )
-from veribayes.models.base import Clean, group_labels, rows_of
+from veribayes.models.base import Clean, Model, group_labels, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import hierarchies as geometry
 from veribayes.models.hierarchical import Hierarchical
@@ -45,8 +51,6 @@ from veribayes.models.normal.rows import (
     require_means,
 )
 from veribayes.models.reduced import hierarchies as reduced
-
-TOLERATED_WIDTH = 1.1  # of the average effect's interval, as a ratio
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,7 +149,40 @@ class PartialPooling(NormalRows, Hierarchical):
     def answer(self, summary: pd.DataFrame) -> str:
         return self._trial_effects(summary).answer
 
+    def suited(self) -> Model:
+        if not self._is_binary:
+            return self
+        from veribayes.models.adjusted.trial import SiteTrial  # slow to import
+
+        plain = PartialPooling(
+            self.outcome, self.treated, self.groups, n=self.n, mean=self.mean, sd=self.sd
+        )
+        if plain.options() != self.options():
+            raise InputError(
+                "The outcome is a yes or a no, so it needs a binomial model, to which these "
+                "options do not apply. Leave them out, or state priors for a binomial regression."
+            )
+        names = [self.named(name, "{}", name) for name in ("outcome", "treated", "groups")]
+        sizes = np.ones(len(self._y)) if self.n is None else self.n
+        columns = (np.round(self._y * sizes), self.treated, self.groups, sizes)
+        data = dict(zip([*names, "(trials)"], columns, strict=True))
+        trials = "(trials)" if self.summarised else None
+        model = SiteTrial.of(data, names[0], names[1], names[2], trials=trials).model
+        return model.with_source({}, self.dropped)
+
+    @cached_property
+    def _is_binary(self) -> bool:
+        """Whether every outcome is 0 or 1, so that each sample's variance follows from its mean."""
+        y, summary = self._y, self._summary
+        if summary is None:
+            return bool(((y == 0) | (y == 1)).all())
+        return np.allclose(summary.squares, summary.n * y * (1 - y))
+
     def caveats(self) -> list[str]:
+        if self._is_binary:
+            return [
+                "The outcome is a yes or a no, which a binomial model suits: see trial_effects."
+            ]
         if self._widening == 1:
             return []
         return [
@@ -192,17 +229,9 @@ class PartialPooling(NormalRows, Hierarchical):
 
     @cached_property
     def _widening(self) -> float:
-        """The average effect's standard error under each arm's own variance, over the model's."""
-        trial, informed = self.trial, self.trial.effects.informed
-        weights, common = self._weights * informed, trial.squares / trial.df
-        own = pooled = 0.0
-        for arm in (trial.control, trial.treated):
-            weight = weights if len(arm.n) == len(weights) else weights.sum()
-            share = weight**2 / np.maximum(arm.n, 1)
-            own += share @ np.where(arm.n > 1, arm.squares / np.maximum(arm.n - 1, 1), common)
-            pooled += share.sum() * common
-        ratio = float(np.sqrt(own / pooled))
-        return ratio if ratio > TOLERATED_WIDTH else 1.0
+        trial = self.trial
+        weights = self._weights * trial.effects.informed
+        return widening([trial.control, trial.treated], weights, trial.squares / trial.df)
 
     @property
     def labels(self) -> pd.Index:

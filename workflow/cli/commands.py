@@ -21,7 +21,8 @@ COMMANDS = {
     "criticise": Command(
         "tools.criticise", "see what a saved fit's intervals are worth if its model is wrong"
     ),
-    "rank": Command("analyses.rank", "rank and compare the groups of a hierarchical model"),
+    "rank": Command("analyses.rank", "make a league table of groups, or compare them in pairs"),
+    "trial": Command("analyses.trial", "estimate a treatment's effect in a trial at several sites"),
     "ab": Command("analyses.ab", "compare the success rates of an A/B/n test"),
     "ttest": Command("analyses.ttest", "weigh the evidence for a difference in means"),
     "design": Command("analyses.design", "simulate a sequential test before running it"),

@@ -11,7 +11,7 @@ import xarray as xr
 
 from veribayes import inputs
 from veribayes.analytic.posterior import Posterior
-from veribayes.errors import InputError, ValidationWarning
+from veribayes.errors import InputError, InputWarning, ValidationWarning
 from veribayes.models.base import Model
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
 from veribayes.validation.checking.retesting import retest
@@ -59,6 +59,15 @@ def fit(model: object, *, seed: int | None = None, draws: int = 1000, **options:
     return result
 
 
+def suited(model: Model) -> Model:
+    """The model that suits the data, with a warning if it is not the one that was given."""
+    other = model.suited()
+    if other is not model:
+        message = f"{type(model).__name__} does not suit these data. In its place: {other.about}."
+        warnings.warn(InputWarning(message), stacklevel=4)
+    return other
+
+
 def quiet_fit(
     model: object,
     *,
@@ -78,6 +87,7 @@ def quiet_fit(
             "fit takes a model from veribayes.models, a PyMC model or a Bambi model, not a "
             f"{type(model).__name__}."
         )
+    model = suited(model)
     valid = inspect.signature(model.sample).parameters
     if unknown := [name for name in options if name not in valid]:
         raise InputError(f"fit has no option {unknown[0]!r}. Its options are {', '.join(valid)}.")

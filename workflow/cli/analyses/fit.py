@@ -17,7 +17,7 @@ from veribayes.models.registry import REGISTRY
 from veribayes.workflow.building.from_table import build
 from veribayes.workflow.cli.options import add_file_options, reading_settings, typed_in
 from veribayes.workflow.cli.sampling import add_sampling_options, sampling_options
-from veribayes.workflow.fit.fitting import fit
+from veribayes.workflow.fit.fitting import fit, suited
 from veribayes.workflow.fit.result import Fit
 
 SEVERAL = {"nargs": "+", "action": "extend"}
@@ -36,7 +36,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
-    model = model_from(args)
+    model = suited(model_from(args))
     if args.exact and model.without_exact:
         raise InputError(f"{model.without_exact} Leave out --exact to sample it.")
     return Fit(model) if args.exact else fit(model, **sampling_options(args))

@@ -1,56 +1,85 @@
-"""Rank the groups of a hierarchical model, compare them in pairs, or question the pooling.
+"""Make a league table of groups, compare them in pairs, or question the pooling.
 
-The model and its arguments are those of veribayes fit. Everything comes from the exact posterior.
+The model and its arguments are those of veribayes fit. With --covariates, each group is ranked by
+how it would do with the cases of all of them.
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from collections.abc import Hashable
 
 from veribayes import inputs
 from veribayes.display.result import Result
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 from veribayes.models.hierarchical import Hierarchical
 from veribayes.models.registry import REGISTRY
 from veribayes.workflow.cli import decision_options as shared
 from veribayes.workflow.cli.analyses import fit
-from veribayes.workflow.cli.options import add_file_options, read_columns
+from veribayes.workflow.cli.options import add_file_options, read_columns, reading_settings
 
-RANKING = ("top", "lower_is_better", "draws")
+RANKING = ("top", "lower_is_better", "higher_is_better", "draws")
+CASES = "cases"
+# The columns of the models that can allow for covariates.
+ADJUSTABLE = {
+    "hierarchical-binomial": ("successes", "trials"),
+    "hierarchical-poisson": ("counts", "exposure"),
+    "normal-means": ("estimates", "se"),
+    CASES: ("outcome",),
+}
 
 
 def add_options(parser: ArgumentParser) -> None:
     models = parser.add_subparsers(title="models", metavar="MODEL", dest="model", required=True)
+    about = "A row for each case, with a number or a yes or a no"
+    command = models.add_parser(CASES, help=about, description=about)
+    add_file_options(command)
+    command.add_argument("--outcome", metavar="COLUMN", required=True, help="each case's outcome")
+    command.add_argument("--groups", metavar="COLUMN", required=True, help="what is ranked")
+    _add_ranking_options(command, CASES)
     for name, model in REGISTRY.items():
-        if not issubclass(model, Hierarchical):
-            continue
-        command = models.add_parser(name, help=model.about, description=__doc__)
-        add_file_options(command, required=False)
-        fit.add_arguments(command, model)
-        option = command.add_argument_group("the ranking").add_argument
-        option("--top", type=int, metavar="K", help="give P(among the K best) (default 3)")
-        option("--lower-is-better", action="store_true", help="rank from the lowest up")
-        option("--level", type=float, metavar="P", help="of the intervals (default 0.95)")
-        option("--within", metavar="COLUMN", help="pool only the groups that agree in this column")
-        option("--draws", type=int, metavar="N", help="(default 10000, or fewer for many groups)")
-        option("--seed", type=int, metavar="N", help="(default 0)")
-        option = (
-            command.add_argument_group("in its place").add_mutually_exclusive_group().add_argument
-        )
-        option("--pairwise", action="store_true", help="differences between all pairs")
-        option("--against", metavar="GROUP", help="differences from one group")
-        option(
-            "--sensitivity",
-            nargs="*",
-            action="extend",
-            metavar="PRIOR",
-            help="other priors on the spread",
-        )
+        if issubclass(model, Hierarchical):
+            command = models.add_parser(name, help=model.about, description=__doc__)
+            add_file_options(command, required=False)
+            fit.add_arguments(command, model)
+            _add_ranking_options(command, name)
+            _add_other_questions(command)
+
+
+def _add_ranking_options(command: ArgumentParser, model: str) -> None:
+    group = command.add_argument_group("the ranking")
+    option = group.add_argument
+    if model in ADJUSTABLE:
+        option("--covariates", metavar="COLUMN", nargs="+", action="extend", help="the case mix")
+    option("--top", type=int, metavar="K", help="give P(among the first K) (default 3)")
+    option("--level", type=float, metavar="P", help="of the intervals (default 0.95)")
+    option("--seed", type=int, metavar="N", help="(default 0)")
+    option = group.add_mutually_exclusive_group().add_argument
+    option("--lower-is-better", action="store_true", help="rank from the lowest up, as the best")
+    option("--higher-is-better", action="store_true", help="call the highest the best")
+
+
+def _add_other_questions(command: ArgumentParser) -> None:
+    group = command.add_argument_group("without covariates")
+    option = group.add_argument
+    option("--within", metavar="COLUMN", help="pool only the groups that agree in this column")
+    option("--draws", type=int, metavar="N", help="(default 10000, or fewer for many groups)")
+    option = group.add_mutually_exclusive_group().add_argument
+    option("--pairwise", action="store_true", help="differences between all pairs")
+    option("--against", metavar="GROUP", help="differences from one group")
+    about = "other priors on the spread"
+    option("--sensitivity", nargs="*", action="extend", metavar="PRIOR", help=about)
 
 
 def run(args: Namespace) -> Result:
+    said = args.lower_is_better or args.higher_is_better
+    lower_is_better = args.lower_is_better if said else None
+    if args.model == CASES or getattr(args, "covariates", None):
+        return _adjusted(args, lower_is_better)
     subgroups = None if args.within is None else _subgroups(args)
-    model = fit.model_from(args)
-    assert isinstance(model, Hierarchical)
+    model = fit.model_from(args).suited()
+    if not isinstance(model, Hierarchical):
+        raise InputError(
+            "The outcome is a yes or a no. For each site's effect, run veribayes trial."
+        )
     common = shared.given(args, ["level", "seed"])
     if args.sensitivity is not None:
         shared.refuse(args, [*RANKING, "within", *common], "does not go with --sensitivity")
@@ -60,10 +89,25 @@ def run(args: Namespace) -> Result:
         typed = {str(label): label for label in model.labels}
         return model.pairwise(against=typed.get(args.against, args.against), **common)
     ranked = model if subgroups is None else model.within(subgroups)
-    return ranked.rank(**shared.given(args, RANKING), **common)
+    return ranked.rank(args.top, lower_is_better=lower_is_better, draws=args.draws, **common)
 
 
-def _subgroups(args: Namespace) -> dict[Any, Any]:
+def _adjusted(args: Namespace, lower_is_better: bool | None) -> Result:
+    from veribayes.workflow.studies.league import league_table  # slow to import
+
+    columns = (*ADJUSTABLE[args.model], "groups")
+    if args.model != CASES:
+        others = [f.name for f in fit.arguments(REGISTRY[args.model]) if f.name not in columns]
+        others += ["within", "draws", "pairwise", "against", "sensitivity"]
+        shared.refuse(args, others, "does not go with --covariates")
+    if args.file is None or args.groups is None:
+        raise InputError(Option("covariates"), " needs a FILE, and ", Option("groups"), ".")
+    given = shared.given(args, [*columns, "covariates", "top", "level", "seed"])
+    given |= reading_settings(args)
+    return league_table(args.file, **given, lower_is_better=lower_is_better, record=args.provenance)
+
+
+def _subgroups(args: Namespace) -> dict[Hashable, Hashable]:
     if args.groups is None or args.file in (None, "-"):
         raise InputError("--within needs --groups, and a FILE that is not standard input.")
     groups, kinds = read_columns(args, labels=["groups", "within"]).values()

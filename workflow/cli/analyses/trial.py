@@ -1,0 +1,28 @@
+"""Estimate a treatment's effect in a trial at several sites.
+
+The answer is the average effect over the trial's subjects; then come that in the population of
+sites, and that at a new site. The outcome is a number, or a yes or a no.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from veribayes.display.result import Result
+from veribayes.workflow.cli import decision_options as shared
+from veribayes.workflow.cli.options import add_file_options, reading_settings
+from veribayes.workflow.studies.trial import trial_effects
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_file_options(parser)
+    option = parser.add_argument
+    option("--outcome", metavar="COLUMN", required=True, help="a number, or a yes or a no")
+    option("--treated", metavar="COLUMN", required=True, help="each subject's arm")
+    option("--groups", metavar="COLUMN", required=True, help="each subject's site")
+    option("--covariates", metavar="COLUMN", nargs="+", action="extend", help="known at baseline")
+    option("--trials", metavar="COLUMN", help="the subjects in a row, if --outcome counts events")
+    option("--control", metavar="LEVEL", help="which value of --treated is the control")
+
+
+def run(args: Namespace) -> Result:
+    columns = shared.given(args, ["outcome", "treated", "groups", "covariates", "trials"])
+    return trial_effects(args.file, **columns, record=args.provenance, **reading_settings(args))

@@ -1,0 +1,1 @@
+"""Whole analyses, from a table of raw rows."""

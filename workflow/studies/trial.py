@@ -1,0 +1,88 @@
+"""A multi-site trial from raw rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from veribayes.analytic.rankings.trial import TrialEffects
+from veribayes.arms import require_control
+from veribayes.display.words import in_a_row, labelled
+from veribayes.errors import InputError
+from veribayes.models.adjusted.trial import SiteTrial
+from veribayes.models.normal.partial_pooling import PartialPooling
+from veribayes.workflow.studies.columns import Source, listed, read_rows
+from veribayes.workflow.tables import Provenance, Settings
+
+
+def trial_effects(
+    table: Source,
+    /,
+    *,
+    outcome: str,
+    treated: str,
+    groups: str,
+    covariates: str | Sequence[str] = (),
+    trials: str | None = None,
+    record: Provenance | None = None,
+    **reading: Any,
+) -> TrialEffects:
+    """A treatment's effect over a trial's subjects, in the population of sites, and at a new site.
+
+    Parameters
+    ----------
+    table
+        A file, or a pandas or Polars frame. Each argument below names a column of it.
+    outcome
+        A number, or a yes or a no. With `trials`, the events among that many subjects.
+    treated, groups
+        Each subject's arm, and site.
+    covariates
+        What was known before the treatment: numbers, which act linearly, or labels.
+    record
+        Is told what was read.
+    **reading
+        `control`, `event`, `missing` and the other settings of `read_table`.
+
+    Examples
+    --------
+    >>> from veribayes import datasets
+    >>> pupils = datasets.load("star_kindergarten")
+    >>> trial_effects(pupils, outcome="score", treated="small", groups="school").table.round()
+                       scope  lower  median  upper
+    0  subjects in the trial   12.0    16.0   20.0
+    1    population of sites    7.0    16.0   24.0
+    2             a new site  -50.0    16.0   81.0
+    """
+    settings, covariates, record = Settings(**reading), listed(covariates), record or Provenance()
+    values = [outcome, *covariates, *filter(None, [trials])]
+    rows = read_rows(table, values, [treated, groups], settings, record)
+    arms, sites = (pd.Categorical(rows.columns[name]) for name in (treated, groups))
+    if len(arms.categories) != 2:
+        raise InputError(f"{treated} must hold two arms, but has {in_a_row(arms.categories, 8)}.")
+    if len(sites.categories) < 2:
+        raise InputError(f"{groups} names one site only. For that, fit a regression.")
+    control = require_control(arms.categories, settings.control)
+    is_treated, y = arms.codes != control, rows.columns[outcome]
+    both_arms = len(np.intersect1d(sites.codes[is_treated], sites.codes[~is_treated]))
+    measured = not (trials or settings.event or isinstance(y, pd.Categorical) or set(y) <= {0, 1})
+    if measured and not covariates and both_arms >= 3:
+        effects = PartialPooling(pd.Series(y, name=outcome), is_treated, sites).effects()
+    else:
+        data, options = (
+            rows.columns | {treated: is_treated},
+            {"trials": trials, "event": settings.event},
+        )
+        effects = SiteTrial.of(data, outcome, treated, groups, covariates, **options).effects()
+    names = [_arm_name(arms.categories[at], treated) for at in (control, 1 - control)]
+    effects = replace(effects, arms=(names[0], names[1]))
+    dropped = rows.dropped + record.dropped
+    return effects.without_rows(dropped) if dropped else effects
+
+
+def _arm_name(label: object, column: str) -> str:
+    """A label that only says yes or no needs its column's name."""
+    bare = str(label).lower() in ("true", "false", "yes", "no")
+    return f"{column} = {label}" if bare else labelled(label, f"{column} =")
