@@ -10,9 +10,9 @@ from scipy import special
 
 from veribayes.arrays import Array
 
-# Of the test for overdispersion. At the usual 0.05, a moderate one would so often pass unseen that
-# equal arms had a winner in 8% of tests. With very few rows, allowing for it costs too much.
-LEVEL, LEVEL_FOR_FEW, FEW_DF = 0.25, 0.1, 3
+# A moderate overdispersion so often passes a test that equal arms would have a winner in 8% of
+# experiments. So only very few rows, for which allowing for it costs most, have to fail one.
+FEW_DF, LEVEL = 3, 0.1
 MATERIAL = 1.1  # a smaller design effect changes an interval by less than a twentieth
 RAMP_LEVEL = 0.001  # of the test that the split is the same in every period
 
@@ -157,7 +157,6 @@ def design_effect_of(ratios: Array, df: Array) -> float:
     if not df.sum() > 0:
         return 1.0
     ratio, total = ratios @ df / df.sum(), max(df.sum(), 1)
-    level = LEVEL if total > FEW_DF else LEVEL_FOR_FEW
-    if ratio < MATERIAL or special.chdtrc(total, total * ratio) > level:
+    if ratio < MATERIAL or (total <= FEW_DF and special.chdtrc(total, total * ratio) > LEVEL):
         return 1.0
     return float(f"{ratio * (special.stdtrit(total, 0.975) / special.ndtri(0.975)) ** 2:.3g}")
