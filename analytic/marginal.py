@@ -137,9 +137,10 @@ class Marginal(Result):
     def plot(self) -> "Figure":
         """The density or, for a long vector, a forest of intervals."""
         from veribayes.analytic.plots.forest import forest
-        from veribayes.analytic.plots.posterior import densities, fits_a_panel
+        from veribayes.analytic.plots.posterior import OVERLAID, densities
 
-        return densities([self], self.title) if fits_a_panel(self) else forest(self.summary())
+        long = self.labels is not None and len(self.labels) > OVERLAID
+        return forest(self.summary()) if long else densities([self], self.title)
 
     @property
     def title(self) -> str:

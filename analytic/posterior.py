@@ -289,10 +289,9 @@ class Posterior(Result):
 
     def in_panels(self) -> list[str]:
         """The variables that a plot of densities can show: the scalars, and short vectors."""
-        from veribayes.analytic.plots.posterior import OVERLAID, fits_a_panel
+        from veribayes.analytic.plots.posterior import OVERLAID
 
-        short = [name for name, variable in self.variables.items() if variable.size <= OVERLAID]
-        return [name for name in short if fits_a_panel(self[name])]
+        return [name for name, variable in self.variables.items() if variable.size <= OVERLAID]
 
     @property
     def title(self) -> str:

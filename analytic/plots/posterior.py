@@ -46,10 +46,9 @@ class Span(NamedTuple):
     log: bool
 
     @classmethod
-    def of(cls, distribution: Distribution, vector: bool = False) -> "Span":
+    def of(cls, distribution: Distribution, elements: Sequence[int] = (0,)) -> "Span":
         levels = np.array([0.001, 0.25, 0.5, 0.75, 0.999])
-        quantiles = distribution.ppf(levels[:, None] if vector else levels).reshape(5, -1)
-        low, q1, median, q3, high = quantiles
+        low, q1, median, q3, high = distribution.ppf(levels[:, None])[:, elements]
         least, most = distribution.support
         positive = (least, most) == (0, np.inf) and not distribution.discrete
         if positive and (high > 15 * median).any():
@@ -100,11 +99,12 @@ def densities(
     priors: Mapping[str, PriorShape] | None = None,
 ) -> figures.Figure:
     """A panel for each variable: its density, over its draws or its prior if given."""
-    marginals = sorted(marginals, key=lambda marginal: marginal.labels is not None)[:PANELS]
-    scalars = sum(marginal.labels is None for marginal in marginals)
+    panels = [(marginal, elements) for marginal in marginals for elements in _on_one_axis(marginal)]
+    panels = sorted(panels, key=lambda panel: len(panel[1]) > 1)[:PANELS]
+    scalars = sum(len(elements) == 1 for _, elements in panels)
     columns = 2 if scalars == 4 else min(max(scalars, 1), 3)
     upper = math.ceil(scalars / columns)
-    rows = upper + len(marginals) - scalars  # a vector has a row to itself
+    rows = upper + len(panels) - scalars  # a vector has a row to itself
     figure, grid = figures.subplots(
         rows, columns, title=title, height=1.3 + 1.7 * rows, squeeze=False
     )
@@ -114,22 +114,36 @@ def densities(
         grid[row, 0].set_subplotspec(grid[row, 0].get_gridspec()[row, :])
     for axes in set(grid.flat) - set(used):
         axes.remove()
-    for axes, marginal in zip(used, marginals, strict=True):
+    for axes, (marginal, elements) in zip(used, panels, strict=True):
         sampled = np.asarray(draws[marginal.name]) if draws and marginal.name in draws else None
-        _panel(axes, marginal, sampled, (priors or {}).get(marginal.name))
+        _panel(axes, marginal, elements, sampled, (priors or {}).get(marginal.name))
     return figure
 
 
-def _panel(axes: Axes, marginal: Variable, draws: Array | None, prior: PriorShape | None) -> None:
+def _on_one_axis(marginal: Variable) -> list[list[int]]:
+    """A vector's elements all together or, if some would then be spikes, each alone."""
+    lower, upper = marginal.distribution.ppf(np.array([[0.05], [0.95]]))
+    elements = list(range(len(lower)))
+    together = upper.max() - lower.min() <= 25 * (upper - lower).min()
+    return [elements] if together else [[at] for at in elements]
+
+
+def _panel(
+    axes: Axes,
+    marginal: Variable,
+    elements: list[int],
+    draws: Array | None,
+    prior: PriorShape | None,
+) -> None:
     distribution, labels = marginal.distribution, marginal.labels
-    span = Span.of(distribution, vector=labels is not None)
+    span = Span.of(distribution, elements)
     span = span.towards(prior.bulk or ()) if prior else span
     x = span.points(300)
     if distribution.discrete:
         x = np.unique(np.round(span.edges(300)))
         span = Span(x[0] - 0.6, x[-1] + 0.6, False)
-    heights = span.height(x[:, None], distribution.logpdf(x[:, None]))
-    names = [None] if labels is None else [_label(label) for label in labels]
+    heights = span.height(x[:, None], distribution.logpdf(x[:, None])[:, elements])
+    names = [""] if labels is None else [_label(label) for label in labels[elements]]
     for at, (name, colour) in enumerate(zip(names, figures.COLOURS, strict=False)):
         if distribution.discrete:
             width = np.ptp(x) / len(x) or 0.8
@@ -139,7 +153,10 @@ def _panel(axes: Axes, marginal: Variable, draws: Array | None, prior: PriorShap
         if draws is None:
             axes.fill_between(x, heights[:, at], color=colour, alpha=0.15, linewidth=0)
         else:
-            values, edges = draws.reshape(-1, len(names))[:, at], span.edges(40)
+            values, edges = (
+                draws.reshape(-1, 1 if labels is None else len(labels))[:, elements[at]],
+                span.edges(40),
+            )
             widths = np.diff(np.log(edges) if span.log else edges)
             shares = np.histogram(values, edges)[0] / len(values)
             axes.stairs(shares / widths, edges, fill=True, color=colour, alpha=0.3)
@@ -155,10 +172,11 @@ def _panel(axes: Axes, marginal: Variable, draws: Array | None, prior: PriorShap
     span.apply(axes.xaxis)
     if distribution.discrete:
         axes.locator_params(axis="x", integer=True)
-    axes.set(xlabel=figures.text(marginal.name), yticks=[], ylim=(0, 1.15 * top))
+    element = f"[{names[0]}]" if labels is not None and len(names) == 1 else ""
+    axes.set(xlabel=figures.text(marginal.name) + element, yticks=[], ylim=(0, 1.15 * top))
     axes.spines["left"].set_visible(False)
-    if labels is not None:
-        axes.set_ylim(top=(1.2 + 0.2 * math.ceil(len(labels) / 3)) * top)
+    if len(names) > 1:
+        axes.set_ylim(top=(1.2 + 0.2 * math.ceil(len(names) / 3)) * top)
         axes.legend(frameon=False, fontsize=8, ncols=3, loc="upper center")
 
 
@@ -195,11 +213,3 @@ def contours(
     axes.clabel(lines, fmt=labels, fontsize=8, colors=figures.INK)
     axes.set(xlabel=pair[0], ylabel=pair[1])
     return figure
-
-
-def fits_a_panel(marginal: Variable) -> bool:
-    """Whether a variable's elements are few, and alike enough in width to share an axis."""
-    if marginal.labels is None or len(marginal.labels) > OVERLAID:
-        return marginal.labels is None
-    widths = np.ptp(marginal.distribution.ppf(np.array([[0.05], [0.95]])), axis=0)
-    return bool(widths.max() <= 25 * widths.min())
