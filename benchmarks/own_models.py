@@ -26,7 +26,7 @@ from zoo.posteriordb import POSTERIORS
 from veribayes import validation
 
 FEW = ["centred_schools", "two_modes", "latent_gp", "horseshoe", "garch-garch11", "bambi-cbpp"]
-RIGHT_RUNS = 10
+RIGHT_RUNS = 5
 
 
 def nuts(model, **options):

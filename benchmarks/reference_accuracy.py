@@ -35,7 +35,7 @@ def examples():
         models.HierarchicalBinomial(rats["tumours"], rats["rats"]),
         models.HierarchicalPoisson(failures, exposures),
         models.PartialPooling(star["score"], star["small"], star["school"]),
-        models.Prevalence(50, 3330, sensitivity=(103, 122), specificity=(399, 401)),
+        models.Prevalence(50, 3330, sensitivity=0.8, specificity=0.995),
         models.PValues([0.01, 0.2, 0.03, 0.5]),
         models.Ridge(diabetes.drop(columns="progression"), diabetes["progression"]),
         models.TwoGroups(datasets.load("hiv_z")["z"][::10]),

@@ -89,8 +89,8 @@ def _not_integrable(block: Block, fault: str) -> NoReferenceError:
 
 def _improper(problem: Problem, moving: Array) -> NoReferenceError:
     """The density is level along a line through the coordinates `moving`."""
-    located = [part for part in problem.free if part.coordinates is not None]
-    names = [part.name for part in located if np.isin(moving, part.coordinates).any()]
+    located = {part.name: part.coordinates for part in problem.free if part.coordinates is not None}
+    names = [name for name, at in located.items() if np.isin(moving, at).any()]
     return NoReferenceError(
         Obstacle.IMPROPER,
         f"the posterior seems improper, as it levels off along {in_a_row(names or ['a line'])}",

@@ -136,7 +136,7 @@ class OwnModel(Model):
         posterior.attrs.update(sampler="PyMC", form="stated")
         return tree
 
-    def _unknown(self, *_: object) -> NoReturn:
+    def _unknown(self, values: object = None) -> NoReturn:
         raise InputError("That needs a model from veribayes.models, not one of your own.")
 
     _posterior = _joint = likelihood = _unknown

@@ -1,5 +1,6 @@
 """Many sparse precision matrices of one pattern: measured by few gradients, and factored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numba
@@ -95,7 +96,7 @@ def _colours(pattern: sparse.csr_array) -> tuple[Array, int]:
     n = pattern.shape[0]
 
     def least_colours(first_hub: int) -> int:
-        return n - first_hub + int(np.diff(pattern[:first_hub, :first_hub].indptr).max())
+        return int(n - first_hub + np.diff(pattern[:first_hub, :first_hub].indptr).max())
 
     hubs = np.unique(np.geomspace(1, n, 60).astype(int)) - 1
     first_hub = int(min(n - hubs, key=least_colours))
@@ -109,7 +110,10 @@ def _colours(pattern: sparse.csr_array) -> tuple[Array, int]:
     return colours, first_hub
 
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+def kernel[**P](function: Callable[P, None]) -> Callable[P, None]:
+    """Compiled once for all processes, and free of Python's lock."""
+    compiled: Callable[P, None] = numba.njit(function, cache=True, nogil=True, error_model="numpy")
+    return compiled
 
 
 @kernel

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from bambi.utils import get_aliased_name
 from pytensor.graph import graph_replace
 
 from veribayes.validation.reference.problem import Problem
@@ -31,8 +30,8 @@ def bambi_problem(bambi: BambiModel, rng: np.random.Generator) -> Problem:
     for built in bambi.backend.distributional_components.values():
         component = built.component
         if component.intercept_term and component.common_terms and bambi.center_predictors:
-            name = get_aliased_name(component.intercept_term)
-            terms = [model[get_aliased_name(term)] for term in component.common_terms.values()]
+            name = component.intercept_term.alias or component.intercept_term.name
+            terms = [model[term.alias or term.name] for term in component.common_terms.values()]
             slopes = pt.concatenate([pt.atleast_Nd(t, n=model[name].ndim + 1) for t in terms])
             means = built.design_matrix_without_intercept.mean(axis=0)
             shown[name] = Shown(name, shift=-pt.dot(means, slopes))

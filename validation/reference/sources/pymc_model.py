@@ -55,7 +55,6 @@ class Shown:
     shift: Tensor = 0.0
 
 
-@pytensor.config.change_flags(cxx="")  # what is evaluated here is not worth a C compiler's time
 def pymc_problem(
     model: PyMCModel,
     rng: np.random.Generator,
@@ -64,7 +63,14 @@ def pymc_problem(
 ) -> Problem:
     """`shown` is by the free variables' names, and `hidden` lists deterministics to leave out."""
     _require_supported(model)
-    rvs, shown = model.free_RVs, shown or {}
+    with pytensor.config.change_flags(cxx=""):  # nothing here is worth a C compiler's time
+        return _problem(model, rng, shown or {}, hidden)
+
+
+def _problem(
+    model: PyMCModel, rng: np.random.Generator, shown: dict[str, Shown], hidden: Collection[str]
+) -> Problem:
+    rvs = model.free_RVs
     value_vars = [model.rvs_to_values[rv] for rv in rvs]
     names = [shown[rv.name].name if rv.name in shown else rv.name for rv in rvs]
     deterministics = [d for d in model.deterministics if d.name not in {*hidden, *names}]
@@ -107,7 +113,9 @@ def pymc_problem(
     return Problem(
         free=[part(*each) for each in zip(rvs, names, groups, strict=True) if len(each[2])],
         derived=[part(d, d.name) for d in derived],
-        with_gradient=gradient and of_position([log_density, *gradient], dimension + 1, True),
+        with_gradient=of_position([log_density, *gradient], dimension + 1, True)
+        if gradient
+        else None,
         log_density=of_position([log_density], 1, True),
         constrain=of_position(model.replace_rvs_by_values(public), size),
         unconstrain=of_values([_unconstrained(model, rv) for rv in rvs], dimension),
