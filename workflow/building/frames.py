@@ -80,12 +80,14 @@ def _data_rows(
             pl.when(~labels.is_declared(rows[key], settings.na)).then(key) for key in kinds
         )
     numeric = {
-        k: kind for k, kind in kinds.items() if kind in NUMERIC and rows[k].dtype.is_numeric()
+        key: "numbers" if kind == "values" else kind
+        for key, kind in kinds.items()
+        if kind in (*NUMERIC, "values") and rows[key].dtype.is_numeric()
     }
     words = [
         rows[key].cast(pl.String)
         for key, kind in kinds.items()
-        if kind in WORDS and rows[key].dtype in (pl.String, pl.Categorical, pl.Enum)
+        if kind in (*WORDS, "values") and rows[key].dtype in (pl.String, pl.Categorical, pl.Enum)
     ]
     names = Names.of([(cells, cells.unique()) for cells in words], len(rows))
     totals = Totals(numeric, source.place, settings.totals)

@@ -13,17 +13,20 @@ import polars as pl
 
 from veribayes import inputs
 from veribayes.analytic.mixed.products import CrossProducts
-from veribayes.errors import InputError, Row
+from veribayes.errors import InputError, Option, Row
 from veribayes.inputs import Missing
 from veribayes.models.regression.formulas import functions
 from veribayes.models.regression.formulas.design import design_of, family_of
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Rows, Table, column_names, require_columns
+from veribayes.models.regression.formulas.syntax import Name
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.model import Regression
 from veribayes.models.regression.totals import as_arrays
 from veribayes.workflow import tables
-from veribayes.workflow.building.cells import from_pandas
+from veribayes.workflow.building.aggregation import Arguments
+from veribayes.workflow.building.cells import Frame, from_pandas
+from veribayes.workflow.building.frames import frame_rows
 from veribayes.workflow.tables import LINE, Provenance, Settings
 
 KEPT_ROWS = 1_000_000
@@ -76,6 +79,12 @@ def regressions(
     for name in given:
         inputs.choice("An argument", name, [f.name for f in fields(Regression) if f.metadata])
     missing: Missing = "drop" if settings.missing == "drop" else "raise"
+    if settings.na and not isinstance(table, str | Path):
+        raise InputError(Option("na"), " is for files. In a frame, make such values null.")
+    if isinstance(table, pd.DataFrame | pl.DataFrame):
+        table = _without_totals(
+            table, _parsed(formulas, column_names(table), given), settings, source
+        )
     if isinstance(table, pd.DataFrame | pl.DataFrame | Mapping):
         return _made(formulas, table, given | {"missing": missing})
     try:
@@ -111,6 +120,48 @@ def _made(formulas: Sequence[str], data: Table, given: Mapping[str, Any]) -> lis
     return [replace(model, priors=priors) for model, priors in zip(made, own, strict=True)]
 
 
+def _parsed(formulas: Sequence[str], names: Sequence[str], given: Arguments) -> list[Formula]:
+    return [
+        Formula.of(text, names, **{size: given.get(size) for size in SIZES}) for text in formulas
+    ]
+
+
+def _used(parsed: list[Formula]) -> list[str]:
+    return list(dict.fromkeys(name for formula in parsed for name in formula.columns))
+
+
+def _columns(parsed: list[Formula]) -> dict[str, tables.Column]:
+    """What each column must hold. Counts and studies are marked, so that totals are recognised."""
+    first = parsed[0]
+    roles = {
+        role: node.text
+        for role, node in {"response": first.response, **first.sizes}.items()
+        if isinstance(node, Name)
+    }
+    counted = [roles.get("response"), roles.get("trials")] if "trials" in first.sizes else []
+    keys = {roles.get("response"): "estimates", roles["se"]: "se"} if "se" in roles else {}
+    valued = {name for formula in parsed for name in formula.columns if name not in formula.labels}
+
+    def kind(name: str) -> tables.Kind:
+        return "counts" if name in counted else "values" if name in valued else "labels"
+
+    return {
+        keys.get(name, f"column {at}"): tables.Column(name, kind(name))
+        for at, name in enumerate(_used(parsed))
+    }
+
+
+def _without_totals(
+    frame: Frame, parsed: list[Formula], settings: Settings, record: Provenance
+) -> Frame:
+    require_columns(_used(parsed), column_names(frame))
+    kept = frame_rows(frame, _columns(parsed), replace(settings, missing="keep"), record)[LINE]
+    if not record.totals:
+        return frame
+    places = kept.to_numpy() - 1
+    return frame.iloc[places] if isinstance(frame, pd.DataFrame) else frame.lazy().collect()[places]
+
+
 def _opened(
     table: Any,
     formulas: Sequence[str],
@@ -119,29 +170,23 @@ def _opened(
     record: Provenance,
     files: ExitStack,
 ) -> tuple[list[Formula], Parts]:
-    def parse(names: Sequence[str]) -> list[Formula]:
-        sizes = {size: given.get(size) for size in SIZES}
-        return [Formula.of(text, names, **sizes) for text in formulas]
-
-    def used(parsed: list[Formula]) -> list[str]:
-        return list(dict.fromkeys(name for formula in parsed for name in formula.columns))
-
     if not isinstance(table, str | Path):
         is_polars = isinstance(table, pl.LazyFrame)
         names = table.collect_schema().names() if is_polars else column_names(table)
-        parsed = parse(names)
-        require_columns(used(parsed), names)
+        parsed = _parsed(formulas, names, given)
+        require_columns(_used(parsed), names)
         if is_polars:
-            rows = table.select(pl.selectors.by_name(used(parsed))).with_row_index(LINE, 1)
+            rows = table.select(pl.selectors.by_name(_used(parsed))).with_row_index(LINE, 1)
             record.place = "in row"
             return parsed, Parts(lambda: _or_empty(rows))
-        return parsed, Parts(dask=table[used(parsed)])
+        return parsed, Parts(dask=table[_used(parsed)])
 
-    source = files.enter_context(tables.open_source(table, used(parse([])), settings))
-    parsed, record.file = parse(source.names), str(table)
-    valued = {name for formula in parsed for name in formula.columns if name not in formula.labels}
-    keys = {f"column {at}": name for at, name in enumerate(used(parsed))}
-    columns = {k: tables.Column(n, "values" if n in valued else "labels") for k, n in keys.items()}
+    source = files.enter_context(
+        tables.open_source(table, _used(_parsed(formulas, [], given)), settings)
+    )
+    parsed, record.file = _parsed(formulas, source.names, given), str(table)
+    columns = _columns(parsed)
+    keys = {key: column.name for key, column in columns.items()}
     reader = tables.TableReader(source, columns, settings, record)
 
     def settle(rows: pl.DataFrame) -> pl.DataFrame:

@@ -13,6 +13,7 @@ import pytest
 from veribayes import load
 from veribayes.models.registry import REGISTRY
 from veribayes.workflow.saving import netcdf
+from veribayes.workflow.saving.migrations import FORMAT
 
 SAVED = Path(__file__).with_name("saved")
 HAD = {
@@ -23,6 +24,8 @@ HAD = {
 
 
 def plain(value):
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
     return value if value is None or isinstance(value, int | float) else str(value)
 
 
@@ -35,12 +38,14 @@ def test_a_file_gives_the_priors_and_the_numbers_that_it_had(name):
         (row.variable, None if pd.isna(row.label) else str(row.label)): row
         for row in fit.summary().itertuples()
     }
+    # What importance sampling gave is sampled again, and may differ by its Monte Carlo error.
+    slack = 0.05 if had.get("monte_carlo") else 1e-5
     for variable, label, *numbers in had["summary"]:
         row, width = summary[variable, label], numbers[4] - numbers[2]
         found = [row.mean, row.sd, row.lower, row.median, row.upper]
-        assert found == pytest.approx(numbers, rel=1e-4, abs=1e-5 * width, nan_ok=True), variable
+        assert found == pytest.approx(numbers, rel=1e-4, abs=slack * width, nan_ok=True), variable
     if "log_evidence" in had:
-        assert fit.exact.log_evidence == pytest.approx(had["log_evidence"], abs=1e-5)
+        assert fit.exact.log_evidence == pytest.approx(had["log_evidence"], abs=slack)
     assert repr(fit)
 
 
@@ -68,5 +73,7 @@ def test_no_option_of_an_old_file_is_left_to_todays_default(name):
         assert options <= set(record["arguments"])
 
 
-def test_every_file_is_listed():
+def test_every_file_is_listed_and_every_model_has_one_of_todays_format():
     assert {path.name for path in SAVED.glob("*.nc")} == set(HAD)
+    today = {had["model"] for name, had in HAD.items() if name.startswith(f"format-{FORMAT}-")}
+    assert today == {model.__name__ for model in REGISTRY.values()}

@@ -161,3 +161,8 @@ def test_a_forked_child_is_told_why_it_cannot_read():
 def test_the_old_excel_format():
     found = read_table(CASES / "merged.xls", labels="dose").to_dict("list")
     assert found == {"x": [1, 2, 3], "dose": ["10", "10", "20"], "n": [5, 6, 7]}
+
+
+def test_a_column_may_be_called_line(path):
+    path.write_text("y,line\n1,a\n3,b\n2,a\n7,b\n4,a\n")
+    assert from_table(models.Regression, path, formula="y ~ line").observed.size == 5

@@ -144,3 +144,14 @@ def test_ordinary_tables_are_seldom_asked_about():
             totals = Totals(dict.fromkeys(columns, kind), "in row", "drop")
             asked += len(totals.remove(rows, Names.of([], size), True, False)) < size
     assert asked <= 4  # of 450
+
+
+@pytest.mark.parametrize("form", [str, pd.read_csv, pl.read_csv])
+def test_a_regression_leaves_out_totals_too(tmp_path, form):
+    path, arguments = tmp_path / "t.csv", {"formula": "y ~ 1 + (1 | name)", "se": "s"}
+    path.write_text(f"name,y,s\n{TRIALS}Diamond,0.27,0.14\n")
+    with pytest.raises(InputError, match=r"Diamond.*pooled estimate"):
+        from_table(models.Regression, form(path), **arguments)
+    with pytest.warns(InputWarning, match="Diamond"):
+        model = from_table(models.Regression, form(path), totals="drop", **arguments)
+    assert model.observed.size == 6

@@ -9,7 +9,7 @@ import polars as pl
 
 from veribayes.workflow.tables.numbers import decimal_evidence
 
-LINE = "line"
+LINE = "(line in the file)"  # a name that no column of a user will have
 SAMPLE_ROWS = 20_000
 UNDECODED = "\ufdd0"  # no character, so it can stand for bytes that the encoding lacks
 
