@@ -9,6 +9,7 @@ from scipy import stats
 from veribayes import InputError, ab_test, models
 from veribayes.workflow.cli.main import main
 from veribayes.workflow.experiments.cells import Cells, Measure
+from veribayes.workflow.tables import LINE
 
 ENDS = ["lift", "lift_lower", "lift_upper"]
 
@@ -165,7 +166,7 @@ def test_the_command_reads_a_file_in_any_order(users, tmp_path, capsys):
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_batches_add_up_to_the_whole(size):
     columns = {"arm": list("ababaacbcc"), "y": np.arange(10.0) ** 2, "x": [0, None, 3, 4, 1] * 2}
-    rows, measure = pl.DataFrame(columns).with_row_index("line"), Measure("y", "x")
+    rows, measure = pl.DataFrame(columns).with_row_index(LINE), Measure("y", "x")
     whole, parts = (Cells.of(rows.iter_slices(n), ["arm"], [measure]) for n in (10, size))
     metrics = [c.metric(measure, c.sums(measure, np.arange(3), (3,))) for c in (whole, parts)]
     np.testing.assert_allclose(*((metric.means, metric.variances) for metric in metrics))
