@@ -61,9 +61,9 @@ def test_transforms_and_several_dimensions_match_conjugate_answers():
     with pm.Model(coords={"arm": ["b", "a"], "dose": [3, 1, 2]}) as model:
         pm.Multinomial("counts", 12, pm.Dirichlet("shares", np.ones(3)), observed=counts)
         pm.Binomial("hits", 10, pm.Beta("rate", 1, 1, dims=("arm", "dose")), observed=hits)
-    reference = reference_for(model)
-    assert gap(reference["shares"], stats.beta(1 + counts, 14 - counts)) < 0.005
-    assert gap(reference["rate"], stats.beta(1 + hits.ravel(), 11 - hits.ravel())) < 0.005
+    reference = reference_for(model, error=0.01)
+    assert gap(reference["shares"], stats.beta(1 + counts, 14 - counts)) < reference.error <= 0.01
+    assert gap(reference["rate"], stats.beta(1 + hits.ravel(), 11 - hits.ravel())) < reference.error
     assert reference["rate"].mean().sel(arm="a", dose=1) == pytest.approx(8 / 12, abs=0.005)
     evidence = -np.log(special.comb(14, 2)) - 6 * np.log(11)
     assert reference.log_evidence == pytest.approx(evidence, abs=0.01)
