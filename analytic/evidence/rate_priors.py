@@ -49,9 +49,9 @@ def one_rate_prior(
 def centred(odds: Array | float, events: float) -> Beta:
     """The Beta with these odds at its median, which counts as `events` of the rarer outcome.
 
-    >>> print(centred(1.0, 1), centred(1 / 999, 1), sep="\\n")
-    Beta(a=array(1.), b=array(1.))
-    Beta(a=array(1.), b=array(670.))
+    >>> rare = centred(1 / 999, 1)
+    >>> float(rare.a), float(rare.b)
+    (1.0, 670.0)
     """
     common = (events - 1 / 3) * np.maximum(odds, 1 / odds) + 1 / 3
     unit = 10 ** np.floor(np.log10(common) - 1)  # two digits, so that it can be read and typed

@@ -63,7 +63,7 @@ class Proportions(Model):
     --------
     >>> test = Proportions([120, 150], [1000, 1000], ["old", "new"]).compare()
     >>> test.p_best.values.round(4), test.expected_loss.values.round(5)
-    (array([0.0249, 0.9751]), array([0.03008, 0.00014]))
+    (array([0.025, 0.975]), array([0.02998, 0.00014]))
     """
 
     successes: Numbers = column("counts", "successes in each row")

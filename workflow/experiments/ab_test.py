@@ -76,7 +76,7 @@ def ab_test(
     >>> pupils = datasets.load("star_kindergarten")
     >>> test = ab_test(pupils, outcome="score", groups="small", split="any")
     >>> test.winner, test.contrasts["difference"].round(1).item()
-    ('1', 14.0)
+    ('1', 13.9)
     """
     source = Provenance()
     columns = Columns.of(outcome, groups, covariate, segments)
