@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from veribayes.display.figures import Figure
 
 PRINTED = 14  # rows; of more, half as many from each end
+SPARE = 6  # rows that are not worth leaving out
 IN_A_REPORT = 5000
 PLAIN_NOUN = re.compile(r"(?!id$|name$|label$|code$)[a-z]+[^\W\d_hsxyz]")
 
@@ -94,7 +95,7 @@ class Ranking(Result):
             f"From {self.draws:,} independent draws, so each probability is within about "
             f"{format_percent(2 * self.error)}"
         )
-        whole = [self._shown(IN_A_REPORT)] if len(self.table) > PRINTED else []
+        whole = [self._shown(IN_A_REPORT)] if len(self.table) > PRINTED + SPARE else []
         shown = shown.set_axis(headers, axis=1)
         return [*whole, Table(caption, shown.iloc[:, :-1] if self.top == 1 else shown)]
 
@@ -175,7 +176,7 @@ class Ranking(Result):
         """The table for a reader. If it has more than `rows`, its two ends."""
         table, count = self.table.assign(side=self.sides), len(self.table)
         caption = f"Partly pooled estimates and ranks, with {100 * self.level:g}% intervals"
-        if count > rows:
+        if count > rows + SPARE:
             table = pd.concat([table.head(rows // 2), table.tail(rows // 2)])
             caption += f": the first {rows // 2} and the last {rows // 2} of {count:,}"
         spreads = ((table["upper"] - table["lower"]) / 4).to_numpy()

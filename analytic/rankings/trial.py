@@ -59,12 +59,19 @@ class TrialEffects(Result):
         allowing = f", allowing for {in_a_row(self.adjusted_for)}" if self.adjusted_for else ""
         what = self.outcome if self.risks is None else f"the risk of {self.outcome}"
         points = "" if self.risks is None else " percentage points"
+        row, (control, treatment) = self.table.iloc[0], self.arms
+        if row["lower"] < 0 < row["upper"]:
+            effect = (
+                f"has no clear effect on {what} against {control}: on average {median}{points},"
+            )
+        else:
+            verb, size = "raises" if row["median"] > 0 else "lowers", median.lstrip("-")
+            effect = f"{verb} {what} by {size}{points} on average against {control}: a change of"
         return (
-            f"Over the {subjects:,} subjects in the trial{allowing}, {self.arms[1]} changes {what} "
-            f"by {median}{points} on average against {self.arms[0]}: between {lower} and {upper} "
-            f"with 95% probability. {self._on_the_risks()}In the population of sites like these, "
-            f"the average effect lies between {everywhere[0]} and {everywhere[2]}; at one new "
-            f"site, between {new[0]} and {new[2]}."
+            f"Over the {subjects:,} subjects in the trial{allowing}, {treatment} {effect} between "
+            f"{lower} and {upper} with 95% probability. {self._on_the_risks()}In the population of "
+            f"sites like these, the average change lies between {everywhere[0]} and "
+            f"{everywhere[2]}; at one new site, between {new[0]} and {new[2]}."
         )
 
     def blocks(self) -> list[Block]:

@@ -1,7 +1,9 @@
 """A multi-site trial with baseline covariates, or with a binary outcome."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from veribayes.analytic.rankings.trial import (
     sites_table,
 )
 from veribayes.arrays import Array
+from veribayes.display.result import Block, Result
 from veribayes.errors import InputError
 from veribayes.models.adjusted.cases import formula, quoted, representatives
 from veribayes.models.regression.answers.drawn import inverse_link, linear_predictor, some_rows
@@ -26,17 +29,15 @@ CASES = 20  # that stand in for a new site's subjects
 NODES = 7  # for each of a new site's two effects
 
 
-@dataclass(frozen=True, eq=False)
-class SiteTrial:
+@dataclass(frozen=True, eq=False, repr=False)
+class SiteTrial(Regression):
     """Each site has its own level and its own effect of the treatment, both partly pooled.
 
-    In `model` the treatment is centred within each site, so that sites with different shares of
-    treated subjects cannot pass their levels off as an effect.
+    In the formula the treatment is centred within each site, so that sites with different shares
+    of treated subjects cannot pass their levels off as an effect. `treated` is each row's arm.
     """
 
-    model: Regression
-    treated: Array
-    covariates: tuple[str, ...]
+    treated: Array = field(kw_only=True)
 
     @classmethod
     def of(
@@ -46,7 +47,7 @@ class SiteTrial:
         treated: str,
         groups: str,
         covariates: Sequence[str] = (),
-        **options: str | None,
+        **options: Any,
     ) -> "SiteTrial":
         """The column `treated` holds true and false. The `options` are those of `Regression`."""
         arm, site = np.asarray(data[treated], dtype=float), as_factor(data[groups]).codes
@@ -57,11 +58,33 @@ class SiteTrial:
             raise InputError("No site has both treated subjects and controls.")
         term = f"(1 + {quoted(treated)} || {quoted(groups)})"
         text = formula(outcome, [treated, *covariates], term)
-        return cls(Regression(text, {**data, treated: centred}, **options), arm, tuple(covariates))
+        return cls(text, {**data, treated: centred}, treated=arm, **options)
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        return self._effects.answer
+
+    def caveats(self) -> list[str]:
+        return list(self._effects.remarks)
+
+    def tables(self, summary: pd.DataFrame) -> list[Block]:
+        return self._effects.blocks()[-2:]
+
+    def findings(self) -> dict[str, Result]:
+        return {"trial": self._effects, **super().findings()}
+
+    def _check(self) -> None:
+        outcomes = self.design.response / np.maximum(self._sizes, 1)
+        if self.design.family == "binomial" and (not outcomes.any() or (outcomes == 1).all()):
+            raise InputError("Every subject has the same outcome, so the arms cannot be compared.")
+        super()._check()
 
     def effects(self) -> TrialEffects:
         """The effect over the trial's subjects, in the population of sites, and at a new site."""
-        fitted, design = self.model.fitted, self.model.design
+        return self._effects
+
+    @cached_property
+    def _effects(self) -> TrialEffects:
+        fitted, design = self.fitted, self.design
         site, levels = design.codes[0], design.factors[0].levels
         control, treated = self._sites_means()
         subjects = np.bincount(site, self._sizes)
@@ -83,19 +106,20 @@ class SiteTrial:
             quantiles = {name: np.quantile(values, LEVELS) for name, values in drawn.items()}
             risks = pd.DataFrame.from_dict(quantiles, "index", columns=COLUMNS)
             risks = risks.rename_axis("of").reset_index()
+        covariates = tuple(self.coding.formula.predictors[1:])
         remarks = tuple(fitted.allowance([widening], ["the treatment"]))
         return TrialEffects(
-            table, sites, fitted.outcome, adjusted_for=self.covariates, risks=risks, remarks=remarks
+            table, sites, fitted.outcome, adjusted_for=covariates, risks=risks, remarks=remarks
         )
 
     @property
     def _sizes(self) -> Array:
-        trials = self.model.design.trials
+        trials = self.design.trials
         return np.ones(len(self.treated)) if trials is None else trials
 
     def _as_arm(self, arm: int) -> Design:
         """The design with every subject in one arm. The treatment is its second column."""
-        design, change = self.model.design, arm - self.treated
+        design, change = self.design, arm - self.treated
         fixed, slopes = design.fixed.copy(), design.slopes[0].copy()
         fixed[:, 1] += change
         slopes[:, 1] += change
@@ -103,7 +127,7 @@ class SiteTrial:
 
     def _sites_means(self) -> list[Array]:
         """By draw and site: the mean outcome of the site's subjects as controls, and as treated."""
-        drawn, arms = self.model.fitted.drawn, [self._as_arm(0), self._as_arm(1)]
+        drawn, arms = self.fitted.drawn, [self._as_arm(0), self._as_arm(1)]
         family, site, sites = arms[0].family, arms[0].codes[0], len(arms[0].factors[0].levels)
         means = inverse_link(family, linear_predictor(arms[0], drawn.means))
         most = max(CELLS // (len(drawn) * sites), 1)
@@ -118,7 +142,7 @@ class SiteTrial:
 
     def _new_sites(self) -> tuple[Array, Array]:
         """By draw, for subjects like the trial's: the mean effect of new sites, and one's."""
-        drawn, design = self.model.fitted.drawn, self.model.design
+        drawn, design = self.fitted.drawn, self.design
         beta, sd = drawn.values["beta"], drawn.values["sd"]
         covariates = np.delete(design.fixed, 1, axis=1)
         means = inverse_link(design.family, covariates @ np.delete(drawn.means["beta"], 1))

@@ -167,7 +167,7 @@ class PartialPooling(NormalRows, Hierarchical):
         columns = (np.round(self._y * sizes), self.treated, self.groups, sizes)
         data = dict(zip([*names, "(trials)"], columns, strict=True))
         trials = "(trials)" if self.summarised else None
-        model = SiteTrial.of(data, names[0], names[1], names[2], trials=trials).model
+        model = SiteTrial.of(data, names[0], names[1], names[2], trials=trials)
         return model.with_source({}, self.dropped)
 
     @cached_property

@@ -180,11 +180,11 @@ def test_a_binary_outcome_gives_risks(infections):
     assert own["lower"] < treated - control < own["upper"] < 0
     assert own["median"] == pytest.approx(effects.sites["raw"].mean(), abs=0.015)
     assert risks.loc["ratio", "lower"] < treated / control < risks.loc["ratio", "upper"]
-    assert "1_drug changes the risk of infected = 1_yes" in effects.answer
+    assert "1_drug lowers the risk of infected = 1_yes" in effects.answer
     assert effects.plot().axes[0].has_data()
 
 
-def test_partial_pooling_of_a_yes_or_a_no_is_binomial(infections):
+def test_partial_pooling_of_a_yes_or_a_no_is_binomial(infections, tmp_path):
     rows = infections[0]
     y, treated = rows.infected == "1_yes", rows.arm == "1_drug"
     model = models.PartialPooling(y, treated, rows.site)
@@ -192,6 +192,8 @@ def test_partial_pooling_of_a_yes_or_a_no_is_binomial(infections):
         suited = fitting.suited(model)
     assert suited.family == "binomial"
     assert suited.exact()["beta"].median().values[1] == pytest.approx(-0.9, abs=0.4)
+    veribayes.Fit(suited).save(tmp_path / "trial.nc")
+    assert "lowers the risk of infected" in veribayes.load(tmp_path / "trial.nc").blocks()[0]
     assert "binomial model" in veribayes.Fit(model).blocks()[2]
     with pytest.raises(InputError, match="yes or a no"):
         models.PartialPooling(y, treated, rows.site, spread_prior=0.1).suited()
@@ -203,10 +205,13 @@ def test_partial_pooling_of_a_yes_or_a_no_is_binomial(infections):
         ({"treated": "clinic", "groups": "arm"}, "must hold two arms"),
         ({"covariates": "arm"}, "in two roles"),
         ({"covariates": "befor"}, "Did you mean 'before'"),
+        ({"outcome": "never"}, "the same outcome"),
         ({"control": "sugar"}, "no arm 'sugar'"),
     ],
 )
 def test_bad_trials(columns, message):
     given = {"outcome": "after", "treated": "arm", "groups": "clinic"} | columns
     with pytest.raises(InputError, match=message):
-        veribayes.trial_effects(clinics(np.random.default_rng(6), [1, 2, 3]), **given)
+        veribayes.trial_effects(
+            clinics(np.random.default_rng(6), [1, 2, 3]).assign(never=0), **given
+        )

@@ -8,6 +8,7 @@ import xarray as xr
 from veribayes.analytic.posterior import Posterior, plain_labels
 from veribayes.display.page import versions
 from veribayes.errors import InputError
+from veribayes.models.adjusted.trial import SiteTrial
 from veribayes.models.base import Model
 from veribayes.models.registry import REGISTRY
 from veribayes.priors import kebab_case
@@ -70,7 +71,7 @@ def sampling_in(record: Record, stored: xr.DataTree, exact: Posterior | None) ->
 
 
 def _classes() -> dict[str, type[Model]]:
-    return {**REGISTRY, kebab_case(OwnModel.__name__): OwnModel}
+    return {**REGISTRY, **{kebab_case(kind.__name__): kind for kind in (OwnModel, SiteTrial)}}
 
 
 def _report(stored: Record) -> Report:

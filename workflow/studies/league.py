@@ -7,6 +7,7 @@ from veribayes.analytic.rankings.league import Ranking
 from veribayes.arrays import Seed
 from veribayes.errors import InputError, Option
 from veribayes.models.adjusted.league import adjusted_ranking, case_mix_model
+from veribayes.models.normal.means import NormalMeans
 from veribayes.workflow.studies.columns import Source, listed, read_rows
 from veribayes.workflow.tables import Provenance, Settings
 
@@ -86,6 +87,9 @@ def league_table(
         raise InputError(Option("estimates"), " needs ", Option("se"), ".")
     settings, covariates, record = Settings(**reading), listed(covariates), record or Provenance()
     rows = read_rows(table, [response, *given.values(), *covariates], [groups], settings, record)
+    if se is not None:
+        plain = NormalMeans(rows.columns[response], rows.columns[se], spread_prior=1)
+        plain.check_column_names({"estimates": response, "se": se})
     options = {"family": family, "event": settings.event, **given}
     model = case_mix_model(rows.columns, response, groups, covariates, **options)
     ranking = adjusted_ranking(model, covariates, top, level, lower_is_better, seed)
