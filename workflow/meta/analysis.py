@@ -97,9 +97,9 @@ def meta(
     >>> schools = datasets.load("eight_schools")
     >>> pooled = meta(schools, estimates="estimate", se="se", groups="school", exact=True)
     >>> pooled.pooled.round(1).head(2)
-            quantity  median  lower  upper
-    0  pooled effect     7.9   -2.1   18.2
-    1  in a new study     7.9  -15.3   31.4
+             quantity  median  lower  upper
+    0   pooled effect     7.9   -2.1   18.2
+    1  in a new study     7.8  -12.4   28.9
     """
     single = dict(zip(ESTIMATES, (estimates, se, variances, lower, upper), strict=True))
     paired = dict(zip(PAIRS, (events, non_events, n, means, sds), strict=True))

@@ -11,12 +11,12 @@ from veribayes.models.base import Model
 from veribayes.models.normal.means import NormalMeans
 from veribayes.models.regression.formulas.rows import Column
 from veribayes.models.regression.model import Regression
-from veribayes.priors import Flat, HalfCauchy, HalfNormal, Prior, PriorLike
+from veribayes.priors import Flat, HalfCauchy, HalfNormal, Normal, Prior, PriorLike
 from veribayes.workflow.meta.studies import Effects
 
 ENOUGH = 5  # studies, less the moderators' coefficients, for a flat prior on tau
 TYPICAL_TAU = 0.5  # of a log ratio or a standardised difference, where few studies must rest on it
-COUNTS_TAU = 1.0
+COUNTS_MU, COUNTS_TAU = Normal(0, 5), 1.0  # which stay sound if an arm never has an event
 
 type Element = tuple[str, str | None]  # a variable, and the label of one of its elements
 
@@ -66,8 +66,8 @@ def pooling(
             f"there {'is' if studies.count == 1 else 'are'} {studies.count}."
         )
     spread_prior = default_spread_prior(studies) if spread_prior is None else spread_prior
-    if effects.counts is None and mean_prior is None:
-        mean_prior = Flat()
+    if mean_prior is None:
+        mean_prior = Flat() if effects.counts is None else COUNTS_MU
     if effects.counts is None and studies.within is None and not studies.moderators:
         model = NormalMeans(
             effects.estimates,
@@ -94,7 +94,7 @@ def default_spread_prior(studies: Studies) -> Prior:
     return HalfCauchy(1.5 * float(np.hypot(scatter, np.median(effects.se))))
 
 
-def _regression(studies: Studies, mean_prior: PriorLike | None, spread_prior: PriorLike) -> Pooling:
+def _regression(studies: Studies, mean_prior: PriorLike, spread_prior: PriorLike) -> Pooling:
     effects, counts = studies.effects, studies.effects.counts
     moderators = {name: _apart(name) for name in studies.moderators}
     data: dict[str, Column] = {moderators[n]: column for n, column in studies.moderators.items()}
@@ -126,7 +126,7 @@ def _regression(studies: Studies, mean_prior: PriorLike | None, spread_prior: Pr
     spreads = {name: f"{varying}|{level}" for name, level in zip(names, levels, strict=True)}
     priors: dict[str, PriorLike] = {"beta": Flat()} if counts is None else {}
     priors |= dict.fromkeys(spreads.values(), spread_prior)
-    priors |= {} if mean_prior is None else {mu: mean_prior}
+    priors[mu] = mean_prior
     return Pooling(
         Regression(formula, data, priors=priors),
         ("beta", mu),

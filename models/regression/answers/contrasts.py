@@ -120,7 +120,9 @@ def usual_values(fitted: Fitted, column: str) -> list[object]:
     if isinstance(values, pd.Categorical):
         return list(values.categories)
     quartiles = np.quantile(values, [0.25, 0.75], method="nearest")
-    return [values.min(), values.max()] if quartiles[0] == quartiles[1] else list(quartiles)
+    if quartiles[0] == quartiles[1] or len(np.unique(values)) == 2:
+        return [values.min(), values.max()]
+    return list(quartiles.round(2 - int(np.floor(np.log10(np.ptp(quartiles))))))
 
 
 def contrasts(

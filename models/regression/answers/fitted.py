@@ -83,7 +83,7 @@ class Fitted:
         widened = "The intervals shown are widened to allow for that, but the draws are not."
         if cause == "varies by group":
             return (
-                f"The effect of {which} seems to vary by {grouping} more than the formula allows. "
+                f"For {which}, the effect seems to vary by {grouping} more than the formula allows. "
                 f"{widened} A slope in the term for {grouping} would model it."
             )
         if cause == "uneven spread":

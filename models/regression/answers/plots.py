@@ -1,6 +1,5 @@
 """A picture of the average effects. Import this only to draw: it loads matplotlib."""
 
-
 import numpy as np
 
 from veribayes.display import figures
