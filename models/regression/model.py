@@ -14,6 +14,7 @@ from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
 from veribayes.display.result import Block, Result, tells_dropped
+from veribayes.display.words import counted
 from veribayes.errors import InputError
 from veribayes.models.base import Clean
 from veribayes.models.regression.answers import comparison, contrasts, predictions
@@ -249,7 +250,7 @@ class Regression(Specification):
             self.design.factors
         )
         equations += [f"eta = {self.formula.partition('~')[2].strip()}", likelihood.format(outcome)]
-        about = f"{family.replace('-', ' ').capitalize()} regression on {self.rows:,} rows"
+        about = f"{family.replace('-', ' ').capitalize()} regression on {counted(self.rows, 'row')}"
         return clean | {"about": f"{about}: {self.formula}", "equations": tuple(equations)}
 
     @cached_property

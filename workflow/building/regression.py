@@ -18,7 +18,7 @@ from veribayes.inputs import Missing
 from veribayes.models.regression.formulas import functions
 from veribayes.models.regression.formulas.design import design_of, family_of
 from veribayes.models.regression.formulas.matrices import Coding
-from veribayes.models.regression.formulas.rows import Rows, Table, column_names, require_columns
+from veribayes.models.regression.formulas.rows import Rows, Table, require_columns
 from veribayes.models.regression.formulas.syntax import Name
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.model import Regression
@@ -172,7 +172,9 @@ def _opened(
 ) -> tuple[list[Formula], Parts]:
     if not isinstance(table, str | Path):
         is_polars = isinstance(table, pl.LazyFrame)
-        names = table.collect_schema().names() if is_polars else column_names(table)
+        if not is_polars and not hasattr(table, "to_delayed"):
+            raise InputError(f"table must be a path or a data frame, not a {type(table).__name__}.")
+        names = table.collect_schema().names() if is_polars else list(table.columns)
         parsed = _parsed(formulas, names, given)
         require_columns(_used(parsed), names)
         if is_polars:

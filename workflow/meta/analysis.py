@@ -1,5 +1,6 @@
 """`meta`: from a table of studies to the fitted and checked model."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option
 from veribayes.inputs import Missing
+from veribayes.models.base import Model
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Rows, Table, column_names, level_text
 from veribayes.models.regression.formulas.terms import Formula
@@ -101,6 +103,8 @@ def meta(
     0   pooled effect     7.9   -2.1   18.2
     1  in a new study     7.8  -12.4   28.9
     """
+    for name in sampling if exact else ():  # or else `fit` refuses what it does not know
+        inputs.choice("An option", name, list(inspect.signature(Model.sample).parameters)[1:])
     single = dict(zip(ESTIMATES, (estimates, se, variances, lower, upper), strict=True))
     paired = dict(zip(PAIRS, (events, non_events, n, means, sds), strict=True))
     request = _Request(

@@ -164,7 +164,7 @@ class MetaAnalysis(Result):
 
     def _cautions(self) -> list[str]:
         said, studies, counts = [], self.studies, self.studies.effects.counts
-        if studies.count - len(studies.moderators) < ENOUGH:
+        if studies.count - len(studies.moderators) < ENOUGH and np.ptp(self._ends["tau"]):
             said.append(
                 f"{studies.count} studies say little of how far effects differ, so the widths of "
                 "these intervals rest on the prior of tau."
@@ -177,6 +177,10 @@ class MetaAnalysis(Result):
             said.append(
                 "Events this common make the interval of the risk ratio too wide, and its tau too "
                 "small. The odds ratio has no such fault."
+            )
+        if counts and not counts.events.any(1).all():
+            said.append(
+                "One arm has no event in any study, so the prior sets the ratio's far limit."
             )
         return said + [" ".join(self.remarks)] * bool(self.remarks)
 

@@ -77,14 +77,15 @@ class Fitted:
         for widening, name in zip(widenings, names, strict=True):
             if widening.cause:
                 causes.setdefault((widening.cause, widening.grouping), []).append(name)
-        return [self._reason(*cause, in_a_row(which)) for cause, which in causes.items()]
+        return [self._reason(*cause, which) for cause, which in causes.items()]
 
-    def _reason(self, cause: str, grouping: str | None, which: str) -> str:
+    def _reason(self, cause: str, grouping: str | None, names: list[str]) -> str:
+        which = in_a_row(names)
         widened = "The intervals shown are widened to allow for that, but the draws are not."
         if cause == "varies by group":
             return (
-                f"For {which}, the effect seems to vary by {grouping} more than the formula allows. "
-                f"{widened} A slope in the term for {grouping} would model it."
+                f"The answer for {which} seems to vary by {grouping} more than the formula allows. "
+                f"{widened} The term for {grouping} could let it vary."
             )
         if cause == "uneven spread":
             return f"{self.outcome} varies most in the rows that bear on {which}. {widened}"
@@ -120,6 +121,7 @@ def quantiles(draws: Array, level: float) -> Array:
 
 def about(ends: Array, level: float = 0.95) -> tuple[str, str]:
     """A median as text, and its interval: "95% interval 1.2 to 3.4"."""
-    spread = min(ends[1] - ends[0], ends[2] - ends[1]) / 2
-    lower, median, upper = (format_number(float(end), spread, digits=3) for end in ends)
+    below, above = np.diff(ends) / 2
+    spreads = zip(ends, (below, min(below, above), above), strict=True)
+    lower, median, upper = (format_number(float(end), spread, digits=3) for end, spread in spreads)
     return median, f"{100 * level:g}% interval {lower} to {upper}"

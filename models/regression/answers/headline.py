@@ -79,11 +79,8 @@ def _of_term(fitted: Fitted, term: Term, ends: Array, level: float) -> list[str]
     ]
     if len(own) <= SAID:
         return [f"{opening} is about {in_a_row(each)}."]
-    clear = int(((ends[own, 0] > 0) | (ends[own, 2] < 0)).sum())
-    return [
-        f"{opening} runs from {each[shown[:, 1].argmin()]} to {each[shown[:, 1].argmax()]}. "
-        f"It is clear for {clear} of the {len(own)} levels."
-    ]
+    lowest, highest = each[shown[:, 1].argmin()], each[shown[:, 1].argmax()]
+    return [f"{opening} runs, over {len(own)} levels, from {lowest} to {highest}."]
 
 
 def _sentence(fitted: Fitted, change: str, ends: Array, level: float) -> str:

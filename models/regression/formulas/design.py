@@ -23,6 +23,7 @@ SIZED: dict[str, tuple[Family, ...]] = {
     "exposure": ("negative-binomial", "poisson"),
     "se": ("normal",),
 }
+CODED_ROWS = 10  # from which an outcome of two values, such as 1 and 2, is a yes or a no
 YES = ("yes", "y", "true", "t", "1", "success")
 
 
@@ -45,7 +46,8 @@ def family_of(coding: Coding, asked: str | None, event: object = None) -> Family
     outcome = evaluate(formula.response, coding.fitted, coding.fitted)
     if event is not None or isinstance(outcome, pd.Categorical):
         return "binomial"
-    return "binomial" if ((outcome == 0) | (outcome == 1)).all() else "normal"
+    is_coded = len(outcome) >= CODED_ROWS and _has_two_values(outcome)
+    return "binomial" if is_coded or _is_flag(outcome).all() else "normal"
 
 
 def event_of(coding: Coding, family: Family, asked: object) -> str | None:
@@ -56,7 +58,8 @@ def event_of(coding: Coding, family: Family, asked: object) -> str | None:
         if asked is not None:
             raise InputError(Option("event"), " is for an outcome that is a yes or a no.")
         return None
-    if asked is None and not isinstance(outcome, pd.Categorical):
+    is_number = asked is None and not isinstance(outcome, pd.Categorical)
+    if is_number and (_is_flag(outcome).all() or not _has_two_values(outcome)):
         return None
     levels = list(map(level_text, as_factor(outcome).categories))
     shown = ", ".join(map(repr, levels[:10])) + (" and more" if levels[10:] else "")
@@ -176,19 +179,27 @@ def _response(
             Option("trials"),
             "; for other codes, give ",
         )
-        is_flag = (values == 0) | (values == 1)
-        rows.require(name, values, is_flag, "be 0 or 1", *remedy, Option("event"), ".")
+        rows.require(name, values, _is_flag(values), "be 0 or 1", *remedy, Option("event"), ".")
     if family != "normal":
-        _require_counts(name, values, rows)
+        remedies = [f" For a proportion, write round({name} * its trials)."] * (trials is not None)
+        _require_counts(name, values, rows, *remedies)
     if trials is not None:
         rows.require(name, values, values <= trials, "not exceed its trials")
     return values
+
+
+def _is_flag(values: Array) -> Array:
+    return np.asarray((values == 0) | (values == 1))
+
+
+def _has_two_values(values: Array) -> bool:
+    return bool(np.ptp(values) > 0 and np.isin(values, [values.min(), values.max()]).all())
 
 
 def _are_factors(term: Term, coding: Coding) -> bool:
     return all(coding.levels(part) is not None for part in term)
 
 
-def _require_counts(what: object, values: Array, rows: Rows) -> None:
+def _require_counts(what: object, values: Array, rows: Rows, *remedy: str) -> None:
     is_count = (values >= 0) & (values == np.floor(values)) & (values <= inputs.MAX_COUNT)
-    rows.require(what, values, is_count, "be a count (0, 1, 2...)")
+    rows.require(what, values, is_count, "be a count (0, 1, 2...)", *remedy)

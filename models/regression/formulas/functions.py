@@ -24,6 +24,7 @@ ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "exp": np.exp,
     "sqrt": np.sqrt,
     "abs": np.abs,
+    "round": np.round,
     "sin": np.sin,
     "cos": np.cos,
     "-": np.negative,
@@ -90,7 +91,7 @@ def name_of(expression: Node) -> str:
     """What its coefficients are called. `C(period)` is plain `period`, as its levels follow."""
     match expression:
         case Call(function, (first, *_)) if function in FACTORS:
-            return name_of(first)
+            return f"({first})" if is_call(first, *OPERATORS) else name_of(first)
     return str(expression)
 
 

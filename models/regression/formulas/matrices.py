@@ -1,5 +1,6 @@
 """Terms as columns of numbers, coded in the same way for the fitted rows and for new ones."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,7 +77,10 @@ class Coding:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.fixed)
+        names = tuple(column.name for column in self.fixed)
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"Two coefficients would be called {twice[0]!r}. Rename a column.")
+        return names
 
     @cached_property
     def groupings(self) -> list[Grouping]:

@@ -74,6 +74,10 @@ class Rows:
 
 
 def column_names(table: Table) -> list[str]:
+    if hasattr(table, "collect") or hasattr(table, "to_delayed"):
+        raise InputError(
+            "A lazy frame is read by veribayes.from_table, or must be collected first."
+        )
     names = list(table) if isinstance(table, Mapping) else getattr(table, "columns", None)
     if names is None:
         raise InputError(

@@ -4,7 +4,9 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pytensor
 import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 
 import veribayes
@@ -66,6 +68,7 @@ def test_no_default_prior_outweighs_the_data(formula):
         ("y ~ x", {}, "normal", None),
         ("I(y > 3) ~ x", {}, "binomial", None),
         ("well ~ x", {}, "binomial", "yes"),
+        ("I(1 + (y > 3)) ~ x", {}, "binomial", "2"),
         ("a ~ x", {"event": "q"}, "binomial", "q"),
         ("k ~ x", {"trials": "n"}, "binomial", None),
         ("k ~ x", {"exposure": "n"}, "negative-binomial", None),
@@ -117,6 +120,7 @@ def test_the_most_specific_prior_wins():
         ("y ~ C(g) + (1 | g)", {}, "coefficient for each"),
         ("I(0 * y) ~ x", {"family": "normal"}, "the same in every row"),
         ("a ~ x", {}, "event="),
+        ("I(k / n) ~ x", {"trials": "n"}, "For a proportion"),
         ("k ~ x", {"family": "binomial"}, "trials="),
         ("n ~ x", {"trials": "k"}, "not exceed its trials"),
         ("y ~ x", {"family": "poisson"}, "be a count"),
@@ -157,3 +161,25 @@ def test_a_fit_passes_and_is_saved_whole(tmp_path):
     for again in veribayes.load(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(fit)):
         assert str(again) == str(fit)
         assert again.model.effect("a").table.equals(model.effect("a").table)
+
+
+CONFORMING = {
+    "normal": lambda: Regression("y ~ x + a + (x | g)", TABLE),
+    "binomial": lambda: Regression("k | trials(n) ~ x + (1 | g)", TABLE),
+}
+
+
+@pytest.mark.parametrize("family", CONFORMING)
+def test_the_pymc_model_has_the_reference_density_and_a_prior_predictive(family):
+    model = CONFORMING[family]()
+    exact, joint = model.exact(), remove_value_transforms(model.to_pymc())
+    draws = exact.sample(5, seed=0).isel(chain=0)
+    assert set(draws) <= set(joint.named_vars)
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        logp = joint.compile_logp()
+        prior = model.sample_prior(3, seed=0)
+    points = [{v.name: draws[v.name][k].to_numpy() for v in joint.value_vars} for k in range(5)]
+    gaps = [logp(point) - exact.logpdf(point) for point in points]
+    assert gaps == pytest.approx([exact.log_evidence] * 5, abs=1e-4)
+    assert set(draws) <= set(prior["prior"])
+    assert prior["prior_predictive"]["response"].shape == (1, 3, 96)
