@@ -18,7 +18,7 @@ from veribayes.inputs import Missing
 from veribayes.models.regression.formulas import functions
 from veribayes.models.regression.formulas.design import design_of, family_of
 from veribayes.models.regression.formulas.matrices import Coding
-from veribayes.models.regression.formulas.rows import Rows, Table, require_columns
+from veribayes.models.regression.formulas.rows import Rows, Table, column_names, require_columns
 from veribayes.models.regression.formulas.syntax import Name
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.model import Regression

@@ -24,7 +24,7 @@ SIZED: dict[str, tuple[Family, ...]] = {
     "se": ("normal",),
 }
 CODED_ROWS = 10  # from which an outcome of two values, such as 1 and 2, is a yes or a no
-YES = ("yes", "y", "true", "t", "1", "success")
+YES = ("yes", "y", "true", "t", "success")
 
 
 def family_of(coding: Coding, asked: str | None, event: object = None) -> Family:
