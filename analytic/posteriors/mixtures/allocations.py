@@ -199,7 +199,7 @@ class Allocations(Joint):
         subsets = len(self.log_joint)
         with progress(f"Summing over {subsets:,} allocations") as advance:
             edges, logs, error = refine(
-                log_densities, [-4.0, -2.0, 0.0, 2.0, 4.0], depth=25 + 12 * moments
+                log_densities, [-4.0, -2.0, -1.0, 0.0, 1.0, 2.0, 4.0], depth=25 + 12 * moments
             )
         return Density(
             edges, logs, np.full(2, centre), np.ones(2), link, moments, accurate(error.max())
