@@ -109,13 +109,20 @@ class Weighted(Distribution):
 
     @cached_property
     def _slopes(self) -> Array:
-        """The score's slope at each knot, over a window that smooths the points' noise."""
+        """The score's slope at each knot, over a window that smooths the points' noise.
+
+        It is held near the slope over a few knots, which alone can see a gap between modes.
+        """
         count = self.knots.shape[1]
-        low, high = (
-            np.clip(np.arange(count) + side * (count // 30), 0, count - 1) for side in (-1, 1)
-        )
-        run = np.maximum(self.knots[:, high] - self.knots[:, low], 1e-300)
-        return np.asarray((self.scores[:, high] - self.scores[:, low]) / run)
+        rows = np.arange(len(self.knots))[:, None].repeat(count, axis=1)
+        window = np.multiply.outer([-1, 1], 0.2 + 0.15 * abs(self.scores))
+        ends = (self.scores + window).clip(self.scores[:, :1], self.scores[:, -1:])
+        low, high = (_interpolate(self.scores, self.knots, rows, end) for end in ends)
+        smooth = (ends[1] - ends[0]) / np.maximum(high - low, 1e-300)
+        before, after = np.add.outer([-(count // 40), count // 40], range(count)).clip(0, count - 1)
+        run = np.maximum(self.knots[:, after] - self.knots[:, before], 1e-300)
+        local = (self.scores[:, after] - self.scores[:, before]) / run
+        return np.asarray(smooth.clip(local / 1.5, local * 1.5))
 
 
 class Tally:

@@ -168,8 +168,8 @@ class Reference:
     def _method(self) -> str:
         block, sample = self.integrand.block, self.sample
         method = (
-            f"Computed by importance sampling: {len(sample.points):,} points, worth "
-            f"{sample.effective_size:,.0f}"
+            f"Adaptive importance sampling of {len(sample.points):,} points (effective size "
+            f"{sample.effective_size:,.0f})"
         )
         if block is None:
             return f"{method}, in {counted(sample.proposal.dimension, 'dimension')}."

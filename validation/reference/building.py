@@ -149,12 +149,16 @@ def _aligned(parts: Sequence[Part], arrays: Arrays) -> dict[str, Array]:
 def _witnesses(
     problem: Problem, draws: Mapping[str, Array] | None, rng: np.random.Generator
 ) -> Array:
-    """The positions of some draws, in random order."""
+    """The positions of some draws at random, and then of the most remote: a rare mode's."""
     if not draws:
         return np.empty((0, problem.dimension))
     typical = problem.constrain(problem.starts[:1])[0]
     values = joined(problem.free, draws, typical)
-    found = problem.unconstrain(values[rng.permutation(len(values))[:WITNESSES]])
+    chosen = rng.permutation(len(values))[:WITNESSES]
+    with np.errstate(all="ignore"):
+        deviations = abs(values - np.median(values[chosen], axis=0))
+        remoteness = np.nan_to_num(deviations / np.median(deviations[chosen], axis=0)).max(axis=1)
+    found = problem.unconstrain(values[[*chosen, *np.argsort(-remoteness)[: WITNESSES // 8]]])
     return found[np.isfinite(found).all(axis=1)]
 
 

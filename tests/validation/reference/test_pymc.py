@@ -1,6 +1,5 @@
 import pickle
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -46,7 +45,7 @@ def test_its_draws_pass_against_quadrature_and_survive_pickling(schools):
     reference, exact = schools
     draws = reference.sample(500, seed=1, chains=4)
     assert check({name: draws[name].values for name in exact}, exact, alpha=1e-4)
-    again = pickle.loads(cloudpickle.dumps(reference)).sample(500, seed=1, chains=4)
+    again = pickle.loads(pickle.dumps(reference)).sample(500, seed=1, chains=4)
     np.testing.assert_allclose(again["theta"], draws["theta"], atol=1e-6)
 
 
