@@ -26,15 +26,13 @@ class Link:
             return self.forward(np.clip(x, *self.support))
 
 
+def _log_expit_slope(y: Array) -> Array:
+    return special.log_expit(y) + special.log_expit(-y)
+
+
 IDENTITY = Link((-np.inf, np.inf), np.asarray, np.asarray, np.zeros_like)
 LOG = Link((0.0, np.inf), np.log, np.exp, np.asarray, (-700, 700))
-LOGIT = Link(
-    (0.0, 1.0),
-    special.logit,
-    special.expit,
-    lambda y: special.log_expit(y) + special.log_expit(-y),
-    (-700, 37),
-)
+LOGIT = Link((0.0, 1.0), special.logit, special.expit, _log_expit_slope, (-700, 37))
 
 
 def above(lower: float) -> Link:

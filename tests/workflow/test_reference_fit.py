@@ -1,6 +1,7 @@
 """Fits of models that have no exact posterior."""
 
 import json
+import pickle
 
 import numpy as np
 import pymc as pm
@@ -41,6 +42,7 @@ def test_a_large_mixture_is_checked_against_a_reference(mixture):
     np.testing.assert_allclose(means, [WAITS[WAITS < 67].mean(), WAITS[WAITS >= 67].mean()], atol=1)
     assert "exact" not in repr(mixture).lower()
     assert not mixture.predictive_check.contradicted
+    assert repr(pickle.loads(pickle.dumps(mixture))) == repr(mixture)
 
 
 def test_a_pymc_model_gets_an_answer_and_a_verdict(own):
