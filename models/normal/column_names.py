@@ -37,6 +37,15 @@ def names_logarithms(name: str) -> bool:
     return any(LOGARITHMS.match(word) for word in _words(name))
 
 
+def names_log_ratios(name: str) -> bool:
+    """Whether it holds the natural logarithms of ratios.
+
+    >>> names_log_ratios("lnOR"), names_log_ratios("log2 ratio")
+    (True, False)
+    """
+    return names_logarithms(name) and ratio_name(name) is not None and not re.search(r"\d", name)
+
+
 def ratio_name(name: str) -> str | None:
     """The ratio that a name speaks of.
 

@@ -25,7 +25,7 @@ from veribayes.models.regression.model import Regression
 from veribayes.models.regression.totals import as_arrays
 from veribayes.workflow import tables
 from veribayes.workflow.building.aggregation import Arguments
-from veribayes.workflow.building.cells import Frame, from_pandas
+from veribayes.workflow.building.cells import from_pandas
 from veribayes.workflow.building.frames import frame_rows
 from veribayes.workflow.tables import LINE, Provenance, Settings
 
@@ -152,14 +152,17 @@ def _columns(parsed: list[Formula]) -> dict[str, tables.Column]:
 
 
 def _without_totals(
-    frame: Frame, parsed: list[Formula], settings: Settings, record: Provenance
-) -> Frame:
+    frame: pd.DataFrame | pl.DataFrame,
+    parsed: list[Formula],
+    settings: Settings,
+    record: Provenance,
+) -> pd.DataFrame | pl.DataFrame:
     require_columns(_used(parsed), column_names(frame))
     kept = frame_rows(frame, _columns(parsed), replace(settings, missing="keep"), record)[LINE]
     if not record.totals:
         return frame
     places = kept.to_numpy() - 1
-    return frame.iloc[places] if isinstance(frame, pd.DataFrame) else frame.lazy().collect()[places]
+    return frame.iloc[places] if isinstance(frame, pd.DataFrame) else frame[places]
 
 
 def _opened(

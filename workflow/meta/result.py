@@ -238,21 +238,17 @@ class MetaAnalysis(Result):
         """Of mu, and of tau over all levels."""
         model, draws = self.fit.model, self.fit.draws
         count = int(np.clip(100 * DRAWS // len(self.studies.labels), 1000, DRAWS))
-        drawn = (
-            draws["posterior"]
-            if draws and model.without_exact
-            else model.exact().sample(count, seed=0)
-        )
+        if draws and model.without_exact:
+            drawn = draws["posterior"].to_dataset()
+        else:
+            drawn = model.exact().sample(count, seed=0)
 
         def of(element: Element) -> Array:
             if isinstance(prior := self._prior(element), priors.Fixed):
                 return np.full(drawn.sizes["chain"] * drawn.sizes["draw"], prior.value)
-            values = drawn[element[0]]
-            return (
-                (values.sel({values.dims[-1]: element[1]}) if element[1] else values)
-                .to_numpy()
-                .ravel()
-            )
+            variable, label = element
+            values = drawn[variable]
+            return np.ravel(values.sel({values.dims[-1]: label}) if label else values)
 
         spreads = [of(element) for element in self.pooling.spreads.values()]
         return {"mu": of(self.pooling.mu), "tau": np.linalg.norm(spreads, axis=0)}
@@ -270,11 +266,8 @@ class MetaAnalysis(Result):
     def _i2(self) -> Array:
         """tau² as a share of itself and Higgins and Thompson's typical variance within a study."""
         weights = self.studies.effects.se**-2.0
-        weights = weights[weights > 0] / weights.sum()
-        total = np.sum(self.studies.effects.se**-2.0)
-        typical = (
-            (len(weights) - 1) / (1 - weights @ weights) / total if weights[1:].size else 1 / total
-        )
+        others, shares = np.count_nonzero(weights) - 1, weights / weights.sum()
+        typical = (others / (1 - shares @ shares) if others else 1) / weights.sum()
         return np.asarray(self._ends["tau"] ** 2 / (self._ends["tau"] ** 2 + typical))
 
     @property
@@ -283,9 +276,8 @@ class MetaAnalysis(Result):
         within, ends = self.studies.within, self._ends
         weights = 1 / (self.studies.effects.se**2 + ends.get("tau_within", ends["tau"])[1] ** 2)
         if within is not None:
-            weights /= (
-                1 + ends["tau_between"][1] ** 2 * np.bincount(within.codes, weights)[within.codes]
-            )
+            totals = np.bincount(within.codes, weights)[within.codes]
+            weights /= 1 + ends["tau_between"][1] ** 2 * totals
         return np.asarray(weights / weights.sum())
 
 

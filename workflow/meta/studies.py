@@ -86,12 +86,7 @@ def from_estimates(
         se = _from_errors(rows, columns)
         if ratios:
             remarks.append(f"{columns[spread[0]]!r} was taken to be that of the ratio's logarithm.")
-    is_named_so = names.names_logarithms(name) and names.ratio_name(name) is not None
-    is_ratio = bool(
-        ratios
-        or log_ratios
-        or (ratios is None and is_named_so and "2" not in name and "10" not in name)
-    )
+    is_ratio = bool(ratios or log_ratios or (ratios is None and names.names_log_ratios(name)))
     measure = (names.ratio_name(name) or "ratio") if is_ratio else "effect"
     return Effects(scaled(name), se, measure, is_ratio, is_ratio, remarks=tuple(remarks))
 

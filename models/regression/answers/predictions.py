@@ -112,7 +112,7 @@ def _new_rows(fitted: Fitted, table: tables.Table) -> tables.Rows:
         count = max((np.size(values) for values in table.values()), default=1)
         table = {name: v if np.ndim(v) else [v] * count for name, v in table.items()}
     if not names:
-        return tables.Rows({}, np.arange(len(table[present[0]]) if present else 1))  # type: ignore[arg-type]
+        return tables.Rows({}, np.arange(len(pd.Series(table[present[0]])) if present else 1))
     rows = tables.Rows.of(table, names, [n for n in names if isinstance(known[n], pd.Categorical)])
     if len(rows) > MAX_ROWS:
         raise InputError(f"At most {MAX_ROWS:,} rows can be predicted at once.")

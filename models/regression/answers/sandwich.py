@@ -25,6 +25,7 @@ from veribayes.models.regression.answers.drawn import (
 
 FALSE_ALARM = 0.05  # for each cause, over all the estimates
 SLIGHT = 0.02  # of an even share, below which a group does not bear on an estimate
+FEW_GROUPS = 15
 NEGLIGIBLE = 1.1  # an interval that is too narrow by this factor still covers 92%
 
 type Cause = Literal["overdispersion", "uneven spread", "varies by group"]
@@ -112,9 +113,9 @@ class Sandwich:
             if (df := informed.sum() - 1) < 1 or len(own) == len(codes):
                 continue
             # Cochran's test of whether the groups' own estimates differ, and their variance by
-            # DerSimonian and Laird's moments. It has little power, and so a laxer level.
+            # DerSimonian and Laird's moments. Few groups give it little power, so a laxer level.
             q, chance = np.sum(sums[informed] ** 2 / own[informed]), max(by_row, 1)
-            if special.chdtrc(df, q / chance) < 2 * alarm:
+            if special.chdtrc(df, q / chance) < alarm * min(1 + FEW_GROUPS / df, 4):
                 between = (q - df * chance) / (1 - own @ own) * self.thinning
                 ratio = chance + between * (own @ own)
                 found.append(_Excess(ratio, df, "varies by group", factor.levels.name))
