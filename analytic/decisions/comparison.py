@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from veribayes import inputs
@@ -23,6 +22,8 @@ from veribayes.display.words import labelled
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from veribayes.display.figures import Figure
 
 PLOTTED_ARMS = 6
@@ -86,15 +87,14 @@ class ArmComparison(Result):
         return self.split.labels
 
     @property
-    def p_best(self) -> xr.DataArray:
+    def p_best(self) -> "xr.DataArray":
         """The probability that each arm is the best."""
-        return xr.DataArray(self.arms["p_best"].to_numpy(), [self.labels], name="p_best")
+        return self._by_arm("p_best")
 
     @property
-    def expected_loss(self) -> xr.DataArray:
+    def expected_loss(self) -> "xr.DataArray":
         """What choosing each arm is expected to give up."""
-        loss = self.arms["expected_loss"].to_numpy()
-        return xr.DataArray(loss, [self.labels], name="expected_loss")
+        return self._by_arm("expected_loss")
 
     @property
     def best(self) -> Hashable:
@@ -174,6 +174,10 @@ class ArmComparison(Result):
         if len(shown) < len(self.labels):
             title = f"The control and the {len(shown) - 1} leading arms of {len(self.labels):,}"
         return plot_arms(title, self.subject, arms, differences, self.percent, self.rope)
+
+    def _by_arm(self, column: str) -> "xr.DataArray":
+        by_arm: xr.DataArray = self.arms[column].set_axis(self.labels).to_xarray()
+        return by_arm
 
     def _chances(self, cdf: Callable[[float], Array]) -> dict[str, Array]:
         """The columns of `contrasts` that come from the CDF of the differences."""

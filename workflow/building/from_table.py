@@ -23,7 +23,6 @@ from veribayes.models.base import Model
 from veribayes.workflow.building.aggregation import Aggregation, Arguments
 from veribayes.workflow.building.cells import Frame
 from veribayes.workflow.building.frames import frame_columns
-from veribayes.workflow.building.regression import regressions
 from veribayes.workflow.tables import LINE, Provenance, Request, Settings
 
 KEPT_ROWS = 1_000_000
@@ -78,6 +77,8 @@ def build[M: Model](
         raise InputError("The first argument must be a class from veribayes.models.")
     given = {name: value for name, value in arguments.items() if value is not None}
     if "formula" in (f.name for f in fields(model)):  # which names its columns itself
+        from veribayes.workflow.building.regression import regressions  # slow to import
+
         return cast(M, regressions(table, [given.pop("formula", "")], given, source)[0])
     settings = Settings(**{f.name: given.pop(f.name) for f in fields(Settings) if f.name in given})
     accepted = [f.name for f in fields(model) if f.metadata]

@@ -1,4 +1,7 @@
-"""An A/B/n test of one or several metrics, from a file or a frame of any size."""
+"""An A/B/n test of one or several metrics, from a file or a frame of any size.
+
+What rates and segments need is imported where it is used, as it loads xarray.
+"""
 
 import warnings
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -10,15 +13,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from veribayes import inputs
-from veribayes.analytic.decisions.ab import Comparison
 from veribayes.analytic.decisions.comparison import ArmComparison, region
 from veribayes.analytic.decisions.experiment import SEGMENTATION, ExperimentReport
 from veribayes.analytic.decisions.means import MAX_ARMS, MeanComparison
 from veribayes.analytic.decisions.metric import Metric, Sums
-from veribayes.analytic.decisions.segments import pool_segments
 from veribayes.analytic.evidence.split import Plan, Split, planned_shares
-from veribayes.analytic.posteriors.counts.arms import ArmCounts
-from veribayes.analytic.posteriors.counts.batches import Batches
 from veribayes.arms import natural_order, reference_arm
 from veribayes.arrays import Array
 from veribayes.errors import InputError, InputWarning, Option
@@ -152,7 +151,7 @@ class _Test:
             "rope": region(rope, is_rate),
         }
         if is_rate:
-            return Comparison(counts=self._counts(metric), **shared)
+            return self._rates(metric, shared)
         if metric.sums.n.min() < 3:
             arm = self.split.labels[metric.sums.n.argmin()]
             raise InputError(
@@ -169,6 +168,8 @@ class _Test:
 
     def segment(self, measure: Measure, key: str, by: str) -> Iterator[pd.DataFrame]:
         """For each arm but the control, its effect in each segment of the column `key`."""
+        from veribayes.analytic.decisions.segments import pool_segments
+
         (segment, names), labels = _levels(self.cells, key), self.split.labels
         if len(names) > MAX_SEGMENTS:
             raise InputError(
@@ -183,10 +184,15 @@ class _Test:
             rows.insert(0, "segment", names)
             yield rows.assign(arm=labels[rival], scale="lift" if relative else "difference")
 
-    def _counts(self, metric: Metric) -> ArmCounts:
+    def _rates(self, metric: Metric, shared: dict[str, Any]) -> ArmComparison:
+        from veribayes.analytic.decisions.ab import Comparison
+        from veribayes.analytic.posteriors.counts.arms import ArmCounts
+        from veribayes.analytic.posteriors.counts.batches import Batches
+
         users, labels = metric.sums.n, self.split.labels
         rows = Batches(np.round(metric.observed * users), users, np.arange(len(labels)))
-        return ArmCounts(labels, rows, None, self.control, 1.0, self.split)
+        counts = ArmCounts(labels, rows, None, self.control, 1.0, self.split)
+        return Comparison(counts=counts, **shared)
 
 
 def _levels(cells: Cells, key: str) -> tuple[Array, pd.Index]:

@@ -8,7 +8,6 @@ import pandas as pd
 import polars as pl
 
 from veribayes.errors import InputError
-from veribayes.workflow.building.cells import from_pandas
 from veribayes.workflow.tables import LINE, Provenance, Settings, Source, open_source
 from veribayes.workflow.tables.formats.opening import require_own_threads
 from veribayes.workflow.tables.formats.source import SAMPLE_ROWS, Needs
@@ -28,6 +27,8 @@ class Frame(Source):
         used = sorted({find_name(name, names) for name in wanted})
         self.names, keys = [names[at] for at in used], [str(at) for at in range(len(used))]
         if isinstance(frame, pd.DataFrame):
+            from veribayes.workflow.building.cells import from_pandas  # which loads the models
+
             rows = from_pandas(frame.iloc[:, used].set_axis(keys, axis="columns")).lazy()
         else:
             rows = frame.lazy().select(

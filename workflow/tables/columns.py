@@ -81,6 +81,11 @@ class ColumnReader:
     def labels(self, batch: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         """Tidy words, and their distinct values."""
         cells = words.as_text(self._cells(batch))
+        # A few labels are found far sooner by comparing with each than by hashing.
+        if len(self._tidy) <= 4:
+            counts = pl.Series([cells.eq_missing(known).sum() for known in self._tidy], dtype=int)
+            if counts.sum() == len(cells):
+                return cells, self._tidy.filter(counts > 0)
         written = cells.unique()
         if written.is_in(self._tidy.implode(), nulls_equal=True).all():  # as the batch before
             return cells, written

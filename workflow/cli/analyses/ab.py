@@ -7,13 +7,11 @@ Without a file, type the values: veribayes ab --successes 120,150 --trials 1000 
 
 from argparse import ArgumentParser, Namespace
 from string import ascii_uppercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES
 from veribayes.display.result import Result
 from veribayes.errors import InputError
-from veribayes.models.counts.proportions import Proportions
-from veribayes.workflow.building.from_table import build
 from veribayes.workflow.cli import decision_options as shared
 from veribayes.workflow.cli.options import (
     add_file_options,
@@ -24,6 +22,9 @@ from veribayes.workflow.cli.options import (
 from veribayes.workflow.experiments.ab_test import analyse
 from veribayes.workflow.experiments.reading import Columns, read_cells
 from veribayes.workflow.tables import Settings
+
+if TYPE_CHECKING:
+    from veribayes.models.counts.proportions import Proportions
 
 COMPARISON = ("level", "rope", "epsilon")
 MODEL = ("prior", "control", "split", "dispersion")
@@ -87,7 +88,11 @@ def _outcomes(args: Namespace) -> Result:
     return analyse(cells, columns, **options)
 
 
-def _model(args: Namespace) -> Proportions:
+def _model(args: Namespace) -> "Proportions":
+    # The models load xarray, which --outcome can do without.
+    from veribayes.models.counts.proportions import Proportions
+    from veribayes.workflow.building.from_table import build
+
     options = shared.given(args, MODEL)
     if args.file is None:
         columns = typed_in(args, numbers=["successes", "trials"], labels=["groups", "periods"])
