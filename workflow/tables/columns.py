@@ -83,7 +83,9 @@ class ColumnReader:
         cells = words.as_text(self._cells(batch))
         # A few labels are found far sooner by comparing with each than by hashing.
         if len(self._tidy) <= 4:
-            counts = pl.Series([cells.eq_missing(known).sum() for known in self._tidy], dtype=int)
+            counts = pl.Series(
+                [cells.eq_missing(known).sum() for known in self._tidy], dtype=pl.Int64
+            )
             if counts.sum() == len(cells):
                 return cells, self._tidy.filter(counts > 0)
         written = cells.unique()
