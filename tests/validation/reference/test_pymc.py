@@ -68,6 +68,15 @@ def test_transforms_and_several_dimensions_match_conjugate_answers():
     assert reference.log_evidence == pytest.approx(evidence, abs=0.01)
 
 
+def test_imputed_data_in_large_units():
+    with pytest.warns(pm.exceptions.ImputationWarning), pm.Model() as model:
+        pm.Normal("y", pm.Flat("mu"), 1e5, observed=1e9 + np.array([0, np.nan, 2e5]))
+    reference = reference_for(model, error=0.015)
+    assert reference["y"].std()[1] == pytest.approx(1e5 * 1.5**0.5, rel=0.02)
+    assert reference["mu"].mean() == pytest.approx(1e9 + 1e5, abs=2e3)
+    assert reference.log_evidence is None
+
+
 def test_a_discrete_variable_is_inconclusive_and_named():
     with pm.Model() as model:
         pm.Poisson("count", 3)

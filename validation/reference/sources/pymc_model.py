@@ -96,6 +96,10 @@ def _problem(
 
     def of_values(outputs: list[Tensor], width: int) -> Compiled:
         values, pieces = _pieces(rvs, [shapes[rv] for rv in rvs])
+        pieces |= {
+            rv: rv.type.filter_variable(model.rvs_to_values[rv].astype(rv.dtype))
+            for rv in model.observed_RVs
+        }
         for rv in (rv for rv in rvs if rv.name in shown):
             how = shown[rv.name]
             (own,) = _replaced([(pieces[rv] - how.shift) / how.scale], pieces)
