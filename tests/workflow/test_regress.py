@@ -10,7 +10,7 @@ import pytest
 
 import veribayes
 from veribayes import InputError, models
-from veribayes.workflow.building import regression
+from veribayes.workflow.building import streaming
 from veribayes.workflow.cli.main import main
 
 FORMULA = "y ~ x + arm + (x | site)"
@@ -23,8 +23,8 @@ TABLE.loc[[5, 2000], "x"] = np.nan
 
 @pytest.fixture
 def few_rows_kept(monkeypatch):
-    monkeypatch.setattr(regression, "KEPT_ROWS", 500)
-    monkeypatch.setattr(regression, "SAMPLED_ROWS", 200)
+    monkeypatch.setattr(streaming, "KEPT_ROWS", 500)
+    monkeypatch.setattr(streaming, "SAMPLED_ROWS", 200)
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.moments import Moments
 from veribayes.priors import PriorLike
 from veribayes.workflow import tables
-from veribayes.workflow.building.regression import with_factors
+from veribayes.workflow.building.streaming import with_factors
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.meta import studies as reported

@@ -1,7 +1,7 @@
 """Contrasts and average effects, on the outcome's own scale."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +13,7 @@ from veribayes.display.result import Block, Result, Table
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import Drawn
 from veribayes.models.regression.answers.fitted import Fitted, about, quantiles
-from veribayes.models.regression.formulas.design import predictors_of, size_of
+from veribayes.models.regression.formulas.design import predictors_of
 from veribayes.models.regression.formulas.functions import name_of
 from veribayes.models.regression.formulas.rows import Rows, as_factor, level_text
 
@@ -170,9 +170,7 @@ def mean_outcome(fitted: Fitted, drawn: Drawn, rows: Rows) -> Array:
     """By draw: for each trial, for each unit of exposure, or else for each row."""
     design = predictors_of(fitted.coding, rows, fitted.design.family)
     drawn = drawn.with_new_groups(design, np.random.default_rng(0))
-    weights = np.ones(len(rows)) if design.trials is None else design.trials
-    if (exposure := size_of(fitted.coding, rows, "exposure")) is not None:
-        weights, design = exposure, replace(design, offset=design.offset - np.log(exposure))
+    weights = fitted.sizes[np.searchsorted(fitted.coding.fitted.places, rows.places)]
     return drawn.average(design, weights / weights.sum())
 
 

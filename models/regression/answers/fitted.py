@@ -15,6 +15,7 @@ from veribayes.display.words import in_a_row
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import Drawn
 from veribayes.models.regression.answers.sandwich import Sandwich, Widening
+from veribayes.models.regression.formulas.design import size_of
 from veribayes.models.regression.formulas.functions import name_of
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Column, Rows, level_text, positions
@@ -40,6 +41,13 @@ class Fitted:
     def population(self) -> Drawn:
         """The draws for averages that hold for groups in general, and not just for these."""
         return self.drawn.with_centred_slopes(self.design)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """Each row's trials or exposure, or else one."""
+        exposure = size_of(self.coding, self.coding.fitted, "exposure")
+        sizes = self.design.trials if exposure is None else exposure
+        return np.ones(len(self.design.response)) if sizes is None else sizes
 
     @property
     def outcome(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from veribayes.analytic.mixed.design import Design
 from veribayes.arrays import Array
 from veribayes.display.result import Block, Result, Table
 from veribayes.display.words import counted, in_a_row
@@ -16,7 +17,7 @@ from veribayes.models.regression.answers.drawn import (
 )
 from veribayes.models.regression.answers.fitted import ENDS, Fitted, about, quantiles
 from veribayes.models.regression.formulas import rows as tables
-from veribayes.models.regression.formulas.design import predictors_of
+from veribayes.models.regression.formulas.design import predictors_of, with_sizes
 
 MAX_ROWS = 1_000_000
 CHECKED_ROWS = 50  # in a longer table, all rows get the typical allowance of this many
@@ -69,12 +70,12 @@ def predict(
     fitted: Fitted, table: tables.Table, level: float, rng: np.random.Generator
 ) -> Predictions:
     rows = _new_rows(fitted, table)
-    design = predictors_of(fitted.coding, rows, fitted.design.family)
+    design = _design(fitted, rows)
     has_outcomes = design.trials is not None or design.family != "binomial"
     has_outcomes &= (design.se is None) == (fitted.design.se is None)
     ends, new = np.empty((3, len(rows))), np.empty((2, len(rows)))
     for at in fitted.drawn.batches(len(rows)):
-        part = predictors_of(fitted.coding, rows.take(at), design.family)
+        part = _design(fitted, rows.take(at))
         values = fitted.drawn.with_new_groups(part, rng).values
         eta = linear_predictor(part, values)
         ends[:, at] = quantiles(eta, level)
@@ -83,7 +84,7 @@ def predict(
             new[:, at] = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], 0, method="nearest")
 
     checked = np.unique(np.linspace(0, len(rows) - 1, CHECKED_ROWS).astype(int))
-    sample = predictors_of(fitted.coding, rows.take(checked), design.family)
+    sample = _design(fitted, rows.take(checked))
     eta = linear_predictor(sample, fitted.drawn.with_new_groups(sample, rng).values)
     widenings = fitted.sandwich.widenings(eta, level)
     factors = np.array([widening.factor for widening in widenings])
@@ -101,6 +102,10 @@ def predict(
     allowed = fitted.allowance(widenings, [f"row {at + 1}" for at in checked])
     cautions = [*allowed, *_extrapolations(fitted, rows)]
     return Predictions(pd.DataFrame(given | columns), subject, level, cautions)
+
+
+def _design(fitted: Fitted, rows: tables.Rows) -> Design:
+    return with_sizes(predictors_of(fitted.coding, rows, fitted.design.family), fitted.coding, rows)
 
 
 def _new_rows(fitted: Fitted, table: tables.Table) -> tables.Rows:

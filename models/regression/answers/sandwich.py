@@ -118,7 +118,7 @@ class Sandwich:
             if special.chdtrc(df, q / chance) < alarm * min(1 + FEW_GROUPS / df, 4):
                 between = (q - df * chance) / (1 - own @ own) * self.thinning
                 ratio = chance + between * (own @ own)
-                found.append(_Excess(ratio, df, "varies by group", factor.levels.name))
+                found.append(_Excess(float(ratio), int(df), "varies by group", factor.levels.name))
         return found
 
     @property

@@ -79,12 +79,12 @@ def event_of(coding: Coding, family: Family, asked: object) -> str | None:
 
 def design_of(coding: Coding, rows: Rows, family: Family, event: str | None) -> Design:
     """The design of the fitted rows, or of more rows from the same table."""
-    design = predictors_of(coding, rows, family)
+    design = with_sizes(predictors_of(coding, rows, family), coding, rows)
     return replace(design, response=_response(coding, rows, family, event, design.trials))
 
 
 def predictors_of(coding: Coding, rows: Rows, family: Family) -> Design:
-    """The design of rows with no outcome. Groups that were not fitted follow those that were.
+    """The design of rows with no outcome or size. New groups follow those that were fitted.
 
     Without a factor's column, every row is in a new group of its own.
     """
@@ -102,6 +102,7 @@ def predictors_of(coding: Coding, rows: Rows, family: Family) -> Design:
             levels = pd.RangeIndex(len(levels) + len(new), name=levels.name)
         factors.append(replace(factor, levels=levels))
         codes.append(found)
+    offsets = [numbers(offset, rows, coding.fitted) for offset in coding.formula.offsets]
     return Design(
         family,
         np.zeros(len(rows)),
@@ -110,10 +111,16 @@ def predictors_of(coding: Coding, rows: Rows, family: Family) -> Design:
         tuple(factors),
         tuple(codes),
         tuple(np.ascontiguousarray(coding.matrix(g.columns, rows)) for g in coding.groupings),
-        offset_of(coding, rows),
-        size_of(coding, rows, "trials"),
-        size_of(coding, rows, "se"),
+        np.sum(offsets, axis=0) if offsets else None,
     )
+
+
+def with_sizes(design: Design, coding: Coding, rows: Rows) -> Design:
+    """With the trials, the exposure or the standard errors, if the rows give them."""
+    if (exposure := size_of(coding, rows, "exposure")) is not None:
+        offset = 0.0 if design.offset is None else design.offset
+        return replace(design, offset=offset + np.log(exposure))
+    return replace(design, trials=size_of(coding, rows, "trials"), se=size_of(coding, rows, "se"))
 
 
 def require_identified(design: Design, coding: Coding, rows: int) -> None:
@@ -155,14 +162,6 @@ def size_of(coding: Coding, rows: Rows, size: str) -> Array | None:
     else:
         rows.require(expression, values, values >= 1 / inputs.MAX_MAGNITUDE, "be above zero")
     return values
-
-
-def offset_of(coding: Coding, rows: Rows) -> Array | None:
-    """The sum of the offsets and of the exposure's log."""
-    parts = [numbers(offset, rows, coding.fitted) for offset in coding.formula.offsets]
-    if (exposure := size_of(coding, rows, "exposure")) is not None:
-        parts.append(np.log(exposure))
-    return np.sum(parts, axis=0) if parts else None
 
 
 def _response(

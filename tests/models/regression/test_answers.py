@@ -94,6 +94,13 @@ def test_rates_are_for_each_unit_of_exposure():
     assert model.predict({"arm": "a", "years": 5}).table["median"].item() == pytest.approx(50, 0.01)
 
 
+def test_the_trials_can_be_a_predictor_too():
+    model = Regression("k | trials(n) ~ n", {"k": [100, 600], "n": [1000, 2000]})
+    found = model.effect("n", [1000, 1500.5]).table.iloc[0]
+    midway = special.expit(special.logit([0.1, 0.3]).mean())
+    assert [found["mean_against"], found["mean"]] == pytest.approx([0.1, midway], abs=0.003)
+
+
 def test_groups_are_ranked(normal):
     table = normal.rank("g").table
     assert stats.spearmanr(table["group"], table["rank"]).statistic < -0.9

@@ -16,7 +16,8 @@ from veribayes.models.regression.formulas.design import FAMILIES
 from veribayes.models.regression.model import Regression
 from veribayes.validation.checking.report import Verdict
 from veribayes.workflow import tables
-from veribayes.workflow.building.regression import SIZES, regressions, with_factors
+from veribayes.workflow.building.regression import SIZES, regressions
+from veribayes.workflow.building.streaming import with_factors
 from veribayes.workflow.cli.options import add_file_options, reading_settings
 from veribayes.workflow.cli.sampling import add_sampling_options, sampling_options
 from veribayes.workflow.fit import printout
