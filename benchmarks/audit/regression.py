@@ -106,12 +106,12 @@ def cells() -> Iterator[Cell]:
         yield Cell(f"Normal, {groups:,} groups with sd {sd}", run, 200 if groups < 100 else 60)
     for groups, term in [(4, "(x | g)"), (20, "(x | g)"), (6, "(1 | g)"), (30, "(1 | g)")]:
         run = partial(normal, groups, 1, 0.5, f"y ~ x + {term}")
-        yield Cell(f"Normal, slopes that vary over {groups} groups, fitted with {term}", run)
+        yield Cell(f"Normal, slopes that vary over {groups} groups, fitted with {term}", run, 200)
     for sizes, sds in [((200, 10), (1, 5)), ((30, 10), (1, 2)), ((4, 4), (0.2, 2))]:
         yield Cell(f"Normal, arms of {sizes} with sds {sds}", partial(two_arms, sizes, sds), 300)
     for truth in [(3, 0.5, 20, 0), (10, 1e-5, 100_000, 0), (10, 0.02, 10, 0), (8, 0.05, 500, 0.4)]:
         name = "Binomial, {} groups, rate {}, {:,} trials, sd {} between rows".format(*truth)
-        yield Cell(name, partial(binomial, *truth))
+        yield Cell(name, partial(binomial, *truth), 200)
     for truth in [(20, 5, 1), (12, 20, 2), (20, 5, 6), (200, 1, 6)]:
         for family in ["poisson", None]:
             name = "Counts in {} rows, mean {}, variance {} times that".format(*truth)

@@ -45,7 +45,7 @@ def forest(
             cut = rows[(studies[end] < left) if end == "lower" else (studies[end] > right)]
             axes.plot([limit] * len(cut), cut, arrow, color=colour, markersize=4, clip_on=False)
 
-    _line(axes, -1.2, "Study", "With 95% interval", "Weight" * is_named, bold=True)
+    _line(axes, -1.2, "Study", "95% interval", "Weight" * is_named, bold=True)
     for row, study in zip(rows, studies.itertuples() if is_named else (), strict=False):
         ends = np.array([study.lower, study.estimate, study.upper])
         _line(

@@ -26,6 +26,14 @@ def linear_predictor(design: Design, values: Values) -> Array:
     return total if design.offset is None else total + design.offset
 
 
+def link(family: Family, mean: Array) -> Array:
+    if family == "normal":
+        return mean
+    return np.asarray(
+        special.logit(mean.clip(max=1 - 1e-15)) if family == "binomial" else np.log(mean)
+    )
+
+
 def inverse_link(family: Family, eta: Array) -> Array:
     """The mean outcome, or the probability."""
     if family == "normal":

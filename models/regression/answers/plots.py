@@ -4,6 +4,7 @@ import numpy as np
 
 from veribayes.display import figures
 from veribayes.models.regression.answers.contrasts import mean_outcome, usual_values
+from veribayes.models.regression.answers.drawn import inverse_link, link
 from veribayes.models.regression.answers.fitted import Fitted, quantiles
 from veribayes.models.regression.formulas.rows import level_text
 
@@ -15,7 +16,7 @@ ROWS = 1000  # over which a curve is averaged
 
 def effects(fitted: Fitted) -> figures.Figure:
     """The mean outcome, averaged over the rows, as each of the first predictors is changed."""
-    formula, rows = fitted.coding.formula, fitted.coding.fitted
+    formula, rows, family = fitted.coding.formula, fitted.coding.fitted, fitted.design.family
     columns = formula.needs(*(part for term in formula.fixed for part in term))[:MOST_PANELS]
     if len(rows) > ROWS:
         rows = rows.take(np.random.default_rng(0).choice(len(rows), ROWS, replace=False))
@@ -35,9 +36,10 @@ def effects(fitted: Fitted) -> figures.Figure:
                 for value in settings
             ]
         )
+        draws = link(family, draws)
         widenings = fitted.sandwich.widenings(draws)
         ends = [w.applied(own) for w, own in zip(widenings, quantiles(draws, 0.95).T, strict=True)]
-        lower, median, upper = np.transpose(ends)
+        lower, median, upper = inverse_link(family, np.transpose(ends))
         if is_curve:
             places = np.array(settings)
             axes.fill_between(places, lower, upper, color=figures.SKY, alpha=0.4, linewidth=0)

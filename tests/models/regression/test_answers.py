@@ -82,6 +82,7 @@ def test_an_average_effect_is_the_mean_over_the_rows(logistic, cells, tolerance,
 def test_a_term_in_an_interaction_leads_with_its_average_effect(logistic):
     assert "probability of well is about" in logistic.coefficients().answer
     assert len(logistic.effect("arm", by="g").table) == 15
+    assert [axes.get_xlabel() for axes in Fit(logistic).plot("effects").axes] == ["arm", "x"]
 
 
 def test_rates_are_for_each_unit_of_exposure():
