@@ -81,12 +81,13 @@ def test_a_report_gives_the_answer_first_and_the_method_last(rats, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     parts = [
         "is about 0.144",
-        "draws: pass",
         "<table",
+        "Priors: mean ~ beta(1, 1)",
+        "Verdict: pass",
         "<img",
-        "ArviZ diagnostics",
         "Seed 1",
-        "beta(1, 1)",
+        "ArviZ diagnostics",
+        "theta_j ~ Beta",
         "pymc 6",
     ]
     places = [page.index(part) for part in parts]
