@@ -35,6 +35,6 @@ def dispersion_remarks(dispersion: float) -> list[str]:
     if dispersion == 1:
         return []
     return [
-        "The rows within a group vary more than chance allows, so the counts' variance is taken to "
-        f"be {dispersion:g} times as large. The intervals allow for that."
+        "The rows within a group seem to vary more than chance allows, so the counts' variance is "
+        f"taken to be {dispersion:g} times as large. The intervals allow for that."
     ]
