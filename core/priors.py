@@ -417,6 +417,11 @@ def resolve[P: Prior](
     """
     named = named or {}
     earlier = getattr(value, "conjugate", None)
+    if earlier is None and hasattr(value, "conjugate"):
+        raise InputError(
+            f"{name} cannot be this posterior, which is of no conjugate family. (That of a "
+            'TreatmentEffect is, given variances="equal".)'
+        )
     prior: object = earlier if isinstance(earlier, Prior) else value
     try:
         if isinstance(prior, str):

@@ -23,7 +23,10 @@ NUMBERS = ["mean", "sd", "lower", "median", "upper"]
     [
         (lambda: models.Proportion(12, 10), "not exceed trials"),
         (lambda: models.HierarchicalBinomial([1, 0.3], [10, 10]), "count.*row 2"),
-        (lambda: models.HierarchicalBinomial([0, 5, 0], [5, 5, 7]), "improper.*half-normal"),
+        (
+            lambda: models.HierarchicalBinomial([0, 5, 0], [5, 5, 7], spread_prior="flat"),
+            "improper.*half-normal",
+        ),
         (lambda: models.HierarchicalBinomial([1, 2], [5, 5], ["a", "a"]), "once.*row 2"),
         (lambda: models.HierarchicalPoisson([1, 2], [1, 0]), "exposure.*row 2"),
         (lambda: models.HierarchicalPoisson([1, 2], spread_prior="flat"), "half-normal"),
@@ -45,7 +48,7 @@ NUMBERS = ["mean", "sd", "lower", "median", "upper"]
         (lambda: models.Normal(n=5, mean=1, sd=-1), "negative"),
         (lambda: models.NormalMean([1, 2]), "sigma"),
         (lambda: models.NormalVariance([2, 2], mu=2), "improper"),
-        (lambda: models.NormalMixture(np.arange(17)).exact(), "no exact reference"),
+        (lambda: models.NormalMixture(np.arange(17)).exact(), "no exact posterior"),
         (lambda: models.TreatmentEffect([1, 2, 3], [1, 1, 1]), "control arm is empty"),
         (lambda: models.TreatmentEffect([1, 2, 3], ["a", "b", "a"]), "0/1"),
         (lambda: models.TreatmentEffect([1, 2, 3]), "treated is required"),
@@ -73,7 +76,7 @@ def test_narrow_integers_do_not_overflow():
 def test_missing_values_are_dropped_on_request_and_counted():
     fit = veribayes.fit(models.Normal([1.2, 0.4, None, 2.1, 1.7, 0.9], missing="drop"), seed=0)
     assert fit.exact["mu"].mean() == pytest.approx(1.26)
-    assert "left out for a missing value: 1" in repr(fit)
+    assert "Left out 1 row for missing values" in repr(fit)
 
 
 def test_no_spread_between_groups():
@@ -154,7 +157,7 @@ def test_summaries_stand_for_their_rows():
         lambda x, **prior: models.Normal(x, **prior),
         lambda x, **prior: models.NormalMean(x, 10, **prior),
         lambda x, **prior: models.NormalVariance(x, 30, **prior),
-        lambda x, **prior: models.TreatmentEffect(x, x % 2, **prior),
+        lambda x, **prior: models.TreatmentEffect(x, x % 2, variances="equal", **prior),
     ],
 )
 def test_a_posterior_is_the_next_batch_s_prior(make):
