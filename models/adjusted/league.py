@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import optimize, special
@@ -27,20 +28,26 @@ def case_mix_model(
     outcome: str,
     groups: str,
     covariates: Sequence[str],
-    **options: str | None,
+    *,
+    family: str | None = None,
+    event: str | None = None,
+    trials: str | None = None,
+    exposure: str | None = None,
+    se: str | None = None,
 ) -> Regression:
     """An intercept for each group, and room for overdispersion if counts show it."""
     text = formula(outcome, covariates, f"(1 | {quoted(groups)})")
-    model = Regression(text, data, **options)
+    make = partial(Regression, family=family, event=event, trials=trials, exposure=exposure, se=se)
+    model = make(text, data)
     design = model.design
     if design.se is not None or model.rows == len(design.factors[0].levels):
         return model
     if not model.fitted.sandwich.overdispersion:
         return model
     if design.family == "poisson":
-        return Regression(text, data, **options | {"family": "negative-binomial"})
+        return make(text, data, family="negative-binomial")
     numbered = {**data, ROW: np.arange(model.rows)}
-    return Regression(f"{text} + (1 | {quoted(ROW)})", numbered, **options)
+    return make(f"{text} + (1 | {quoted(ROW)})", numbered)
 
 
 def adjusted_ranking(

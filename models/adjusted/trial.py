@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,18 +46,19 @@ class SiteTrial(Regression):
         treated: str,
         groups: str,
         covariates: Sequence[str] = (),
-        **options: Any,
+        *,
+        trials: str | None = None,
+        event: str | None = None,
     ) -> "SiteTrial":
-        """The column `treated` holds true and false. The `options` are those of `Regression`."""
+        """The column `treated` holds true and false. The rest is as for `Regression`."""
         arm, site = np.asarray(data[treated], dtype=float), as_factor(data[groups]).codes
-        trials = options.get("trials")
         sizes = np.ones(len(arm)) if trials is None else np.asarray(data[trials])
         centred = arm - (np.bincount(site, sizes * arm) / np.bincount(site, sizes))[site]
         if not centred.any():
             raise InputError("No site has both treated subjects and controls.")
         term = f"(1 + {quoted(treated)} || {quoted(groups)})"
         text = formula(outcome, [treated, *covariates], term)
-        return cls(text, {**data, treated: centred}, treated=arm, **options)
+        return cls(text, {**data, treated: centred}, treated=arm, trials=trials, event=event)
 
     def answer(self, summary: pd.DataFrame) -> str:
         return self._effects.answer
@@ -99,7 +99,9 @@ class SiteTrial(Regression):
             for column in (self._sizes, design.response)
         )
         raw = np.diff(sums / np.where(sizes > 0, sizes, np.nan), axis=0)[0]
-        sites = sites_table(levels, *sizes, raw, np.quantile(treated - control, LEVELS, axis=0))
+        sites = sites_table(
+            levels, sizes[0], sizes[1], raw, np.quantile(treated - control, LEVELS, 0)
+        )
         risks = None
         if design.family == "binomial":
             drawn = {"control": before, "treated": after, "ratio": after / before}
@@ -150,7 +152,7 @@ class SiteTrial(Regression):
         cases = np.delete(beta, 1, axis=1) @ covariates[rows].T
         share = np.average(self.treated, weights=self._sizes)
 
-        def effect(level_score: Array, effect_score: Array) -> Array:
+        def effect(level_score: Array | float, effect_score: Array | float) -> Array:
             level = cases + (sd[:, 0] * level_score)[:, None]
             change = (beta[:, 1] + sd[:, 1] * effect_score)[:, None]
             before, after = (
