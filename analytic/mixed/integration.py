@@ -16,6 +16,7 @@ from veribayes.analytic.importance.proposal import Proposal
 from veribayes.analytic.importance.sampler import importance_sample
 from veribayes.analytic.importance.target import Target
 from veribayes.analytic.joint import Joint, WeightedPoints
+from veribayes.analytic.mixed.algebra.system import SHARPEST
 from veribayes.analytic.mixed.marginal import MarginalDensity
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.quadrature.density import integrate
@@ -95,17 +96,25 @@ def _by_quadrature(density: MarginalDensity, moments: Array) -> Integral:
     scales, modes = density.scales, density.modes
     centre, widths = modes.centres[0], np.linalg.norm(modes.roots[0], axis=1).clip(max=0.7)
 
+    def taper(points: Array) -> Array:
+        return (density.system.sharpness(*scales.unpacked(points)) / (SHARPEST / 5)) ** 4
+
+    def tapered(points: Array) -> Array:
+        """Brought smoothly to nothing before rounding swamps it, in the farthest tails."""
+        with np.errstate(over="ignore"):
+            return np.fmax(density(points) - taper(points), -np.inf)
+
     def on_grid(u: Array) -> tuple[Array, Array]:
         points, log_steps = _stretched(u, centre, widths)
-        return points, np.nan_to_num(density(points), nan=-np.inf) + log_steps.sum(1)
+        return points, tapered(points) + log_steps.sum(1)
 
     def log_marginal(axis: int, t: Array) -> Array:
         if scales.dimension == 1:
-            return density(t[:, None])
+            return tapered(t[:, None])
         other, log_steps = _stretched(GRID, centre[1 - axis], widths[1 - axis])
         points = np.empty((len(t), len(GRID), 2))
         points[..., axis], points[..., 1 - axis] = t[:, None], other
-        logs = np.nan_to_num(density(points.reshape(-1, 2)), nan=-np.inf).reshape(len(t), -1)
+        logs = tapered(points.reshape(-1, 2)).reshape(len(t), -1)
         return special.logsumexp(logs + log_steps, axis=1)
 
     parts = [
@@ -115,6 +124,8 @@ def _by_quadrature(density: MarginalDensity, moments: Array) -> Integral:
     grid = np.stack(np.meshgrid(*[GRID] * scales.dimension), -1).reshape(-1, scales.dimension)
     points, logs = on_grid(grid)
     gap = float(np.ptp([special.logsumexp(logs), *(part.log_mass for part in parts)]))
+    with np.errstate(over="ignore"):
+        gap += special.softmax(logs) @ np.expm1(taper(points).clip(max=10))
     if not gap < QUADRATURE_ERROR:
         raise NumericalError("The rules of quadrature disagree.")
     parts = [replace(part, error=part.error + gap) for part in parts]

@@ -7,6 +7,7 @@ Cohen and Schwab, 2014). Each term costs one evaluation, and a nearly additive f
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -52,25 +53,23 @@ def interpolate(
 
 
 def _next_terms(sizes: dict[Degrees, float], tolerance: float) -> list[Degrees]:
-    """Those just above a large term, and above no missing one."""
+    """Those just above a large term. Every term below a chosen one must be there too."""
 
     def moved(term: Degrees, axis: int, step: int) -> Degrees:
         return (*term[:axis], term[axis] + step, *term[axis + 1 :])
 
-    large = [term for term, size in sizes.items() if size > tolerance]
-    above = {moved(term, axis, 1) for term in large for axis in range(len(term))}
-    # A coefficient may be small by chance, so a very large one is followed for two degrees.
-    above |= {
-        moved(term, axis, 2)
-        for term in large
-        for axis in np.flatnonzero(term)
-        if sizes[term] > 10 * tolerance
-    }
-    return sorted(
-        term
-        for term in above - sizes.keys()
-        if all(moved(term, axis, -1) in sizes for axis in np.flatnonzero(term))
-    )
+    def missing_below(term: Degrees) -> set[Degrees]:
+        return set(product(*(range(degree + 1) for degree in term))) - sizes.keys()
+
+    wanted: set[Degrees] = set()
+    for term, size in sizes.items():
+        for axis, degree in enumerate(term) if size > tolerance else ():
+            # A coefficient may be small by chance, so a very large one is followed past gaps.
+            if degree and size > 10 * tolerance:
+                wanted |= missing_below(moved(term, axis, 1 + (size > 100 * tolerance)))
+            elif len(missing := missing_below(moved(term, axis, 1))) == 1:
+                wanted |= missing
+    return sorted(wanted)
 
 
 def _terms(degrees: Array, x: Array) -> Array:

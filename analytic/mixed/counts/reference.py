@@ -5,7 +5,7 @@ the other unknowns are standard normal, and the largest factor is integrated by 
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from veribayes.analytic.distributions import Distribution, Shape
 from veribayes.analytic.importance.proposal import Proposal
 from veribayes.analytic.importance.sampler import ImportanceSample, importance_sample
 from veribayes.analytic.importance.target import NoReferenceError, Obstacle, Target
-from veribayes.analytic.importance.weighted import REPLICATES
+from veribayes.analytic.importance.weighted import REPLICATES, STANDARD_ERRORS
 from veribayes.analytic.joint import Joint, WeightedPoints
 from veribayes.analytic.mixed.algebra.system import System
 from veribayes.analytic.mixed.counts.approximation import Approximation, dispersion_weights, refined
@@ -105,9 +105,14 @@ class CountEngine:
         return float(total - system.log_prior_constant + squares / 2)
 
     def _marginal(self, name: str) -> Distribution:
-        return self.sample.marginal(
-            self._points.values[name], self.scales.links.get(name, IDENTITY)
-        )
+        sample = self.sample
+        found = sample.marginal(self._points.values[name], self.scales.links.get(name, IDENTITY))
+        if name == "beta" or name in self.scales.labels:
+            return found
+        # Among hundreds of effects, eight replicates overstate the error of some by chance. They
+        # are drawn almost independently, so the binomial error is the steadier measure.
+        error = STANDARD_ERRORS * 0.5 / np.sqrt(sample.effective_size) + sample.left_out
+        return replace(found, errors=np.full_like(found.errors, error))
 
     @cached_property
     def _points(self) -> WeightedPoints:
