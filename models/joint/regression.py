@@ -29,7 +29,7 @@ def regression(
     from veribayes.models.mixed import distributions
 
     data = {
-        name: pm.Data(name, array, dims=("row", None)[: array.ndim])
+        name: pm.Data(name, array, dims="row" if array.ndim == 1 else None)
         for name, array in arrays.items()
     }
     eta = data.get("offset", 0.0)

@@ -29,7 +29,7 @@ from veribayes.arrays import Array
 from veribayes.parallel import on_threads
 
 SEED = 0  # a reference is a function of the data alone
-ERROR = 0.015  # in the CDF of a scale or a coefficient
+ERROR = 0.01  # in the CDF of a scale or a coefficient
 ADAPTED = 6  # coefficients
 MOST_SAMPLED = 1000  # effects outside the largest factor
 QUIET, NOISIEST = 0.4, 1.3  # the sd of a lattice's log likelihood: as sought, and at most

@@ -37,7 +37,11 @@ def dense_prior(design, priors, root):
     first, second = (np.eye(len(factor.levels)) for factor in design.factors)
     blocks = np.kron(first, covariance[:4, :4]), second * covariance[4, 4], back * SDS**2 @ back.T
     columns = np.hstack([design.effect_columns().toarray(), design.fixed])
-    return columns, np.append(np.zeros(columns.shape[1] - 3), back @ MEANS), linalg.block_diag(*blocks)
+    return (
+        columns,
+        np.append(np.zeros(columns.shape[1] - 3), back @ MEANS),
+        linalg.block_diag(*blocks),
+    )
 
 
 # The last is crossed widely enough for LAPACK to take the dense corner.
@@ -80,7 +84,9 @@ def test_batches_with_other_levels_and_a_huge_offset_merge():
     def products(at):
         codes, levels = pd.factorize(g[at])
         factor = Factor(pd.Index(levels, name="g"), ("1", "x"), (2,))
-        return CrossProducts.of(Design("normal", y[at], x[at], ("i", "x"), (factor,), (codes,), (x[at],)))
+        return CrossProducts.of(
+            Design("normal", y[at], x[at], ("i", "x"), (factor,), (codes,), (x[at],))
+        )
 
     priors = Priors((Normal(1e9, 10), Normal(0, 10)), (HalfNormal(1),) * 2, HalfNormal(1))
     merged = products(slice(50, None)).merged(products(slice(50)))

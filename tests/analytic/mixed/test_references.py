@@ -57,7 +57,9 @@ def test_binomial_likelihoods_are_those_of_a_fine_grid(reference_data, name):
 def counts(seed=0):
     rng = np.random.default_rng(seed)
     g, x, years = np.arange(40) % 8, rng.integers(3, size=40) - 1.0, rng.uniform(0.5, 2, 40)
-    y = rng.poisson(years * np.exp(rng.normal(size=8)[g] + x / 2) * rng.gamma(4, 0.25, 40)) * (g > 0)
+    y = rng.poisson(years * np.exp(rng.normal(size=8)[g] + x / 2) * rng.gamma(4, 0.25, 40)) * (
+        g > 0
+    )
     return pd.DataFrame({"y": y, "x": x, "g": g, "years": years})
 
 
@@ -65,12 +67,19 @@ def counts(seed=0):
 def test_likelihood_with_correlated_slopes_is_that_of_direct_integration(family):
     data = counts()
     model = models.Regression("y ~ x + (x | g)", data, family=family, exposure="years")
-    values = {"beta": np.array([0.2, 0.4]), "sd": [1.2, 0.5], "correlation": -0.4, "dispersion": 0.5}
+    values = {
+        "beta": np.array([0.2, 0.4]),
+        "sd": [1.2, 0.5],
+        "correlation": -0.4,
+        "dispersion": 0.5,
+    }
     grid = np.stack(np.meshgrid(np.linspace(-8, 8, 121), np.linspace(-4, 4, 81)), -1).reshape(-1, 2)
     prior = stats.multivariate_normal(cov=[[1.44, -0.24], [-0.24, 0.25]]).logpdf(grid)
     total = 0
     for _, rows in data.groupby("g"):
-        mean = rows["years"].values * np.exp(0.2 + grid[:, :1] + (0.4 + grid[:, 1:]) * rows["x"].values)
+        mean = rows["years"].values * np.exp(
+            0.2 + grid[:, :1] + (0.4 + grid[:, 1:]) * rows["x"].values
+        )
         each = stats.poisson(mean) if family == "poisson" else stats.nbinom(4, 4 / (4 + mean))
         total += special.logsumexp(prior + each.logpmf(rows["y"].values).sum(1), b=16 / 120 * 0.1)
     assert model._engine.log_marginal_likelihood(values, 2048) == pytest.approx(total, abs=1e-3)
@@ -84,7 +93,9 @@ def test_poisson_posterior_and_evidence_are_those_of_a_grid():
     groups = pd.DataFrame(rows).groupby(data["g"]).prod().values
     kernels = stats.norm.pdf(eta, mean[:, None, None], sd[:, None]) * 0.05
     likelihoods = kernels @ groups.T
-    mass = likelihoods.prod(-1) * np.outer(stats.norm.pdf(mean, 0, 2), stats.halfnorm.pdf(sd, 0, 1.5))
+    mass = likelihoods.prod(-1) * np.outer(
+        stats.norm.pdf(mean, 0, 2), stats.halfnorm.pdf(sd, 0, 1.5)
+    )
     assert exact.log_evidence == pytest.approx(np.log(mass.sum() * 0.05**2), abs=0.03)
     mass /= mass.sum()
     for name, points, masses in [("beta", mean, mass.sum(1)), ("sd", sd, mass.sum(0))]:
@@ -93,7 +104,9 @@ def test_poisson_posterior_and_evidence_are_those_of_a_grid():
     # The first group has no events, so its effect is far from normal.
     below = kernels * (eta - mean[:, None, None] < -3.025) @ groups[0] / likelihoods[..., 0]
     effect = exact["1|g"]
-    assert float(effect.cdf(-3.025)[0]) == pytest.approx((mass * below).sum(), abs=effect.distribution.error)
+    assert float(effect.cdf(-3.025)[0]) == pytest.approx(
+        (mass * below).sum(), abs=effect.distribution.error
+    )
 
 
 def assert_same(ours, theirs, element=0, power=1):
@@ -116,7 +129,9 @@ def test_known_errors_give_normal_means(prior):
 
 def test_varying_slopes_give_partial_pooling():
     data = datasets.load("star_kindergarten").query("school <= 12").astype({"small": float})
-    theirs = models.PartialPooling(data["score"], data["small"], data["school"], spread_prior="flat")
+    theirs = models.PartialPooling(
+        data["score"], data["small"], data["school"], spread_prior="flat"
+    )
     formula = "score ~ small + C(school) + (0 + small | school)"
     ours, theirs = models.Regression(formula, data, priors=FLAT).exact(), theirs.exact()
     assert_same(ours["beta"], theirs["mu_delta"], ours["beta"].labels.get_loc("small"))

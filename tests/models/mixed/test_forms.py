@@ -51,8 +51,12 @@ def assert_reduced_form_has_the_exact_density(model, tolerance=1e-4):
         else:
             engine = model._engine
             point = engine.scales.points(values, 1)
-            expected = (engine.density.log_likelihood(point) + engine.scales.log_prior_of_values(point))[0]
-        gaps.append(height - expected - np.linalg.slogdet(flat(z + steps) - flat(z - steps)).logabsdet)
+            expected = (
+                engine.density.log_likelihood(point) + engine.scales.log_prior_of_values(point)
+            )[0]
+        gaps.append(
+            height - expected - np.linalg.slogdet(flat(z + steps) - flat(z - steps)).logabsdet
+        )
     assert np.ptp(gaps) < tolerance
 
 
