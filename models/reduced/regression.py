@@ -46,7 +46,7 @@ def scales_interpolated(
     x = (smooth - fitted.centre) / fitted.width
     beyond = pt.maximum(x - 1, 0) + pt.maximum(fitted.floor - x, 0)
     angles = pt.arccos(x.clip(-1 + 1e-9, 1 - 1e-9))
-    terms = pt.cos(fitted.polynomial.degrees * angles).prod(1, no_zeros_in_input=True)
+    terms = pt.prod(pt.cos(fitted.polynomial.degrees * angles), 1, no_zeros_in_input=True)
     likelihood = (terms * fitted.polynomial.coefficients).sum()
     pm.Potential("response", likelihood - marginal.WALL * (beyond**2).sum())
 

@@ -113,7 +113,7 @@ def assert_same(ours, theirs, element=0, power=1):
     """Their quantiles have the same probabilities under our marginal."""
     quantiles = np.asarray(theirs.ppf(LEVELS)).reshape(len(LEVELS), -1) ** power
     found = np.asarray(ours.cdf(quantiles)).reshape(len(LEVELS), -1)[:, element]
-    assert found.T - LEVELS == pytest.approx(0, abs=1e-5 + 2 * ours.distribution.error)
+    assert abs(found - LEVELS).max() < 1e-5 + 2 * ours.distribution.error
     assert ours.distribution.error < 1e-3
 
 
