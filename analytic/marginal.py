@@ -12,7 +12,8 @@ from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.intervals import shortest_interval
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:

@@ -22,7 +22,8 @@ from veribayes.analytic.marginal import (
     unflattened,
 )
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result
+from veribayes.display.blocks import Block
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.priors import Prior
 

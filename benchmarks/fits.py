@@ -23,7 +23,7 @@ from small_data import TABLES, small_data
 
 import veribayes
 from veribayes.models import REGISTRY
-from veribayes.models.sampling import cache
+from veribayes.models.compiling import cache
 
 TEXTBOOK = {name: model for name, model in REGISTRY.items() if model.command == "fit"}
 HERE = Path(__file__).parent

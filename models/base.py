@@ -1,8 +1,8 @@
 """What every model is: immutable data and priors, an exact posterior, and PyMC forms."""
 
 import copy
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sized
+from abc import abstractmethod
+from collections.abc import Mapping, Sized
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -16,18 +16,17 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.marginal import MAX_VALUES
 from veribayes.analytic.posterior import Posterior, plain_labels
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result, tells_dropped
+from veribayes.display.result import tells_dropped
 from veribayes.errors import InputError
 from veribayes.inputs import Missing
-from veribayes.models import wording
 from veribayes.models.arguments import column as column
 from veribayes.models.arguments import option as option
 from veribayes.models.assumptions import Departure, Layer
 from veribayes.models.forms import Form
+from veribayes.models.presentation import Presentation
 
 if TYPE_CHECKING:
     import pymc as pm
-    from matplotlib.figure import Figure
 
 type FormName = Literal["reduced", "joint"]
 type Clean = dict[str, object]  # clean values, by argument
@@ -37,7 +36,7 @@ MAX_GROUPS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(ABC):
+class Model(Presentation):
     """Data and priors, checked when the model is made.
 
     A subclass's fields are its arguments, declared as in `models.arguments`. They are made clean
@@ -57,9 +56,6 @@ class Model(ABC):
     dropped: int = field(default=0, init=False)
     column_names: Mapping[str, str] = field(default_factory=dict, init=False)
 
-    about: ClassVar[str] = ""  # what it is for, in a line
-    equations: ClassVar[tuple[str, ...]] = ()  # the model, without what `variable_priors` says
-    glossary: ClassVar[Mapping[str, str]] = {}  # what each variable is, in a few words
     command: ClassVar[str] = "fit"  # the one that fits it
     observed_name: ClassVar[str]  # the argument that the likelihood is of
     # What many rows reduce to: sums out of "trials" or over an "exposure", whose argument is
@@ -89,7 +85,7 @@ class Model(ABC):
         """The clean values of the arguments. Those declared with `prior_option` are so already."""
         return {}
 
-    def _check(self) -> None:  # noqa: B027
+    def _check(self) -> None:
         """Raise if the clean arguments, taken together, have no posterior."""
 
     @abstractmethod
@@ -130,49 +126,9 @@ class Model(ABC):
         """The model to fit in this one's place, if the data are plainly of another kind."""
         return self
 
-    # What others show of it
+    # For readers of tables
 
-    def caveats(self) -> list[str]:
-        """What a reader must know about the answer, straight after it."""
-        return []
-
-    def variable_priors(self) -> dict[str, priors.Prior]:
-        """The prior of each variable that has one of its own."""
-        return {}
-
-    def subjects(self) -> dict[str, str]:
-        """The scalars that answer the model's question, each with what a reader would call it."""
-        first = next(iter(self.exact()))
-        return {} if self.exact().variables[first].dims else {first: f"The parameter {first}"}
-
-    def vectors(self) -> list[str]:
-        """The vectors that belong to the answer, the main one first."""
-        return []
-
-    def answer(self, summary: pd.DataFrame) -> str:
-        """A fit's first sentences, from the summary of its posterior."""
-        present = set(summary["variable"])
-        subjects = {name: subject for name, subject in self.subjects().items() if name in present}
-        return " ".join(wording.estimate(subjects[name], summary, name) for name in subjects)
-
-    def tables(self, summary: pd.DataFrame) -> list[Block]:
-        """Main tables of its own, in place of a fit's list of the variables."""
-        return []
-
-    def findings(self) -> dict[str, Result]:
-        """What a fit shows beside the posterior, by name: a ranking, a test or a comparison."""
-        return {}
-
-    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], "Figure"]]:
-        """Plots of its own, by kind, given the summary of its posterior."""
-        return {}
-
-    def named(self, argument: str, template: str, otherwise: str = "") -> str:
-        """Words with the user's name for a column in them: `named("x", " of {}")`."""
-        name = self.column_names.get(argument)
-        return otherwise if name is None else template.format(name)
-
-    def check_column_names(self, column_names: Mapping[str, str]) -> None:  # noqa: B027
+    def check_column_names(self, column_names: Mapping[str, str]) -> None:
         """Raise if a table's name for a column, by argument, says that it holds something else."""
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from veribayes.display.result import format_number
+from veribayes.display.blocks import format_number
 from veribayes.display.words import labelled
 
 

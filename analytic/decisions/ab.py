@@ -16,7 +16,7 @@ from veribayes.analytic.evidence.rate_priors import describe
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics import logit_beta
 from veribayes.analytic.posteriors.counts.arms import ArmCounts
-from veribayes.display.result import Block, Table
+from veribayes.display.blocks import Block, Table
 from veribayes.progress import progress
 
 

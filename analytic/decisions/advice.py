@@ -13,7 +13,8 @@ from veribayes.analytic.posteriors.counts.arms import ArmCounts
 from veribayes.analytic.sequential.experiments import Arms, simulate
 from veribayes.analytic.sequential.outcomes import Outcomes
 from veribayes.analytic.sequential.stopping import StoppingRule
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.display.words import labelled
 
 LEADS = (0, 0.01, 0.05)  # of one arm over the others, as shares of the rate

@@ -17,7 +17,8 @@ from veribayes.analytic.evidence.split import Split
 from veribayes.analytic.evidence.wording import bracketed_rows, rounded
 from veribayes.arms import natural_order
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.display.words import labelled
 from veribayes.errors import InputError
 

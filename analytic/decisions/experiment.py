@@ -8,7 +8,8 @@ import pandas as pd
 
 from veribayes.analytic.decisions.comparison import ArmComparison, ends
 from veribayes.analytic.evidence.wording import bracketed, bracketed_rows, rounded
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.display.words import in_a_row, labelled
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from veribayes.analytic.decisions.metric import Metric
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.independent import Difference, Lift, largest
 from veribayes.arrays import Array
-from veribayes.display.result import Block
+from veribayes.display.blocks import Block
 
 MAX_ARMS = 100
 BALANCE_LEVEL = 1e-4  # of the test that the arms had the same covariate

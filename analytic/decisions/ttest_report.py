@@ -20,7 +20,8 @@ from veribayes.analytic.evidence.t_statistic import TStatistic
 from veribayes.analytic.evidence.wording import bracketed, rounded
 from veribayes.analytic.marginal import Marginal
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:

@@ -18,7 +18,8 @@ from veribayes.analytic.discoveries.tails import (
 )
 from veribayes.analytic.evidence.effect_prior import Alternative
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.display.words import counted
 from veribayes.errors import InputError, Option
 

@@ -13,7 +13,8 @@ from veribayes.analytic.discoveries.null import QUARTILE, central_share
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, Alternative
 from veribayes.analytic.theory.bayes_rule import probability
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:

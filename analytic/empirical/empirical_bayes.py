@@ -14,7 +14,8 @@ from veribayes.analytic.empirical.wording import both_ends, shrunken_range
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.dispersion import dispersion_remarks
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.progress import progress
 

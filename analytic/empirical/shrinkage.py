@@ -12,7 +12,8 @@ from veribayes.analytic.distributions import NormalUpdate
 from veribayes.analytic.empirical.wording import both_ends, shrunken_range
 from veribayes.analytic.predictors import Predictors, read_design
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, format_number
+from veribayes.display.blocks import Block, format_number
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:

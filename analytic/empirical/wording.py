@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.arrays import Array
-from veribayes.display.result import Table, format_number
+from veribayes.display.blocks import Table, format_number
 from veribayes.display.words import labelled
 
 PRINTED = 14  # rows; of more, half as many from each end

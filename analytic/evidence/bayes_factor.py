@@ -12,7 +12,8 @@ from scipy import special
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:

@@ -12,7 +12,8 @@ from scipy import special
 from veribayes import inputs
 from veribayes.analytic.evidence.bayes_factor import format_factor, format_percent, jeffreys_label
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from veribayes.arrays import Array
-from veribayes.display.result import format_number
+from veribayes.display.blocks import format_number
 
 
 def rounded(

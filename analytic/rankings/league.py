@@ -10,7 +10,8 @@ import pandas as pd
 
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.rankings.effects import Records
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row, labelled
 from veribayes.errors import InputError
 

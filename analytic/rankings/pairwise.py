@@ -13,7 +13,8 @@ from veribayes import inputs
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.rankings.effects import Effects
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.display.words import counted
 from veribayes.errors import InputError, Option
 from veribayes.progress import progress

@@ -12,7 +12,8 @@ from veribayes.analytic.rankings.effects import Effects
 from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure

@@ -9,7 +9,8 @@ import pandas as pd
 from veribayes.analytic.evidence.variances import TOLERATED_WIDTH
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row
 
 if TYPE_CHECKING:

@@ -14,7 +14,8 @@ from veribayes.analytic.marginal import Interval
 from veribayes.analytic.sequential.experiments import Experiment, simulate
 from veribayes.analytic.sequential.outcomes import Simulated
 from veribayes.analytic.sequential.stopping import StoppingRule
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure

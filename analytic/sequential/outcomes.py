@@ -9,7 +9,8 @@ import pandas as pd
 
 from veribayes.analytic.sequential.stopping import StoppingRule
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure

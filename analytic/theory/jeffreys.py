@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result
+from veribayes.display.blocks import Block
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:

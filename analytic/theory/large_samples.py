@@ -13,7 +13,8 @@ from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.marginal import Marginal, element_labels, element_name
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import matplotlib.figure
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from veribayes.display.result import printable
+from veribayes.display.blocks import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (

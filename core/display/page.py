@@ -9,7 +9,7 @@ from html import escape
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from veribayes.display.result import Block, Result, Table, printable
+from veribayes.display.blocks import Block, Table, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,33 +31,35 @@ def listed(versions: Mapping[str, str]) -> str:
     return ", ".join(f"{name} {number}" for name, number in versions.items())
 
 
-def page(result: Result, notes: Sequence[str] = ()) -> str:
-    """The answer, tables, plots, details and `notes` of a result, as HTML."""
-    title = _text(result.title)
-    verdict = getattr(result, "verdict", None)
+def page(
+    title: str,
+    blocks: Sequence[Block],
+    figures: Sequence["Figure"],
+    details: Sequence[Block],
+    verdict: str | None,
+) -> str:
+    """The HTML of a report. The first of `blocks` is the answer."""
     badge = (
         f'<p class="verdict {_text(verdict)}">Verdict on the draws: {_text(verdict)}</p>'
         if verdict not in (None, "pass")  # a pass would seem to vouch for the model too
         else ""
     )
-    answer, *rest = result.above_plots()
-    details = [*result.details(), *notes]
     return f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
-<title>{title}</title>
+<title>{_text(title)}</title>
 <style>
 {files("veribayes.display").joinpath("page.css").read_text(encoding="utf-8")}</style>
 </head>
 <body>
-<h1>{title}</h1>
-<div class="answer">{_html([answer])}</div>
+<h1>{_text(title)}</h1>
+<div class="answer">{_html(blocks[:1])}</div>
 {badge}
-{_html([*result.left_out, *rest])}
-{"".join(_picture(figure, result.title) for figure in result.figures())}
+{_html(blocks[1:])}
+{"".join(_picture(figure, title) for figure in figures)}
 {f"<h2>Details</h2>{_html(details)}" if details else ""}
 <footer>Page made with {_text(listed(versions()))}.</footer>
 </body>

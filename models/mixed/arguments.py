@@ -1,11 +1,7 @@
 """A regression's priors as arguments of a form: numbers, and as little structure as can be."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-import numpy as np
-
-from veribayes import priors
-from veribayes.analytic.mixed.design import Priors
 from veribayes.arrays import Tensor
 
 
@@ -18,18 +14,6 @@ class Coefficients(NamedTuple):
     combinations: Tensor | None
     proper: bool
 
-    @classmethod
-    def of(cls, given: Priors) -> Self | None:
-        normal = {k: p for k, p in enumerate(given.beta) if isinstance(p, priors.Normal)}
-        means, sds = np.reshape([(p.mean, p.sd) for p in normal.values()], (-1, 2)).T
-        combinations = None if given.centre is None else given.combinations
-        proper = len(normal) == len(given.beta)
-        return (
-            cls(means, sds, np.array(list(normal), int), combinations, proper)
-            if given.beta
-            else None
-        )
-
 
 class Spreads(NamedTuple):
     """The sds `at` whose priors are of one family, which PyMC calls `family`."""
@@ -37,12 +21,3 @@ class Spreads(NamedTuple):
     family: str
     scales: Tensor
     at: Tensor
-
-    @classmethod
-    def of(cls, given: Priors) -> list[Self]:
-        families = np.array([prior.in_pymc for prior in given.sd])
-        scales = np.array([getattr(prior, "scale", 1.0) for prior in given.sd])
-        return [
-            cls(name, scales[families == name], np.flatnonzero(families == name))
-            for name in sorted(set(families.tolist()))
-        ]

@@ -13,7 +13,8 @@ from veribayes.analytic.rankings.effects import DrawnEffects
 from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result, tells_dropped
+from veribayes.display.blocks import Block
+from veribayes.display.result import Result, tells_dropped
 from veribayes.display.words import counted
 from veribayes.errors import InputError
 from veribayes.models.base import Clean

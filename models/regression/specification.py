@@ -21,9 +21,9 @@ from veribayes.models.arguments import Argument, option
 from veribayes.models.assumptions import Layer
 from veribayes.models.base import Clean, Model
 from veribayes.models.forms import Form
-from veribayes.models.mixed.forms import joint_form, reduced_form
 from veribayes.models.regression import priors as chosen
 from veribayes.models.regression.answers.drawn import correlation_matrices, outcomes
+from veribayes.models.regression.forms import joint_form, reduced_form
 from veribayes.models.regression.formulas import design as designs
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Column, Rows, Table, column_names

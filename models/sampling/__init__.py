@@ -1,1 +1,1 @@
-"""Compiling a model, running NUTS on it, and assembling the draws."""
+"""Running NUTS on a model, and assembling the draws."""

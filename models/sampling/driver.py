@@ -9,8 +9,8 @@ import pyarrow
 from nutpie import _lib
 from nutpie.sample import CompiledModel
 
+from veribayes.models.compiling.density import LogDensity
 from veribayes.models.forms import Form
-from veribayes.models.sampling.density import LogDensity
 from veribayes.models.sampling.runs import STATISTICS, Settings, Trace
 from veribayes.progress import progress
 

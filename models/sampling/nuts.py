@@ -26,7 +26,7 @@ def run_nutpie(form: Form, settings: Settings) -> Trace:
 def run_pymc(form: Form, settings: Settings) -> Trace:
     import pymc as pm
 
-    from veribayes.models.sampling.graphs import own_settings
+    from veribayes.models.compiling.graphs import own_settings
 
     steps = settings.chains * (settings.tune + settings.draws)
     with own_settings(), progress("Sampling", steps) as advance:

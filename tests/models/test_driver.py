@@ -8,7 +8,8 @@ import pytest
 
 import veribayes
 from veribayes import models
-from veribayes.models.sampling import cache, driver, machine_code
+from veribayes.models.compiling import cache, machine_code
+from veribayes.models.sampling import driver
 
 COLD_AND_DISTURBED = """
 import pymc as pm, veribayes

@@ -10,10 +10,11 @@ from matplotlib import pyplot as plt
 
 import veribayes
 from veribayes import ValidationWarning, datasets, models, validation
+from veribayes.models.compiling import cache
+from veribayes.models.compiling.density import LogDensity
+from veribayes.models.compiling.machine_code import processor
 from veribayes.models.forms import Form
-from veribayes.models.sampling import cache, effects
-from veribayes.models.sampling.density import LogDensity
-from veribayes.models.sampling.machine_code import processor
+from veribayes.models.sampling import effects
 
 rats = datasets.load("rat_tumours")
 schools = datasets.load("eight_schools")

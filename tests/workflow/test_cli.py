@@ -10,7 +10,8 @@ import pytest
 
 from veribayes import datasets
 from veribayes.display import figures
-from veribayes.display.result import Result, Table
+from veribayes.display.blocks import Table
+from veribayes.display.result import Result
 from veribayes.inputs import Columns
 from veribayes.outputs import replacing
 from veribayes.workflow.cli.commands import COMMANDS, Command

@@ -12,7 +12,8 @@ import xarray as xr
 from veribayes import inputs
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.models.base import Model
 from veribayes.parallel import map_tasks
 from veribayes.validation.calibration.simulators import (

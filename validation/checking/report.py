@@ -10,7 +10,8 @@ import pandas as pd
 
 from veribayes.analytic.marginal import element_name
 from veribayes.analytic.posterior import Posterior
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError
 from veribayes.validation.checking.features import SQUARE_SD, TAIL, TAIL_SD

@@ -8,7 +8,8 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.analytic.theory.large_samples import normal_approximation
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
 

@@ -11,7 +11,8 @@ from veribayes.analytic.theory.large_samples import (
     NormalApproximation,
     normal_approximation,
 )
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
 from veribayes.progress import progress

@@ -10,7 +10,8 @@ from scipy import special
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.assumptions import BUDGET, Departure
 from veribayes.models.base import Model

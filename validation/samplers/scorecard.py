@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
 
 if TYPE_CHECKING:

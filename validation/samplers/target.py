@@ -18,7 +18,7 @@ from veribayes.models.forms import Form
 if TYPE_CHECKING:
     import pymc as pm
 
-    from veribayes.models.sampling.density import LogDensity
+    from veribayes.models.compiling.density import LogDensity
 
 type Grade = Literal["easy", "medium", "hard"]
 GRADES: tuple[Grade, ...] = ("easy", "medium", "hard")
@@ -108,7 +108,7 @@ class Target:
     @cached_property
     def _density(self) -> "LogDensity":
         started = time.perf_counter()
-        from veribayes.models.sampling.density import LogDensity
+        from veribayes.models.compiling.density import LogDensity
 
         density = LogDensity(self.form)
         self.compile_seconds += time.perf_counter() - started

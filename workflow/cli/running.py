@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
-from veribayes.display.result import Result, jsonable, printable
+from veribayes.display.blocks import printable
+from veribayes.display.result import Result, jsonable
 from veribayes.errors import InputError, Message, Option, Part, ValidationWarning
 from veribayes.interrupts import interrupts_noticed
 from veribayes.outputs import writable

@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from veribayes import inputs
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError, ValidationWarning
 from veribayes.models.base import Model

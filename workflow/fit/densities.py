@@ -12,8 +12,8 @@ import numpy as np
 
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
+from veribayes.models.compiling.stated import stated_log_density
 from veribayes.models.forms import Form
-from veribayes.models.sampling.stated import stated_log_density
 
 TOLERANCE = 0.01  # in the log density: a shift of 0.003 sd in one variable would exceed it
 MOST_POINTS, LEAST_POINTS = 32, 4

@@ -11,7 +11,8 @@ import xarray as xr
 from veribayes.analytic.marginal import element_labels
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 
 MAX_ELEMENTS = 500  # of each vector
 MAX_R_HAT, MIN_ESS_PER_CHAIN, MIN_BFMI = 1.01, 100, 0.3  # as ArviZ has them

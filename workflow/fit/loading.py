@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from veribayes.workflow.fit.kept_reference import reference_in
-from veribayes.workflow.fit.record import model_in, sampling_in
 from veribayes.workflow.fit.result import Fit
+from veribayes.workflow.fit.stored.record import model_in, sampling_in
+from veribayes.workflow.fit.stored.reference import reference_in
 from veribayes.workflow.saving import netcdf
 
 

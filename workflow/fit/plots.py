@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -18,9 +17,7 @@ from veribayes.display import figures
 from veribayes.errors import InputError
 from veribayes.models.base import Model
 from veribayes.workflow.fit.diagnostics import sampled_by_nuts
-
-if TYPE_CHECKING:
-    from veribayes.workflow.fit.result import Fit
+from veribayes.workflow.fit.parts import FitParts
 
 type Plots = dict[str, Callable[[], Figure]]
 
@@ -28,7 +25,7 @@ ARVIZ = ("trace", "rank", "energy")
 BULK = np.array([0.01, 0.99])  # of a proper prior, which a plot should reach
 
 
-def plot(fit: "Fit", kind: str | None, variable: str | None) -> Figure:
+def plot(fit: FitParts, kind: str | None, variable: str | None) -> Figure:
     """As `Fit.plot` documents it."""
     if variable is not None:
         inputs.choice("variable", variable, list(fit.exact or fit.estimates["variable"].unique()))
@@ -36,7 +33,7 @@ def plot(fit: "Fit", kind: str | None, variable: str | None) -> Figure:
     return available[inputs.choice("kind", kind or next(iter(available)), available)]()
 
 
-def report_figures(fit: "Fit") -> list[Figure]:
+def report_figures(fit: FitParts) -> list[Figure]:
     available, own = kinds(fit), fit.model.plots(fit.estimates)
     chosen = ["density", *own, "forest", "predictive"]
     if "shrinkage" in own and fit.estimates["variable"].value_counts().max() <= MOST_ROWS:
@@ -46,7 +43,7 @@ def report_figures(fit: "Fit") -> list[Figure]:
     return [available[kind]() for kind in dict.fromkeys(chosen) if kind in available]
 
 
-def kinds(fit: "Fit", variable: str | None = None) -> Plots:
+def kinds(fit: FitParts, variable: str | None = None) -> Plots:
     """The plots that suit a fit, the default first."""
     suited = _of_posterior(fit, fit.exact, variable) if fit.exact else {}
     if fit.sampling and not suited:
@@ -61,7 +58,7 @@ def kinds(fit: "Fit", variable: str | None = None) -> Plots:
     return suited
 
 
-def _of_posterior(fit: "Fit", exact: Posterior, variable: str | None) -> Plots:
+def _of_posterior(fit: FitParts, exact: Posterior, variable: str | None) -> Plots:
     sampling = fit.sampling
     draws = sampling.draws["posterior"].to_dataset()[sampling.by_nuts] if sampling else None
     panels = [name for name in exact.in_panels() if variable in (None, name)]

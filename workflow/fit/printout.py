@@ -1,26 +1,22 @@
 """What a fit says: the answer, whatever undermines it, the main table and then the verdict."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from veribayes.analytic.marginal import element_name
+from veribayes.display.blocks import Block, Table
 from veribayes.display.page import listed
-from veribayes.display.result import Block, Table
 from veribayes.models.base import Model
 from veribayes.validation.checking.report import Verdict
+from veribayes.workflow.fit.parts import FitParts
 from veribayes.workflow.fit.sampling import STATISTICS, Sampling
-
-if TYPE_CHECKING:
-    from veribayes.workflow.fit.result import Fit
 
 WHOLE = 12  # a longer vector shows only its ends
 ENDS = 4
 PREDICTIONS = "That bears on predictions more than on averages."
 
 
-def blocks(fit: "Fit") -> list[Block]:
+def blocks(fit: FitParts) -> list[Block]:
     sampling = fit.sampling
     if sampling and sampling.densities and not sampling.densities.agree:
         return [verdict(fit, sampling)]
@@ -42,7 +38,7 @@ def blocks(fit: "Fit") -> list[Block]:
     ]
 
 
-def around(fit: "Fit", answers: list[Block]) -> list[Block]:
+def around(fit: FitParts, answers: list[Block]) -> list[Block]:
     """Answers that were computed from a fit, with the doubts about it and the verdict on it."""
     sampling, check = fit.sampling, fit.predictive_check
     if sampling and sampling.densities and not sampling.densities.agree:
@@ -51,7 +47,7 @@ def around(fit: "Fit", answers: list[Block]) -> list[Block]:
     return [answers[0], *doubts, *answers[1:], *([verdict(fit, sampling)] if sampling else [])]
 
 
-def details(fit: "Fit") -> list[Block]:
+def details(fit: FitParts) -> list[Block]:
     check = fit.predictive_check
     return [
         *_every_estimate(fit),
@@ -64,7 +60,7 @@ def details(fit: "Fit") -> list[Block]:
     ]
 
 
-def verdict(fit: "Fit", sampling: Sampling) -> str:
+def verdict(fit: FitParts, sampling: Sampling) -> str:
     """Whether to trust the fit, and what to do if not."""
     report, densities = sampling.validation, sampling.densities
     concerns = sampling.diagnostics.concerns
@@ -87,7 +83,7 @@ def verdict(fit: "Fit", sampling: Sampling) -> str:
     return f"{opening} The draws{left_out} match the {posterior}{confirmed}."
 
 
-def _main_table(fit: "Fit") -> Table:
+def _main_table(fit: FitParts) -> Table:
     """The answer's scalars, its vectors, and then the other scalars."""
     model, estimates = fit.model, fit.headline.estimates
     scalars = estimates.loc[estimates["label"].isna(), "variable"].tolist()
@@ -112,7 +108,7 @@ def _main_table(fit: "Fit") -> Table:
     return _table(caption, rows, columns.assign(meaning=meanings) if meanings.any() else columns)
 
 
-def _every_estimate(fit: "Fit") -> list[Block]:
+def _every_estimate(fit: FitParts) -> list[Block]:
     estimates = fit.estimates
     rows = estimates[estimates["variable"].isin(list(fit.exact))] if fit.exact else estimates
     found: list[Block] = [_table("Every estimate, with 95% intervals", rows, rows[STATISTICS])]
@@ -124,7 +120,7 @@ def _every_estimate(fit: "Fit") -> list[Block]:
     return found
 
 
-def _sampling(fit: "Fit", sampling: Sampling) -> list[Block]:
+def _sampling(fit: FitParts, sampling: Sampling) -> list[Block]:
     used, densities = sampling.draws["posterior"].attrs, sampling.densities
     origin = f"NUTS sampled {', '.join(sampling.by_nuts)}."
     if sampling.conditional:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from veribayes.arrays import Array
 from veribayes.display import figures
-from veribayes.display.result import format_number
+from veribayes.display.blocks import format_number
 
 NAMED_ROWS = 60  # more studies are drawn in order of their estimates, without names
 MOST_ROWS = 400

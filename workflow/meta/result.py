@@ -11,7 +11,8 @@ from scipy import special
 
 from veribayes import priors
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.models.regression.answers.fitted import ENDS, about, quantiles
 from veribayes.validation.checking.report import Verdict
 from veribayes.workflow.fit import printout

@@ -22,7 +22,7 @@ from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.quadrature.averaging import Softplus, average, inner_marginal
 from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.arrays import Array, Tensor
-from veribayes.display.result import Block, Table
+from veribayes.display.blocks import Block, Table
 
 type SlabPrior = priors.Gamma | priors.HalfNormal | priors.HalfCauchy
 

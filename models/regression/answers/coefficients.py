@@ -9,7 +9,8 @@ import pandas as pd
 
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.display.words import in_a_row
 from veribayes.models.regression.answers.fitted import ENDS, Fitted
 from veribayes.models.regression.answers.headline import headline

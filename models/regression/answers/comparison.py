@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import special
 
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.result import Result
 from veribayes.display.words import counted
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import outcomes, some_rows

@@ -9,7 +9,8 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import Drawn
 from veribayes.models.regression.answers.fitted import Fitted, about, quantiles

@@ -10,7 +10,7 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.analytic.mixed.design import Design
 from veribayes.arrays import Array
-from veribayes.display.result import format_number
+from veribayes.display.blocks import format_number
 from veribayes.display.words import in_a_row
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import Drawn

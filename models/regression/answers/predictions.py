@@ -7,7 +7,8 @@ import pandas as pd
 
 from veribayes.analytic.mixed.design import Design
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import (

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from veribayes.display.result import Block, Result
+from veribayes.display.blocks import Block
+from veribayes.display.result import Result
 from veribayes.errors import InputError, Option
 from veribayes.models.regression.formulas.design import FAMILIES
 from veribayes.models.regression.model import Regression

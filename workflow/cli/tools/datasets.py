@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from veribayes import datasets
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.models.registry import REGISTRY
 from veribayes.workflow.cli.analyses.fit import arguments, flag
 

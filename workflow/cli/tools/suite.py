@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from veribayes import inputs
-from veribayes.display.result import Block, Result, Table
+from veribayes.display.blocks import Block, Table
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.validation.draws.arrays import Draws
 from veribayes.validation.samplers.target import Target

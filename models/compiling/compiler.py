@@ -13,10 +13,10 @@ from pytensor.graph import clone_replace
 from pytensor.scalar import ScalarType, get_scalar_type
 
 from veribayes.arrays import Tensor
+from veribayes.models.compiling.graphs import own_settings, sampling_graph
+from veribayes.models.compiling.machine_code import MachineCode
+from veribayes.models.compiling.programs import Program
 from veribayes.models.forms import Form, Layout
-from veribayes.models.sampling.graphs import own_settings, sampling_graph
-from veribayes.models.sampling.machine_code import MachineCode
-from veribayes.models.sampling.programs import Program
 
 # nutpie calls two C functions of five word-sized arguments, and this one serves as both, which
 # halves the compile time. The first word of the packed data says which is wanted:

@@ -61,7 +61,7 @@ def _environment() -> bytes:
     files = [
         *sorted(Path(graph.__file__).parent.glob("*.py")),
         *map(Path(__file__).with_name, makers),
-        Path(priors.__file__),
+        *sorted(Path(priors.__file__).parent.glob("*.py")),
         Path(forms.__file__),
     ]
     described = repr([sys.version, *map(version, PACKAGES)]).encode()

@@ -10,9 +10,9 @@ from pytensor.graph import Constant, clone_replace, rewrite_graph
 from pytensor.graph.traversal import io_toposort
 
 from veribayes.arrays import Tensor
+from veribayes.models.compiling.programs import Program
 from veribayes.models.forms import Form, Layout
 from veribayes.models.graph.coordinates import density_at
-from veribayes.models.sampling.programs import Program
 
 REWRITES = ["canonicalize", "stabilize", "local_remove_check_parameter"]
 FLAGS = {

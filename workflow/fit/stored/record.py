@@ -16,9 +16,9 @@ from veribayes.validation.checking.check import check
 from veribayes.validation.checking.report import Report, Verdict
 from veribayes.workflow.fit.densities import DensityComparison
 from veribayes.workflow.fit.diagnostics import Diagnostics
-from veribayes.workflow.fit.kept_reference import reference_record
 from veribayes.workflow.fit.own_model import OwnModel
 from veribayes.workflow.fit.sampling import Sampling
+from veribayes.workflow.fit.stored.reference import reference_record
 from veribayes.workflow.saving.migrations import Record
 
 

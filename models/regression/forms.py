@@ -11,7 +11,7 @@ from veribayes.analytic.mixed.algebra import cholesky
 from veribayes.analytic.mixed.algebra.system import System
 from veribayes.analytic.mixed.counts.coordinates import affordable_system
 from veribayes.analytic.mixed.counts.reference import CountEngine
-from veribayes.analytic.mixed.design import Design
+from veribayes.analytic.mixed.design import Design, Priors
 from veribayes.analytic.mixed.engine import Engine
 from veribayes.analytic.mixed.normal import NormalEngine
 from veribayes.analytic.mixed.scales import Scales
@@ -23,8 +23,13 @@ from veribayes.models.joint.regression import Group, regression
 from veribayes.models.mixed import kernels
 from veribayes.models.mixed.arguments import Coefficients, Spreads
 from veribayes.models.reduced import regression as reduced
+from veribayes.priors import Normal
 
-BORROWED = (*sorted(Path(__file__).parent.glob("*.py")), Path(cholesky.__file__))
+BORROWED = (
+    *sorted(Path(kernels.__file__).parent.glob("*.py")),
+    Path(cholesky.__file__),
+    Path(__file__),
+)
 FAMILIES = {
     "binomial": kernels.BINOMIAL,
     "poisson": kernels.POISSON,
@@ -54,9 +59,9 @@ def joint_form(design: Design, engine: Engine) -> Form:
         data |= {f"group_{k}": design.codes[k], f"Z_{k}": design.slopes[k]}
     arguments = {
         "family": design.family,
-        "beta_prior": Coefficients.of(scales.priors),
+        "beta_prior": _coefficients(scales.priors),
         "noise_prior": scales.noise_prior,
-        "sd_priors": Spreads.of(scales.priors),
+        "sd_priors": _spreads(scales.priors),
         "lkj": scales.priors.correlation,
         "groups": groups,
     }
@@ -120,7 +125,7 @@ def _scale_priors(scales: Scales, warp: Warp) -> reduced.ScalePriors:
     earlier, later = scales.pairs
     pairs = np.zeros((scales.terms, scales.terms, len(later)))
     pairs[later, earlier, range(len(later))] = 1
-    spreads, shapes = Spreads.of(scales.priors), scales.beta_shapes
+    spreads, shapes = _spreads(scales.priors), scales.beta_shapes
     return reduced.ScalePriors(
         warp, scales.noise_prior, spreads, pairs if len(later) else None, shapes
     )
@@ -168,3 +173,22 @@ def _frames(engine: Engine) -> dict[str, object]:
         "beta": beta,
         "effects": effects,
     }
+
+
+def _coefficients(given: Priors) -> Coefficients | None:
+    if not given.beta:
+        return None
+    normal = {k: prior for k, prior in enumerate(given.beta) if isinstance(prior, Normal)}
+    means, sds = np.reshape([(p.mean, p.sd) for p in normal.values()], (-1, 2)).T
+    combinations = None if given.centre is None else given.combinations
+    proper = len(normal) == len(given.beta)
+    return Coefficients(means, sds, np.array(list(normal), int), combinations, proper)
+
+
+def _spreads(given: Priors) -> list[Spreads]:
+    families = np.array([prior.in_pymc for prior in given.sd])
+    scales = np.array([getattr(prior, "scale", 1.0) for prior in given.sd])
+    return [
+        Spreads(name, scales[families == name], np.flatnonzero(families == name))
+        for name in sorted(set(families.tolist()))
+    ]

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from veribayes.arrays import Array
+from veribayes.models.compiling.cache import cached
+from veribayes.models.compiling.programs import Program
 from veribayes.models.forms import Form
-from veribayes.models.sampling.cache import cached
-from veribayes.models.sampling.programs import Program
 
 
 def stated_log_density(form: Form, values: Mapping[str, Array]) -> Array:
@@ -19,7 +19,7 @@ def stated_log_density(form: Form, values: Mapping[str, Array]) -> Array:
 
 
 def _program(form: Form) -> tuple[Program, list[str]]:
-    from veribayes.models.sampling.graphs import own_settings, stated_program
+    from veribayes.models.compiling.graphs import own_settings, stated_program
 
     with own_settings():
         return stated_program(form)

@@ -1,18 +1,11 @@
-"""Priors, as objects or as text: `HalfCauchy(5)` and `"half-cauchy(5)"` are the same prior.
+"""The families of priors."""
 
-Each knows its density and its form in PyMC, which is imported only when that form is asked for.
-"""
-
-import ast
 import math
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
-from numbers import Real
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
@@ -156,6 +149,11 @@ class HalfCauchy(Prior):
         return self.scale * np.tan(np.pi / 2 * q)
 
 
+type Spread = Flat | HalfNormal | HalfCauchy
+PROPER_SPREADS = (HalfNormal, HalfCauchy)
+SPREADS = (Flat, *PROPER_SPREADS)
+
+
 @dataclass(frozen=True)
 class Beta(Prior):
     a: float
@@ -208,7 +206,7 @@ class Power(Prior):
         return -self.exponent / 2 * x.log()
 
     def variable(self, name: str, dims: str | None = None) -> Tensor:
-        return _improper_variable(self, name)
+        return improper_variable(self, name)
 
 
 class _OnVariance(Prior):
@@ -298,160 +296,12 @@ class StudentT(Prior):
         return np.asarray(self.mean + self.scale * special.stdtrit(self.df, q))
 
 
-@dataclass(frozen=True)
-class PowerOf(Prior):
-    """The prior of x to the `power`, where x is above zero and has the prior `base`.
-
-    A concentration is `PowerOf(prior of the spread, -2)`, and σ is `PowerOf(prior of σ², 0.5)`.
-    """
-
-    base: Prior
-    power: float
-
-    def __post_init__(self) -> None:
-        """Its parts are checked already."""
-
-    @property
-    def proper(self) -> bool:
-        return self.base.proper
-
-    def describe(self, name: str) -> str:
-        return self.base.describe({-2: f"1/√{name}", 0.5: f"{name}²"}[self.power])
-
-    def logpdf(self, x: Array) -> Array:
-        root = 1 / self.power
-        log_jacobian = math.log(abs(root)) + (root - 1) * np.log(x)
-        return np.asarray(self.base.logpdf(x**root) + log_jacobian)
-
-    def ppf(self, q: Array) -> Array:
-        return self.base.ppf(q if self.power > 0 else 1 - q) ** self.power
-
-    def logp(self, x: Tensor) -> Tensor:
-        root = 1 / self.power
-        log_jacobian = np.log(abs(root)) + (root - 1) * x.log()
-        return self.base.logp(x**root) + log_jacobian
-
-    def variable(self, name: str, dims: str | None = None) -> Tensor:
-        import pymc as pm
-
-        if not self.proper:
-            return _improper_variable(self, name)
-        family, root = getattr(pm, self.base.in_pymc), 1 / self.power
-        return pm.CustomDist(
-            name,
-            *self.base._parameters(),
-            dist=lambda *given: family.dist(*given[:-1], size=given[-1]) ** self.power,
-            logp=lambda x, *given: (
-                pm.logp(family.dist(*given), x**root) + np.log(abs(root)) + (root - 1) * x.log()
-            ),
-            class_name=f"{self.base.in_pymc}^{self.power:g}",
-            default_transform=pm.distributions.transforms.log,
-        )
-
-
-@dataclass(frozen=True)
-class Above(Prior):
-    """A flat or a normal prior, cut off below `lower`."""
-
-    base: Flat | Normal
-    lower: float
-
-    def __post_init__(self) -> None:
-        """Its parts are checked already."""
-
-    @property
-    def proper(self) -> bool:
-        return self.base.proper
-
-    def describe(self, name: str) -> str:
-        return f"{self.base.describe(name)} above {self.lower:g}"
-
-    def logpdf(self, x: Array) -> Array:
-        return self.base.logpdf(x) - self._log_share
-
-    def ppf(self, q: Array) -> Array:
-        mirrored = self.base.ppf((1 - q) * math.exp(self._log_share))
-        return np.asarray(2 * self.base.ppf(np.array(0.5)) - mirrored)
-
-    @property
-    def _log_share(self) -> float:
-        if isinstance(self.base, Flat):
-            return 0.0
-        return float(special.log_ndtr((self.base.mean - self.lower) / self.base.sd))
-
-
-def _improper_variable(prior: Prior, name: str) -> Tensor:
+def improper_variable(prior: Prior, name: str) -> Tensor:
     import pymc as pm
 
     variable = pm.HalfFlat(name)
     pm.Potential(f"{name}_prior", prior.logp(variable))
     return variable
-
-
-class Conjugate(Protocol):
-    """An earlier posterior, which serves as the next batch's prior."""
-
-    @property
-    def conjugate(self) -> Prior | None: ...
-
-
-type PriorLike = Prior | str | float | Sequence[ArrayLike] | Conjugate
-type Spread = Flat | HalfNormal | HalfCauchy
-PROPER_SPREADS = (HalfNormal, HalfCauchy)
-SPREADS = (Flat, *PROPER_SPREADS)
-
-
-def resolve[P: Prior](
-    name: str,
-    value: PriorLike,
-    families: tuple[type[P], ...],
-    named: Mapping[str, Prior] | None = None,
-) -> P:
-    """The prior that a user's argument stands for, which must be of one of `families`.
-
-    `value` is a prior, its text, a key of `named`, a number (for `Fixed`), a tuple of the first
-    family's parameters, or an earlier conjugate posterior.
-
-    >>> resolve("prior", "Half-Cauchy(5)", SPREADS)
-    HalfCauchy(scale=5.0)
-    """
-    named = named or {}
-    earlier = getattr(value, "conjugate", None)
-    if earlier is None and hasattr(value, "conjugate"):
-        raise InputError(
-            f"{name} cannot be this posterior, which is of no conjugate family. (That of a "
-            'TreatmentEffect is, given variances="equal".)'
-        )
-    prior: object = earlier if isinstance(earlier, Prior) else value
-    try:
-        if isinstance(prior, str):
-            prior = named.get(prior.strip().lower()) or _parse(prior, families)
-        if isinstance(prior, Real):
-            prior = Fixed(float(prior))
-        if isinstance(prior, tuple | list | np.ndarray):
-            prior = families[0](*prior)
-    except (SyntaxError, KeyError, TypeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-    if isinstance(prior, families):
-        return prior
-    forms = ", ".join([*named, *map(_signature, families)])
-    shown = repr(str(value)) if isinstance(value, str | Real | tuple | list | Prior) else "this"
-    raise InputError(f"{name} must be one of {forms}; {shown} is none of them.")
-
-
-def _parse(text: str, families: tuple[type[Prior], ...]) -> object:
-    word, bracket, rest = text.strip().partition("(")
-    by_name = {family.__name__.lower(): family for family in families}
-    family = by_name.get(re.sub(r"[-_ ]", "", word.lower()))
-    if family is None:
-        return ast.literal_eval(text.strip())
-    return family(*ast.literal_eval(f"[{rest.removesuffix(')')}]") if bracket else ())
-
-
-def _signature(family: type[Prior]) -> str:
-    parameters = ", ".join(field.name for field in fields(family))
-    return kebab_case(family.__name__) + (f"({parameters})" if parameters else "")
 
 
 def _nested(values: Array) -> Nested:

@@ -7,10 +7,10 @@ import numpy as np
 
 from veribayes.arrays import Array
 from veribayes.interrupts import interrupts_noticed
+from veribayes.models.compiling.cache import cached
+from veribayes.models.compiling.machine_code import MachineCode, processor
+from veribayes.models.compiling.programs import Program
 from veribayes.models.forms import Form, Layout
-from veribayes.models.sampling.cache import cached
-from veribayes.models.sampling.machine_code import MachineCode, processor
-from veribayes.models.sampling.programs import Program
 from veribayes.progress import progress
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)
@@ -83,7 +83,7 @@ class LogDensity:
 
 def _compile(form: Form) -> tuple[MachineCode, Program, Layout, Layout]:
     with progress("Compiling the model, once for all data"), interrupts_noticed():
-        from veribayes.models.sampling.compiler import compile_form
+        from veribayes.models.compiling.compiler import compile_form
 
         return compile_form(form)
 

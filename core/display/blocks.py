@@ -1,0 +1,119 @@
+"""The paragraphs and tables that a result shows, and the numbers and labels in them."""
+
+import math
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+TEXT_WIDTH = 100
+PROSE_WIDTH = 24
+PERCENTAGE = re.compile(r"[<>]? ?[-+]?[\d.]+%|-?")
+TEXT_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    """A captioned table, shown without its index.
+
+    `spread` gives each row's uncertainty: its numbers get enough digits to resolve that.
+    The columns `as_numbers` hold text, but are aligned as numbers are.
+    """
+
+    caption: str
+    frame: pd.DataFrame
+    spread: ArrayLike | None = None
+    as_numbers: Sequence[str] = ()
+
+    def cells(self, limit: int) -> list[list[str]]:
+        """The header and up to `limit` rows, as printable text."""
+        shown = self.frame.head(limit)
+        spreads = np.broadcast_to(np.nan if self.spread is None else self.spread, len(self.frame))
+        rows = zip(shown.itertuples(index=False), spreads, strict=False)
+        header = [printable(name) for name in shown.columns]
+        return [header, *([_cell(value, spread) for value in row] for row, spread in rows)]
+
+    def text(self, limit: int = TEXT_ROWS) -> str:
+        cells = self.cells(limit)
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        pads = [str.rjust if numeric else str.ljust for numeric in self._numeric()]
+        lines = [
+            "  ".join(pad(c, w) for pad, c, w in zip(pads, row, widths, strict=True)).rstrip()
+            for row in cells
+        ]
+        return "\n".join(filter(None, [wrapped(self.caption), *lines, self._omitted(limit)]))
+
+    def html(self, limit: int = TEXT_ROWS) -> str:
+        sides = ["right" if numeric else "left" for numeric in self._numeric()]
+
+        def line(tag: str, row: list[str]) -> str:
+            cells = (
+                f'<{tag} style="text-align:{side}"{_prose(cell)}>{escape(cell)}</{tag}>'
+                for cell, side in zip(row, sides, strict=True)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
+
+        header, *rows = self.cells(limit)
+        omitted = self._omitted(limit)
+        return (
+            f'<p class="caption"><b>{escape(printable(self.caption))}</b></p>'
+            f'<div class="table" style="overflow:auto"><table><thead>{line("th", header)}</thead>'
+            f"<tbody>{''.join(line('td', row) for row in rows)}</tbody></table></div>"
+            + (f"<p>{omitted}</p>" if omitted else "")
+        )
+
+    def _numeric(self) -> list[bool]:
+        def is_share(cell: object) -> bool:
+            return isinstance(cell, str) and bool(PERCENTAGE.fullmatch(cell))
+
+        return [
+            column.dtype.kind in "fiu" or name in self.as_numbers or all(map(is_share, column))
+            for name, column in self.frame.items()
+        ]
+
+    def _omitted(self, limit: int) -> str:
+        more = len(self.frame) - limit
+        return f"... and {more:,} more rows" if more > 0 else ""
+
+
+type Block = str | Table
+
+
+def printable(value: object) -> str:
+    """Text with its control characters spelled out, so that a terminal cannot obey them."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+
+
+def format_number(value: float, spread: float = math.nan, digits: int = 4) -> str:
+    """`digits` significant digits, or as many as resolve a tenth of `spread`.
+
+    >>> format_number(0.123456), format_number(1000000012.345, spread=2.0)
+    ('0.1235', '1000000012.3')
+    """
+    if value == 0 or not math.isfinite(value):
+        return f"{value:g}"
+    exponent = math.floor(math.log10(abs(value)))
+    if 0 < spread < math.inf:
+        digits = min(max(digits, exponent - math.floor(math.log10(spread)) + 2), 16)
+    if -5 < exponent < max(digits, 7):
+        return f"{value:.{max(digits - 1 - exponent, 0)}f}"
+    return f"{value:.{digits - 1}e}"
+
+
+def _cell(value: object, spread: float) -> str:
+    if isinstance(value, float):
+        return format_number(value, spread)
+    return "" if value is None else printable(value)
+
+
+def _prose(cell: str) -> str:
+    return ' class="prose"' if len(cell) > PROSE_WIDTH else ""
+
+
+def wrapped(paragraph: str) -> str:
+    return textwrap.fill(printable(paragraph), TEXT_WIDTH, break_on_hyphens=False)

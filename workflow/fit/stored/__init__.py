@@ -1,0 +1,1 @@
+"""What a saved file holds of a fit."""
