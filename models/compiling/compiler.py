@@ -18,6 +18,8 @@ from veribayes.models.compiling.machine_code import MachineCode
 from veribayes.models.compiling.programs import Program
 from veribayes.models.forms import Form, Layout
 
+type Numba = Any  # one of numba's types, values or builders, which have no annotations
+
 # nutpie calls two C functions of five word-sized arguments, and this one serves as both, which
 # halves the compile time. The first word of the packed data says which is wanted:
 #   log density (size, position, gradient, logp, data)
@@ -125,27 +127,27 @@ def _writing(results: list[tuple[str, int]], target: str) -> str:
 
 
 @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
-def _copied(vector: Any, target: Any, at: int) -> int:
+def _copied(vector: Numba, target: Numba, at: int) -> int:
     for k in range(len(vector)):
         target[at + k] = vector[k]
     return at + len(vector)
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
-def _advanced(_: Any, pointer: Any, words: Any) -> Any:
+def _advanced(_: Numba, pointer: Numba, words: Numba) -> Numba:
     """Pointer arithmetic, which compiles far more quickly than slicing and reshaping."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: Numba, builder: Numba, signature: Numba, arguments: Numba) -> Numba:
         return builder.gep(arguments[0], arguments[1:])
 
     return pointer(pointer, numba.int64), generate
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
-def _words(_: Any, pointer: Any) -> Any:
+def _words(_: Numba, pointer: Numba) -> Numba:
     """The same memory, as whole numbers."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: Numba, builder: Numba, signature: Numba, arguments: Numba) -> Numba:
         return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
     return numba.types.CPointer(numba.int64)(pointer), generate

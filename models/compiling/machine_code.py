@@ -27,13 +27,13 @@ class MachineCode:
             raise AttributeError(f"numba's library has no function {self.symbol}")
         return address
 
-    def __getstate__(self) -> tuple[Any, str, dict[str, list[object]]]:
+    def __getstate__(self) -> tuple[object, str, dict[str, list[object]]]:
         if self.library.has_dynamic_globals:
             raise TypeError("This code holds addresses of the present process.")
         constants = {name: list(env.consts) for name, env in self.environments.items()}
         return self.library.serialize_using_object_code(), self.symbol, constants
 
-    def __setstate__(self, state: tuple[Any, str, dict[str, list[object]]]) -> None:
+    def __setstate__(self, state: tuple[object, str, dict[str, list[object]]]) -> None:
         library, self.symbol, constants = state
         rtsys.initialize(cpu_target.target_context)
         self.library = cpu_target.target_context.codegen().unserialize_library(library)
