@@ -124,6 +124,6 @@ def cells() -> Iterator[Cell]:
     for truth in [(3, 0.1, 0.3), (12, 0.005, 0.3), (12, 0.3, 0.3)]:
         for measure in ["odds-ratio", "risk-ratio"]:
             name = "Meta, {} 2×2 tables, risk {}, tau {}".format(*truth)
-            yield Cell(f"{name}, {measure}", partial(tables, *truth, measure), 60)
+            yield Cell(f"{name}, {measure}", partial(tables, *truth, measure), 150)
     for studies in [4, 15]:
         yield Cell(f"Meta, several effects in each of {studies} studies", partial(nested, studies))

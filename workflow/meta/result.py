@@ -176,8 +176,8 @@ class MetaAnalysis(Result):
             and counts.events.sum() > COMMON * counts.n.sum()
         ):
             said.append(
-                "Events this common make the interval of the risk ratio too wide, and its tau too "
-                "small. The odds ratio has no such fault."
+                "With events this common, the model of the risk ratio overstates each study's "
+                "error, and so understates tau. That of the odds ratio has no such fault."
             )
         if counts and not counts.events.any(1).all():
             said.append(
