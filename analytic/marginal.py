@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.intervals import shortest_interval
-from veribayes.arrays import Array, Seed
+from veribayes.arrays import Array, Numeric, Seed
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
 from veribayes.errors import InputError
@@ -23,8 +24,8 @@ MAX_VALUES = 500_000_000  # in one array of draws: 4 GB
 
 
 class _Ends(NamedTuple):
-    lower: Any
-    upper: Any
+    lower: Numeric
+    upper: Numeric
 
 
 class Interval(_Ends):
@@ -34,7 +35,7 @@ class Interval(_Ends):
     kind: str
 
     @classmethod
-    def of(cls, lower: Any, upper: Any, level: float, kind: str) -> Self:
+    def of(cls, lower: Numeric, upper: Numeric, level: float, kind: str) -> Self:
         interval = cls(lower, upper)
         interval.level, interval.kind = level, kind
         return interval
@@ -60,30 +61,30 @@ class Marginal(Result):
     labels: pd.Index | None = None
     is_exact: bool = True
 
-    def mean(self) -> Any:
+    def mean(self) -> Numeric:
         """The mean: infinite or NaN where it does not exist."""
         return self._labelled(self.distribution.mean())
 
-    def var(self) -> Any:
+    def var(self) -> Numeric:
         """The variance: infinite where it does not exist."""
         return self._labelled(self.distribution.var())
 
-    def std(self) -> Any:
+    def std(self) -> Numeric:
         """The standard deviation: infinite where it does not exist."""
         return self._labelled(np.sqrt(self.distribution.var()))
 
-    def median(self) -> Any:
+    def median(self) -> Numeric:
         return self.ppf(0.5)
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numeric:
         """The log density at `x`, which is matched to the labels as in `cdf`."""
         return self._at(self.distribution.logpdf, x)
 
-    def pdf(self, x: Any) -> Any:
+    def pdf(self, x: ArrayLike) -> Numeric:
         """The density, or for a count the probability, at `x`."""
         return np.exp(self.logpdf(x))
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: ArrayLike) -> Numeric:
         """P(variable ≤ x).
 
         If the last axis of `x` has a value for each label, each element is evaluated at its own.
@@ -91,7 +92,7 @@ class Marginal(Result):
         """
         return self._at(self.distribution.cdf, x)
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: ArrayLike) -> Numeric:
         """The quantiles of every element, at one probability or several."""
         levels = np.asarray(q, dtype=float)
         if not ((levels >= 0) & (levels <= 1)).all():
@@ -112,7 +113,7 @@ class Marginal(Result):
         lower, upper = shortest_interval(self.distribution, level, self._shape)
         return Interval.of(self._labelled(lower), self._labelled(upper), level, "highest-density")
 
-    def sample(self, draws: int = 4000, seed: Seed = None) -> Any:
+    def sample(self, draws: int = 4000, seed: Seed = None) -> Numeric:
         """Independent draws. The elements of a labelled variable are drawn each on its own."""
         draws = inputs.whole("draws", draws, 1, MAX_VALUES // max(self._shape, default=1))
         values = self.distribution.sample(inputs.generator(seed), (draws, *self._shape))
@@ -150,14 +151,14 @@ class Marginal(Result):
     def blocks(self) -> list[Block]:
         return [summary_table(self.summary(), is_exact=self.is_exact)]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"summary": self.summary()}
 
     @property
     def _shape(self) -> tuple[int, ...]:
         return () if self.labels is None else (len(self.labels),)
 
-    def _at(self, function: Callable[[Array], Array], x: Any) -> Any:
+    def _at(self, function: Callable[[Array], Array], x: ArrayLike) -> Numeric:
         axes = axes_of(self.labels)
         if axes and isinstance(x, xr.DataArray) and set(axes) <= set(x.dims):
             x = x.sel(axes).transpose(..., *axes)
@@ -176,7 +177,7 @@ class Marginal(Result):
         column = x.ndim > 1 and x.shape[-1] == 1
         return self._labelled(function(x if matched or column else x[..., None]))
 
-    def _labelled(self, values: Any, leading: str = "point") -> Any:
+    def _labelled(self, values: ArrayLike, leading: str = "point") -> Numeric:
         values = np.asarray(values)
         if self.labels is None:
             return values if values.ndim else float(values)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
@@ -21,7 +22,7 @@ from veribayes.analytic.marginal import (
     summary_table,
     unflattened,
 )
-from veribayes.arrays import Array, Seed
+from veribayes.arrays import Array, Numeric, Seed
 from veribayes.display.blocks import Block
 from veribayes.display.result import Result
 from veribayes.errors import InputError
@@ -66,7 +67,7 @@ class Variable:
     marginal: Callable[[], Distribution]
     given: tuple[str, ...] = ()
     conditional: Callable[..., Distribution] | None = None
-    formula: Callable[..., Any] | None = None
+    formula: Callable[..., Array] | None = None
     labels: pd.Index | None = None
 
     @cached_property
@@ -129,7 +130,7 @@ class Posterior(Result):
         variable = self._variable(name)
         return Marginal(name, variable.distribution, variable.labels, self.is_exact)
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> str | tuple[object, ...]:
         return (self.remake, ()) if self.remake else super().__reduce__()
 
     def __iter__(self) -> Iterator[str]:
@@ -172,13 +173,13 @@ class Posterior(Result):
         """The group of dependent variables that `name` belongs to, if any."""
         return next((joint for joint in self.joints if name in joint.names), None)
 
-    def predictive(self, **design: Any) -> Marginal:
+    def predictive(self, **design: object) -> Marginal:
         """The distribution of a new observation or group. Each model documents its options."""
         if self.predict is None:
             raise InputError("This posterior has no predictive distribution.")
         return replace(self.predict(**design), is_exact=self.is_exact)
 
-    def conditional(self, name: str, /, **values: Any) -> Marginal:
+    def conditional(self, name: str, /, **values: ArrayLike) -> Marginal:
         """The distribution of `name` given one value of each variable that it depends on."""
         variable = self._variable(name)
         if variable.conditional is None and self.joint_of(name):
@@ -192,7 +193,9 @@ class Posterior(Result):
                 raise InputError(f"{other} must lie between {lower:g} and {upper:g}.")
         return Marginal(name, self.factor(name, values), variable.labels, self.is_exact)
 
-    def factor(self, name: str, values: Mapping[str, Any], index: Index = EVERY) -> Distribution:
+    def factor(
+        self, name: str, values: Mapping[str, ArrayLike], index: Index = EVERY
+    ) -> Distribution:
         """The distribution of `name` given arrays of earlier values, such as draws.
 
         With `index`, it covers those elements of a vector, and `values` holds just those elements
@@ -204,7 +207,7 @@ class Posterior(Result):
         leading = [index] if variable.dims else []
         return variable.conditional(*leading, *self._arguments(variable, values))
 
-    def logpdf(self, values: Mapping[str, Any]) -> Any:
+    def logpdf(self, values: Mapping[str, ArrayLike]) -> Numeric:
         """The joint log density of the `free` variables. With `joints`, up to a constant."""
         free = self.free
         if absent := [name for name in free if name not in values]:
@@ -255,7 +258,7 @@ class Posterior(Result):
         values = self.complete({}, list(self), inputs.generator(seed), (chains, draws))
         return self.dataset(values)
 
-    def dataset(self, values: Mapping[str, Any]) -> xr.Dataset:
+    def dataset(self, values: Mapping[str, Array]) -> xr.Dataset:
         """Arrays of draws, by chain and draw, with this posterior's dimensions and labels.
 
         The elements of a variable with several dimensions may lie along one axis, or along each.
@@ -306,7 +309,7 @@ class Posterior(Result):
         """What a fit shows of this posterior besides its variables."""
         return []
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {
             "summary": self.summary(),
             "log_evidence": self.log_evidence,
@@ -318,7 +321,7 @@ class Posterior(Result):
     def _variable(self, name: str) -> Variable:
         return self.variables[inputs.choice("variable", name, list(self))]
 
-    def _arguments(self, variable: Variable, values: Mapping[str, Any]) -> Iterator[Array]:
+    def _arguments(self, variable: Variable, values: Mapping[str, ArrayLike]) -> Iterator[Array]:
         for name in variable.given:
             value = np.asarray(values[name], dtype=float)
             yield value[..., None] if variable.dims and not self.variables[name].dims else value

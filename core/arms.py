@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
+from veribayes.display.words import in_quotes
 from veribayes.errors import InputError, Option
 
 CONTROLS = ("control", "controls", "ctrl", "placebo", "sham", "untreated", "holdout")
@@ -95,7 +96,5 @@ def _plain(label: Hashable) -> str:
         return text
 
 
-def _listed(labels: Iterable[Hashable], most: int = 8) -> str:
-    names = [repr(str(label)[:60]) for label in sorted(labels, key=natural_order)]
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+def _listed(labels: Iterable[Hashable]) -> str:
+    return in_quotes(sorted(labels, key=natural_order), most=8)

@@ -8,3 +8,6 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 type Seed = int | np.random.Generator | None
 type Tensor = Any  # a PyTensor variable or a number in its place: PyTensor is not typed
+# A float, an array or a DataArray, as the shape and the labels of the input decide. A union would
+# make every caller test which it got.
+type Numeric = Any

@@ -30,7 +30,7 @@ class Columns:
     (array([3., 5.]), 1)
     """
 
-    def __init__(self, missing: Missing = "raise", /, **columns: Any) -> None:
+    def __init__(self, missing: Missing = "raise", /, **columns: object) -> None:
         choice("missing", missing, ("raise", "drop"))
         self._columns = {name: _series(name, v) for name, v in columns.items() if v is not None}
         _require_one_order(

@@ -1,5 +1,6 @@
 """Progress of long work, on standard error."""
 
+import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -43,3 +44,15 @@ def progress(task: str, total: int | None = None) -> Iterator[Callable[[int], No
     finally:
         finished.set()
         watcher.join()
+
+
+@contextmanager
+def without_pymc_log() -> Iterator[None]:
+    """Keep PyMC's own notes off standard error."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,15 +1,14 @@
 """Fisher information and Jeffreys' prior for any PyMC likelihood, by automatic differentiation."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from veribayes import inputs
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 from veribayes.errors import InputError
 
-type Likelihood = Callable[..., Any]
+type Likelihood = Callable[..., Tensor]
 
 OUTCOMES = 2000  # a discrete observation is summed this far either side of its centre
 STEP = 0.1  # between continuous outcomes, in the logarithm of their distance from the centre
@@ -58,7 +57,7 @@ def fisher_information(likelihood: Likelihood, *at: float) -> Array:
     return np.asarray(information)
 
 
-def jeffreys_log_prior(likelihood: Likelihood, *parameters: Any) -> Any:
+def jeffreys_log_prior(likelihood: Likelihood, *parameters: Tensor) -> Tensor:
     """The log of Jeffreys' prior, up to a constant, as a tensor for `pm.Potential`.
 
     Give the parameters flat priors of their own, so that this term is their whole prior. It is NaN
@@ -93,7 +92,7 @@ def jeffreys_log_prior(likelihood: Likelihood, *parameters: Any) -> Any:
     return graph_replace(log_prior, dict(zip(free, given, strict=True)), strict=False)
 
 
-def _information(likelihood: Likelihood, parameters: list[Any]) -> list[Any]:
+def _information(likelihood: Likelihood, parameters: list[Tensor]) -> list[Tensor]:
     """E(score · score'), and two checks: the total probability and the largest mean score."""
     import pymc as pm
     import pytensor.tensor as pt
@@ -125,7 +124,7 @@ def _information(likelihood: Likelihood, parameters: list[Any]) -> list[Any]:
     return [information, mass.sum(), mean_score.max() if fixed_ends else pt.constant(np.inf)]
 
 
-def _unchecked(log_density: Any) -> Any:
+def _unchecked(log_density: Tensor) -> Tensor:
     """The log density, minus infinity for invalid parameters in place of an exception."""
     from pymc.logprob.utils import local_check_parameter_to_ninf_switch
     from pytensor.graph.rewriting.basic import in2out
@@ -135,13 +134,13 @@ def _unchecked(log_density: Any) -> Any:
     return rewrite_graph(log_density, include=[], custom_rewrite=switch)
 
 
-def _transform(observation: Any) -> Any:
+def _transform(observation: Tensor) -> Tensor:
     from pymc.distributions.transforms import _default_transform
 
     return _default_transform(observation.owner.op, observation)
 
 
-def _has_fixed_ends(observation: Any, parameters: list[Any]) -> bool:
+def _has_fixed_ends(observation: Tensor, parameters: list[Tensor]) -> bool:
     from pytensor.graph.traversal import ancestors
 
     if (transform := _transform(observation)) is None:
@@ -150,7 +149,7 @@ def _has_fixed_ends(observation: Any, parameters: list[Any]) -> bool:
     return not set(parameters) & set(ancestors([mapped]))
 
 
-def _outcomes(observation: Any) -> tuple[Any, Any]:
+def _outcomes(observation: Tensor) -> tuple[Tensor, Tensor]:
     """Outcomes that cover the distribution at any scale, and the log of the width of each."""
     import pytensor.tensor as pt
     from pymc.distributions.distribution import support_point

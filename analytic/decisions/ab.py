@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -129,7 +128,7 @@ class Comparison(ArmComparison):
             self.bayes_factor.sentence,
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         a, b = self.counts.prior.a, self.counts.prior.b
         shared = not (np.ptp(a) or np.ptp(b))
         return super().to_dict() | {

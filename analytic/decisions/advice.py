@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -106,7 +105,7 @@ class Advice(Result):
         columns = ["true lead of one arm", "stops", "stops on a worse arm"]
         return [self.sentence, Table(caption, pd.DataFrame(rows, columns=columns))]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         names = ("stop", "arm", "expected_loss", "epsilon", "p_wrong", "looks")
         rates = [
             {"lead": o.truth, "stops": asdict(o.effect), "stops_on_worse_arm": asdict(o.wrong)}

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -155,7 +155,7 @@ class ArmComparison(Result):
     def main_table(self) -> pd.DataFrame:
         return self.arms.merge(self.contrasts, how="left", on="arm")
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         names = "best winner control level rope lower_is_better arms contrasts remarks"
         checks = {"split": self.split.to_dict(), "withheld": self.withheld or None}
         return {name: getattr(self, name) for name in names.split()} | checks

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -84,7 +84,7 @@ class ExperimentReport(Result):
         table = pd.concat(parts, ignore_index=True)
         return table.astype(dict.fromkeys({"users", "successes", "trials"} & {*table}, "Int64"))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         metrics = {name: comparison.to_dict() for name, comparison in self.metrics.items()}
         outcome, main = next(iter(metrics.items()))
         return main | {"outcome": outcome, "metrics": metrics, "segments": self.segments}

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,7 +97,7 @@ class MeanComparison(ArmComparison):
         shape = "a Gamma posterior, as it is skewed" if self.metric.is_skewed else "Student's t"
         return [f"For the {self.subject}, each arm has its own variance and {shape}."]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         explained = self.metric.explained if self.covariate else None
         return super().to_dict() | {"covariate": self.covariate, "variance_explained": explained}
 

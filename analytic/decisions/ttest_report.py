@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -147,7 +147,7 @@ class TTestReport(Result):
     def main_table(self) -> pd.DataFrame:
         return self.estimates.assign(log_bf10=self.bayes_factor.log_bf10)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         data = self.data
         return self.bayes_factor.to_dict() | {
             "test": self.title,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -105,7 +105,7 @@ class Robbins(Result):
     def main_table(self) -> pd.DataFrame:
         return self.table
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"prior": vars(self.prior), "dropped": self.dropped, "summary": self.table}
 
     def plot(self) -> "Figure":

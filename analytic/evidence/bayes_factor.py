@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -175,7 +175,7 @@ class BayesFactor(Result):
     def blocks(self) -> list[Block]:
         return [self.sentence] if self.withheld else [self.sentence, *self.remarks, self.hypotheses]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         names = "log_bf10 bf10 bf01 favours label null alternative prior_null p_null p_alternative"
         said = {"remarks": self.remarks, "withheld": self.withheld or None}
         return {name: getattr(self, name) for name in names.split()} | said
@@ -219,7 +219,7 @@ class Robustness(Result):
             Table("", self.table.iloc[:: max(1, len(self.values) // 8)]),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"name": self.name, "chosen": self.chosen, "curve": self.table}
 
     def plot(self) -> "Figure":

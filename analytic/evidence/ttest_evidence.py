@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
@@ -18,7 +18,7 @@ from veribayes.analytic.evidence.effect_prior import (
 )
 from veribayes.analytic.numerics.panels import panels
 from veribayes.analytic.numerics.unimodal import bracket, log_integral, log_sum
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Numeric
 from veribayes.errors import InputError
 
 _STEP, _START, _MARGIN = 0.375, -4.25, 13.0  # the trapezoid rule in log g, good to 1e-10
@@ -29,16 +29,16 @@ type LogFunction = Callable[[Array], Array]
 
 
 def ttest_log_bf10(
-    t: Any,
-    n1: Any,
-    n2: Any = None,
+    t: ArrayLike,
+    n1: ArrayLike,
+    n2: ArrayLike | None = None,
     scale: float = DEFAULT_SCALE,
     alternative: Alternative = "two-sided",
     *,
     prior: Family = "cauchy",
     location: float = 0.0,
     known_sigma: bool = False,
-) -> Any:
+) -> Numeric:
     """The natural log of the Bayes factor for an effect against none.
 
     Parameters
@@ -93,7 +93,7 @@ def ttest_log_bf10(
     return result if shape else float(result)
 
 
-def size_and_df(n1: Any, n2: Any, known_sigma: bool) -> tuple[Array, Array]:
+def size_and_df(n1: Array | float, n2: Array | float, known_sigma: bool) -> tuple[Array, Array]:
     """The effective sample size and the degrees of freedom. `n2` is 0 for one sample."""
     size = np.where(n2 > 0, n1 * n2 / (n1 + n2), n1)
     return size, np.full(size.shape, KNOWN_SIGMA if known_sigma else n1 + n2 - 1.0 - (n2 > 0))
@@ -199,7 +199,7 @@ def _log_against(gain: Array, ratio: Array, df: Array) -> Array:
     return result
 
 
-def _sizes(name: str, values: Any, least: int) -> Array:
+def _sizes(name: str, values: ArrayLike, least: int) -> Array:
     return _numbers(
         name,
         values,
@@ -208,7 +208,7 @@ def _sizes(name: str, values: Any, least: int) -> Array:
     )
 
 
-def _numbers(name: str, values: Any, rule: str, holds: Callable[[Any], Array]) -> Array:
+def _numbers(name: str, values: ArrayLike, rule: str, holds: Callable[[Array], Array]) -> Array:
     """An array of any shape, checked more cheaply than by `inputs.Columns`."""
     try:
         numbers: Array = np.asarray(values, dtype=float)[()]

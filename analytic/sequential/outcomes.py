@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -227,7 +227,7 @@ class SequentialDesign(Result):
             for name, figure in outcomes.measures().items()
         )
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         rates = ("false_positive_rate", "false_negative_rate", "power")
         return {
             **{name: asdict(getattr(self, name)) for name in rates},

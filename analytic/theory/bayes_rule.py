@@ -1,7 +1,7 @@
 """Bayes' rule for a diagnostic test."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,7 @@ class PredictiveValues(Result):
             Table("Of 10,000 people tested", pd.DataFrame(people)),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return asdict(self)
 
     def plot(self) -> "Figure":

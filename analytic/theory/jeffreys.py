@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -134,7 +134,7 @@ class JeffreysPrior(Result):
             + (" Its methods here take your own parameters." if self.to_standard else "")
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         named = {name: getattr(self, name) for name in ["family", "parameters", "proper"]}
         return named | {"prior": FAMILIES[self.family].prior}
 

@@ -1,7 +1,7 @@
 """Large-sample theory: the normal approximation, the sandwich, and the coverage of intervals."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -67,7 +67,7 @@ class NormalApproximation(Result):
         caption = "The normal at each marginal's mode, and its total-variation distance"
         return [self.finding(), Table(caption, shown, self.table.sd.to_numpy())]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"distance": self.distance, "summary": self.table}
 
     def plot(self) -> "Figure":

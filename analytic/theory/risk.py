@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ class RiskCurves(Result):
         caption = f"Expected squared error for {truth.name} from {truth.min():g} to {truth.max():g}"
         return [self.finding, Table(caption, table.reset_index(names="estimator"))]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         average = None if self.bayes_risk is None else self.bayes_risk.to_dict()
         table = self.risk.reset_index()
         return {"worst": self.worst.to_dict(), "bayes_risk": average, "risk": table}
@@ -91,7 +91,7 @@ class Minimax(Result):
             f"Beta({self.alpha:.4g}, {self.beta:.4g})."
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return dict(vars(self))
 
     def plot(self) -> "Figure":

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.display.blocks import Block, Table, printable, wrapped
+from veribayes.display.words import counted
 from veribayes.errors import InputError
 from veribayes.outputs import replacing, write_csv
 
@@ -37,7 +38,7 @@ class Result(ABC):
         """Paragraphs and tables, the answer in plain words first."""
 
     @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The result's content by name; `jsonable` turns it into strict JSON."""
 
     @property
@@ -118,7 +119,7 @@ class Result(ABC):
 
 def left_out(rows: int) -> list[str]:
     """The sentence that counts dropped rows, if there are any."""
-    return [f"Left out {rows:,} row{'s' * (rows > 1)} for missing values."] if rows else []
+    return [f"Left out {counted(rows, 'row')} for missing values."] if rows else []
 
 
 class HasDropped(Protocol):

@@ -25,6 +25,16 @@ def in_a_row(names: Sequence[object], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def in_quotes(names: Sequence[object], most: int = 20) -> str:
+    """Users' names as an error lists them, each cut to 60 characters.
+
+    >>> print(in_quotes("abc", most=2))
+    'a', 'b' and 1 more
+    """
+    shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
 def labelled(label: object, unit: str) -> str:
     """A label, after the word for what it labels if it is only a number or a letter.
 

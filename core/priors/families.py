@@ -280,6 +280,9 @@ class NormalInverseChi2(_OnVariance):
         return StudentT(self.df, np.atleast_1d(self.mean)[which], width)
 
 
+type Conjugate = Power | NormalInverseChi2  # to a normal model's means and variance
+
+
 @dataclass(frozen=True)
 class StudentT(Prior):
     df: float

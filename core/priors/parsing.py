@@ -14,14 +14,14 @@ from veribayes.errors import InputError
 from veribayes.priors.families import Fixed, Prior, kebab_case
 
 
-class Conjugate(Protocol):
+class EarlierPosterior(Protocol):
     """An earlier posterior, which serves as the next batch's prior."""
 
     @property
     def conjugate(self) -> Prior | None: ...
 
 
-type PriorLike = Prior | str | float | Sequence[ArrayLike] | Conjugate
+type PriorLike = Prior | str | float | Sequence[ArrayLike] | EarlierPosterior
 
 
 def resolve[P: Prior](

@@ -2,8 +2,7 @@
 
 from veribayes import priors
 from veribayes.arrays import Array, Tensor
-
-type Conjugate = priors.Power | priors.NormalInverseChi2
+from veribayes.priors import Conjugate
 
 
 def normal(y: Array, summary: Tensor, prior: Conjugate) -> None:

@@ -26,12 +26,12 @@ from veribayes.models.geometry import samples as geometry
 from veribayes.models.joint import samples as joint
 from veribayes.models.normal.rows import (
     REFERENCE,
-    Conjugate,
     NormalRows,
     prior_of_mean,
     proper_prior,
     require_means,
 )
+from veribayes.priors import Conjugate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

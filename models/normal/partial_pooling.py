@@ -43,14 +43,9 @@ from veribayes.models.geometry import hierarchies as geometry
 from veribayes.models.hierarchical import Hierarchical
 from veribayes.models.joint import hierarchies as joint
 from veribayes.models.normal.means import MEAN_PRIORS, MEANS, SPREAD_PRIORS, SPREADS, require_proper
-from veribayes.models.normal.rows import (
-    REFERENCE,
-    Conjugate,
-    NormalRows,
-    prior_of_mean,
-    require_means,
-)
+from veribayes.models.normal.rows import REFERENCE, NormalRows, prior_of_mean, require_means
 from veribayes.models.reduced import hierarchies as reduced
+from veribayes.priors import Conjugate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,11 +16,10 @@ from veribayes.models.arguments import (
     column,
 )
 from veribayes.models.base import Clean, Model
+from veribayes.priors import Conjugate
 
 SUMMARY = ("n", "mean", "sd")
 REFERENCE = {"reference": priors.Power(2)}
-
-type Conjugate = priors.Power | priors.NormalInverseChi2
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

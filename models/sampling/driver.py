@@ -64,7 +64,7 @@ class _Target(CompiledModel):  # type: ignore[misc]
     def n_dim(self) -> int:
         return self.density.dimension
 
-    def _make_sampler(self, settings: Any, _: Any, cores: int, *reporting: Any) -> Any:
+    def _make_sampler(self, settings: object, _: object, cores: int, *reporting: object) -> object:
         density, size = self.density, self.density.expanded_size
         lengths = {"value": size}
         model = _lib.PyMcModel(

@@ -80,7 +80,7 @@ class _OnDemand(BackendArray):
         support = indexing.IndexingSupport.OUTER_1VECTOR
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
-    def __deepcopy__(self, _: Any) -> "_OnDemand":
+    def __deepcopy__(self, _: object) -> "_OnDemand":
         return self
 
     def _read(self, key: tuple[Any, ...]) -> Array:

@@ -1,6 +1,6 @@
 """The groups that ArviZ needs beside the posterior, for LOO, predictive plots and sensitivity."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,7 +36,8 @@ def extra_groups(
     """Those that follow from the posterior draws. The log prior comes with the log likelihood."""
     rows = likelihood({str(name): values.to_numpy() for name, values in posterior.items()})
     dtype = np.int64 if rows.discrete else float
-    coords = {**{dim: posterior[dim] for dim in DIMS}, **observed.coords}
+    coords: dict[Hashable, xr.DataArray] = {dim: posterior[dim] for dim in DIMS}
+    coords.update(observed.coords)
 
     def by_row(array: Array) -> xr.Dataset:
         return xr.Dataset({observed.name: (DIMS + observed.dims, array)}, coords)

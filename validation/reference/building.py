@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from veribayes import inputs
-from veribayes.analytic.importance.target import Budget, NoReferenceError, Obstacle
+from veribayes.analytic.importance.target import Budget, Obstacle
+from veribayes.analytic.importance.target import NoReferenceError as NoReferenceError
 from veribayes.analytic.marginal import axes_of
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array, Seed

@@ -3,7 +3,6 @@
 All warm up for as many steps as they keep. Those that need starting points get `Target.starts`.
 """
 
-import logging
 import math
 import time
 import warnings
@@ -20,6 +19,7 @@ import numpy as np
 from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.errors import InputError
+from veribayes.progress import without_pymc_log
 from veribayes.validation.draws.arrays import Draws
 from veribayes.validation.samplers.target import Target
 
@@ -196,14 +196,8 @@ def _seed(rng: Generator) -> int:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Overflows and advice are routine on hard targets; the verdict says what came of them."""
-    logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)
+    with without_pymc_log(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
 
 
 ADAPTERS: dict[str, Callable[[Target, int, int, Generator], Run]] = {

@@ -10,6 +10,7 @@ import pandas as pd
 
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
+from veribayes.display.words import counted
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class Scorecard(Result):
             },
         )
         return [
-            f"Of {len(table)} target{'s' * (len(table) > 1)}: "
+            f"Of {counted(len(table), 'target')}: "
             f"{', '.join(f'{counts[verdict]} {verdict}' for verdict in Verdict)}. "
             "The bound is the largest error, in posterior sds, that the draws leave possible.",
             *(

@@ -10,6 +10,7 @@ import polars as pl
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.errors import InputError
 from veribayes.models.base import MAX_GROUPS
+from veribayes.workflow.tables.formats.frames import from_pandas
 
 type Frame = pl.DataFrame | pl.LazyFrame | pd.DataFrame  # Dask's frames pass for pandas'
 
@@ -120,20 +121,6 @@ class Reduction:
                 pl.Series(self.averaged, whole.mean), pl.Series(SQUARES, whole.squares)
             )
         return _within_limit(cells)
-
-
-def from_pandas(rows: pd.DataFrame) -> pl.DataFrame:
-    """The same rows, with periods, intervals and mixed values, which Polars lacks, as text."""
-
-    def needs_text(column: pd.Series) -> bool:
-        values = column.cat.categories if column.dtype == "category" else column
-        kind = pd.api.types.infer_dtype(values)
-        return kind in ("period", "interval", "mixed", "mixed-integer")
-
-    text = {
-        name: rows[name].map(str, na_action="ignore") for name in rows if needs_text(rows[name])
-    }
-    return pl.from_pandas(rows.assign(**text).astype(dict.fromkeys(text, "string")))
 
 
 def _within_limit(cells: pl.DataFrame) -> pl.DataFrame:

@@ -11,9 +11,10 @@ from pyarrow import ArrowException
 from veribayes.errors import InputError, NotYesOrNoError, Option
 from veribayes.progress import progress
 from veribayes.workflow.building.aggregation import Aggregation, Arguments
-from veribayes.workflow.building.cells import FAULT, MISSING, ROWS, Frame, from_pandas
+from veribayes.workflow.building.cells import FAULT, MISSING, ROWS, Frame
 from veribayes.workflow.tables import LINE, Column, Provenance, Request, Settings, labels
 from veribayes.workflow.tables.columns import NUMERIC, WORDS
+from veribayes.workflow.tables.formats.frames import from_pandas
 from veribayes.workflow.tables.formats.opening import require_own_threads
 from veribayes.workflow.tables.header import find_name
 from veribayes.workflow.tables.totals.finding import Totals

@@ -19,8 +19,8 @@ from veribayes.models.regression.formulas.rows import Rows
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.totals import as_arrays
 from veribayes.workflow import tables
-from veribayes.workflow.building.cells import from_pandas
 from veribayes.workflow.tables import LINE, Provenance
+from veribayes.workflow.tables.formats.frames import from_pandas
 
 KEPT_ROWS = 1_000_000
 SAMPLED_ROWS = 50_000

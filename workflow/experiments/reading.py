@@ -1,13 +1,23 @@
 """The columns of an experiment, read from a file or a frame into cells."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from veribayes.errors import InputError, Option
 from veribayes.workflow.experiments.cells import Cells, Measure
-from veribayes.workflow.experiments.frames import open_table
-from veribayes.workflow.tables import Column, Kind, Provenance, Settings, Source, TableReader
+from veribayes.workflow.tables import (
+    Column,
+    Kind,
+    Provenance,
+    Settings,
+    Source,
+    TableReader,
+    open_source,
+)
 from veribayes.workflow.tables import labels as words
+from veribayes.workflow.tables.formats.frames import FrameSource
 from veribayes.workflow.tables.header import find_name
 from veribayes.workflow.tables.numbers import holds_numbers
 
@@ -65,7 +75,7 @@ class Columns:
 def read_cells(table: object, columns: Columns, settings: Settings, record: Provenance) -> Cells:
     """A blank segment is one of its own, and a blank covariate costs no user."""
     wanted = [*columns.outcomes, columns.groups, *filter(None, columns.covariates)]
-    with open_table(table, [*wanted, *columns.segments], settings, record) as source:
+    with _opened(table, [*wanted, *columns.segments], settings, record) as source:
         request = {ARM: Column(columns.groups, "labels")}
         request |= {
             key: Column(name, "labels", optional=True) for key, name in columns.segmenting.items()
@@ -102,3 +112,16 @@ def _names(argument: str, given: str | Sequence[str] | None) -> list[str]:
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"{argument} must be the name of a column, or a list of names.")
     return list(names)
+
+
+@contextmanager
+def _opened(
+    table: object, wanted: Collection[str], settings: Settings, record: Provenance
+) -> Iterator[Source]:
+    """A file or a frame."""
+    if isinstance(table, str | os.PathLike):
+        record.file = str(table)
+        with open_source(str(table), wanted, settings) as source:
+            yield source
+    else:
+        yield FrameSource(table, wanted)

@@ -26,8 +26,8 @@ NAMED = 20
 EXPLAINED = 3
 
 
-def fit_many(
-    models: Mapping[Any, Model] | Sequence[Model],
+def fit_many[Name: Hashable](
+    models: Mapping[Name, Model] | Sequence[Model],
     *,
     executor: Executor | None = None,
     seed: int | None = None,
@@ -139,7 +139,7 @@ class Fits(Result):
     def main_table(self) -> pd.DataFrame:
         return self.summary()
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"verdict": self.verdict, "doubts": self.doubts, "fits": self.fits}
 
 

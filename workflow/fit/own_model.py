@@ -1,10 +1,7 @@
 """A user's PyMC or Bambi model, in the shape that a fit needs."""
 
-import logging
 import shlex
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
@@ -17,7 +14,7 @@ from veribayes.arrays import Seed
 from veribayes.errors import InputError
 from veribayes.models import wording
 from veribayes.models.base import Model
-from veribayes.progress import progress
+from veribayes.progress import progress, without_pymc_log
 from veribayes.validation.reference.kinds import is_bambi
 
 LEADING = 3  # variables in the answer, and vectors in the main table
@@ -121,7 +118,9 @@ class OwnModel(Model):
         model = source.backend.model if is_bambi(source) else source
         if model.continuous_value_vars:
             settings["target_accept"] = inputs.fraction("target_accept", target_accept)
-        with progress("Sampling"), _hushed():
+        # The verdict replaces PyMC's notes and warnings on convergence.
+        unwarned = warnings.catch_warnings(action="ignore", category=RuntimeWarning)
+        with progress("Sampling"), without_pymc_log(), unwarned:
             tree: xr.DataTree = (
                 source.fit(inference_method="nutpie", **settings)
                 if is_bambi(source)
@@ -140,17 +139,3 @@ class OwnModel(Model):
         raise InputError("That needs a model from veribayes.models, not one of your own.")
 
     _posterior = _joint = likelihood = _unknown
-
-
-@contextmanager
-def _hushed() -> Iterator[None]:
-    """Without PyMC's notes and warnings on convergence, which the verdict replaces."""
-    logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)
-            yield
-    finally:
-        logger.setLevel(level)

@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
+from veribayes.display.words import in_quotes
 from veribayes.errors import InputError
 
 type Row = Sequence[str]
 
 SEARCHED_ROWS = 100
-LISTED_NAMES = 20
 NO_HEADER = "The table seems to lack a header: add a first line that names the columns."
 
 
@@ -68,10 +68,4 @@ def find_name(name: str, names: Sequence[str], kind: str = "column") -> int:
     guess = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
     if kind == "column" and is_numeric(names):
         guess = f" {NO_HEADER}"
-    raise InputError(f"There is no {kind} {name!r}.{guess} The {kind}s are {listed(names)}.")
-
-
-def listed(names: Sequence[str]) -> str:
-    named = [repr(name[:60]) for name in names]
-    more = len(named) - LISTED_NAMES
-    return ", ".join(named[:LISTED_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    raise InputError(f"There is no {kind} {name!r}.{guess} The {kind}s are {in_quotes(names)}.")

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from veribayes.arms import require_control
+from veribayes.display.words import in_quotes
 from veribayes.errors import InputError, Option
-from veribayes.workflow.tables.header import listed
 from veribayes.workflow.tables.settings import Settings
 
 MISSING = [
@@ -75,10 +75,10 @@ def other_outcomes(levels: pl.Series, name: str, event: str) -> list[str]:
     """A remark if several of a column's `levels` count as no event. Raises if none is the event."""
     happened = flags(levels, event)
     if not happened.any():
-        seen = listed(list(levels.drop_nulls()))
+        seen = in_quotes(list(levels.drop_nulls()))
         raise InputError(f"Column {name!r} never has {event!r}, only {seen}.", argument="event")
     others = list(tidy(levels.filter(~happened)).unique(maintain_order=True))
-    return [f"In {name!r}, {listed(others)} count as no event."] if len(others) > 1 else []
+    return [f"In {name!r}, {in_quotes(others)} count as no event."] if len(others) > 1 else []
 
 
 def by_level(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -124,7 +124,8 @@ def treated(labels: pl.Series, name: str, control: str | None) -> pl.Series:
     arms = list(dict.fromkeys(spelled.values()))
     if len(arms) != 2:
         raise InputError(
-            f"Column {name!r} must name two arms, but has {len(arms):,}: {listed(list(spelled))}."
+            f"Column {name!r} must name two arms, but has {len(arms):,}: "
+            f"{in_quotes(list(spelled))}."
         )
     named = None if control is None else _key(tidy(pl.Series([str(control)])))[0]
     chosen = arms[require_control(arms, named)]

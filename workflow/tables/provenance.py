@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from veribayes.arrays import Array
+from veribayes.display.words import counted
 from veribayes.errors import Part, Row
 
 NAMED_ROWS = 10
@@ -56,7 +57,7 @@ class Provenance:
     def sentences(self) -> list[str]:
         """What a report says of its data."""
         name = "standard input" if self.file == "-" else Path(self.file).name
-        rows = f"{self.rows:,} row{'s' * (self.rows > 1)}"
+        rows = counted(self.rows, "row")
         return [f"Data: {rows} of {name}."] if self.rows and self.file else []
 
     def locate(self, part: Part) -> Part:

@@ -21,8 +21,7 @@ from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.quadrature.density import integrate
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
-
-type Conjugate = priors.Power | priors.NormalInverseChi2
+from veribayes.priors import Conjugate
 
 ARMS = pd.Index(["control", "treated"], name="arm")
 

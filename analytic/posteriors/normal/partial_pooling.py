@@ -17,7 +17,7 @@ from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Index, Posterior, Variable
 from veribayes.analytic.posteriors.groups import of_group
-from veribayes.analytic.posteriors.normal.conjugate import ARMS, Conjugate, variance_prior
+from veribayes.analytic.posteriors.normal.conjugate import ARMS, variance_prior
 from veribayes.analytic.posteriors.normal.hierarchy import (
     Hyperparameters,
     MeanPrior,
@@ -30,6 +30,7 @@ from veribayes.analytic.quadrature.density import integrate
 from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
+from veribayes.priors import Conjugate
 
 
 @dataclass(frozen=True, eq=False)

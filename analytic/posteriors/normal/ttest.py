@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -37,25 +36,25 @@ class Sides(Distribution):
     def error(self) -> float:  # type: ignore[override]
         return float(self.shares @ [part.error for part in self.parts])
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Array | float) -> Array:
         x = np.where(x == 0, 1e-12 * self.parts[-1].ppf(0.5), x)  # the sides meet at zero
         logs = [part.logpdf(x) for part in self.parts]
         with np.errstate(divide="ignore"):
             return np.max(np.stack(logs, axis=-1) + np.log(self.shares), axis=-1)
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Array | float) -> Array:
         return np.minimum(np.stack([part.cdf(x) for part in self.parts], axis=-1) @ self.shares, 1)
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: Array | float) -> Array:
         first, last = self.shares[[0, -1]] + 1e-300
         left = self.parts[0].ppf(np.minimum(q, first) / first)
         right = self.parts[-1].ppf(1 - np.minimum(1 - np.asarray(q), last) / last)
         return np.where((q <= first) & (q < 1), left, right)
 
-    def mean(self) -> Any:
+    def mean(self) -> Array:
         return self.shares @ [part.mean() for part in self.parts]
 
-    def var(self) -> Any:
+    def var(self) -> Array:
         return self.shares @ [part.var() + (part.mean() - self.mean()) ** 2 for part in self.parts]
 
 

@@ -9,8 +9,8 @@ import veribayes
 from veribayes import models, validation
 from veribayes.analytic.mixed import marginal
 from veribayes.analytic.mixed.counts import coordinates
-from veribayes.models.sampling.density import LogDensity
-from veribayes.models.sampling.stated import stated_log_density
+from veribayes.models.compiling.density import LogDensity
+from veribayes.models.compiling.stated import stated_log_density
 
 
 def table(seed=0, rows=90):

@@ -5,7 +5,6 @@ import uuid
 import warnings
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import cloudpickle
 import numba
@@ -13,9 +12,8 @@ import numpy as np
 import pymc as pm
 from pymc.pytensorf import compile as compile_graph
 
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 
-type Tensor = Any  # PyTensor is not typed
 type Loop = Callable[[Array, Array], None]
 
 _compiling = threading.Lock()

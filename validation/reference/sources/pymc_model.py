@@ -23,7 +23,7 @@ from pytensor.graph.traversal import graph_inputs
 from veribayes.analytic.distributions import Shape
 from veribayes.analytic.importance.target import NoReferenceError, Obstacle
 from veribayes.analytic.numerics.links import IDENTITY, LOG, LOGIT
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Tensor
 from veribayes.display.words import in_a_row
 from veribayes.errors import InputError
 from veribayes.validation.reference.problem import (
@@ -33,7 +33,7 @@ from veribayes.validation.reference.problem import (
     labels_for,
     ranges,
 )
-from veribayes.validation.reference.sources.compiled import Compiled, Tensor
+from veribayes.validation.reference.sources.compiled import Compiled
 
 PRIOR_DRAWS, JITTERED = 16, 8
 _UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer="fast_compile")

@@ -42,12 +42,12 @@ def run(args: Namespace) -> Result:
     return Fit(model) if args.exact else fit(model, **sampling_options(args))
 
 
-def arguments(model: type[Model]) -> list[Field[Any]]:
+def arguments(model: type[Model]) -> list[Field[object]]:
     """The arguments that users give, in the order of the class's signature."""
     return sorted((f for f in fields(model) if f.metadata), key=lambda f: bool(f.kw_only))
 
 
-def flag(argument: Field[Any]) -> str:
+def flag(argument: Field[object]) -> str:
     return f"--{argument.name.replace('_', '-')}"
 
 

@@ -5,7 +5,8 @@ A prior is fitted to the groups, and the result is shown beside the full hierarc
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from collections.abc import Callable
+from typing import Literal
 
 from veribayes import analytic, inputs
 from veribayes.analytic.empirical.empirical_bayes import METHODS, FittedPrior
@@ -15,14 +16,14 @@ from veribayes.workflow.cli.options import add_file_options, read_columns
 
 FITTED = ("groups", "level", "plug_in_only")
 # For each kind of data, named by its first column: its methods, and the options that each takes.
-TAKES: dict[str, dict[Any, tuple[str, ...]]] = {
-    "successes": dict.fromkeys(METHODS, ("trials", *FITTED)),
+TAKES: dict[str, dict[str, tuple[str, ...]]] = {
+    "successes": dict.fromkeys(map(str, METHODS), ("trials", *FITTED)),
     "counts": {
-        **dict.fromkeys(METHODS, ("exposure", "frequencies", *FITTED)),
+        **dict.fromkeys(map(str, METHODS), ("exposure", "frequencies", *FITTED)),
         "robbins": ("frequencies",),
     },
     "estimates": {
-        **dict.fromkeys(METHODS, ("se", "sigma", *FITTED)),
+        **dict.fromkeys(map(str, METHODS), ("se", "sigma", *FITTED)),
         "james-stein": ("se", "sigma", "groups", "toward"),
     },
 }
@@ -65,20 +66,20 @@ def run(args: Namespace) -> Result:
         numbers=["exposure", "estimates", "se"],
         labels=["groups"],
     )
-    given: dict[str, Any] = {name: column for name, column in data.items() if column is not None}
+    given = {name: column for name, column in data.items() if column is not None}
     if args.sigma is not None:
         given["se"] = inputs.positive("--sigma", args.sigma)
     if args.method == "robbins":
         return analytic.robbins(data["counts"], data["frequencies"])
     if args.method == "james-stein":
-        toward: Any = "mean" if args.toward is None else args.toward
+        toward: float | Literal["mean"] = "mean" if args.toward is None else args.toward
         return analytic.james_stein(data["estimates"], given["se"], data["groups"], toward=toward)
-    fit: Any = {
+    fitters: dict[str, Callable[..., FittedPrior]] = {
         "successes": analytic.fit_beta_prior,
         "counts": analytic.fit_gamma_prior,
         "estimates": analytic.fit_normal_prior,
-    }[kind]
-    prior: FittedPrior = fit(**given, method=args.method)
+    }
+    prior = fitters[kind](**given, method=args.method)
     if args.plug_in_only:
         return prior
     return prior.compare(level=0.95 if args.level is None else args.level)

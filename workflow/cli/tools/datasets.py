@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -26,7 +25,7 @@ class Examples(Result):
         listing = pd.DataFrame(self.to_dict()["datasets"])[["name", "description"]]
         return ["Write one to a file with: veribayes datasets NAME --csv FILE", Table("", listing)]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"datasets": [{"name": name, **asdict(d)} for name, d in datasets.CATALOGUE.items()]}
 
 
@@ -46,6 +45,6 @@ class Example(Result):
             Table("", datasets.load(self.name)),
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         about = asdict(datasets.CATALOGUE[self.name])
         return {"name": self.name, **about, "rows": datasets.load(self.name)}

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import MISSING, dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -34,7 +33,7 @@ class Catalogue(Result):
     def main_table(self) -> pd.DataFrame:
         return pd.concat([_table(name).assign(model=name) for name in self.names])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {
             name: {"about": REGISTRY[name].about, "arguments": _table(name)} for name in self.names
         }

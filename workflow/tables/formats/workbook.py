@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from veribayes.display.words import in_quotes
 from veribayes.errors import InputError, Option
 from veribayes.workflow.tables import header
 from veribayes.workflow.tables.formats.source import Needs, Source, text_batch, without_empty_rows
@@ -44,7 +45,7 @@ class Workbook(Source):
         found = {name: header.matches(tops[name][at], wanted) for name, at in headers.items()}
         chosen, *rivals = (name for name in found if found[name] == max(found.values()))
         if rivals:
-            names = header.listed([chosen, *rivals])
+            names = in_quotes([chosen, *rivals])
             raise InputError(
                 f"The workbook has the sheets {names}. Choose one, as in ",
                 Option("sheet", chosen),

@@ -1,20 +1,17 @@
 """A data frame as a source of cells, so that it is read by the same rules as a file."""
 
-import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 
 import pandas as pd
 import polars as pl
 
 from veribayes.errors import InputError
-from veribayes.workflow.tables import LINE, Provenance, Settings, Source, open_source
 from veribayes.workflow.tables.formats.opening import require_own_threads
-from veribayes.workflow.tables.formats.source import SAMPLE_ROWS, Needs
+from veribayes.workflow.tables.formats.source import LINE, SAMPLE_ROWS, Needs, Source
 from veribayes.workflow.tables.header import find_name
 
 
-class Frame(Source):
+class FrameSource(Source):
     """The `wanted` columns of a pandas frame, or of a Polars one, which may be lazy."""
 
     def __init__(self, frame: object, wanted: Collection[str]) -> None:
@@ -27,8 +24,6 @@ class Frame(Source):
         used = sorted({find_name(name, names) for name in wanted})
         self.names, keys = [names[at] for at in used], [str(at) for at in range(len(used))]
         if isinstance(frame, pd.DataFrame):
-            from veribayes.workflow.building.cells import from_pandas  # which loads the models
-
             rows = from_pandas(frame.iloc[:, used].set_axis(keys, axis="columns")).lazy()
         else:
             rows = frame.lazy().select(
@@ -48,14 +43,15 @@ class Frame(Source):
         return self._rows.select(*map(str, needs.used), LINE).collect_batches(chunk_size=1 << 20)
 
 
-@contextmanager
-def open_table(
-    table: object, wanted: Collection[str], settings: Settings, record: Provenance
-) -> Iterator[Source]:
-    """A file or a frame."""
-    if isinstance(table, str | os.PathLike):
-        record.file = str(table)
-        with open_source(str(table), wanted, settings) as source:
-            yield source
-    else:
-        yield Frame(table, wanted)
+def from_pandas(rows: pd.DataFrame) -> pl.DataFrame:
+    """The same rows, with periods, intervals and mixed values, which Polars lacks, as text."""
+
+    def needs_text(column: pd.Series) -> bool:
+        values = column.cat.categories if column.dtype == "category" else column
+        kind = pd.api.types.infer_dtype(values)
+        return kind in ("period", "interval", "mixed", "mixed-integer")
+
+    text = {
+        name: rows[name].map(str, na_action="ignore") for name in rows if needs_text(rows[name])
+    }
+    return pl.from_pandas(rows.assign(**text).astype(dict.fromkeys(text, "string")))
