@@ -101,7 +101,8 @@ def _hierarchies() -> Iterator[Target]:
     yield _target("eight-schools", "easy", "", eight, _standardised)
     yield _target("eight-schools-non-centred", "medium", "funnel", eight, non_centred)
     yield _target("eight-schools-centred", "hard", "funnel", eight)
-    three = models.NormalMeans(*(column[:3] for column in data), spread_prior="flat")
+    estimates, se, names = (column[:3] for column in data)
+    three = models.NormalMeans(estimates, se, names, spread_prior="flat")
     yield _target("three-schools", "hard", "heavy-tails funnel", three, non_centred)
     precise = models.NormalMeans(schools["estimate"], schools["se"] / 30, spread_prior="flat")
     yield _target("precise-groups", "medium", "scaling", precise)
@@ -121,8 +122,8 @@ def _hierarchies() -> Iterator[Target]:
     yield _target("groups-1000", "medium", "high-dimension", many)
 
     def rates(name: str, *columns: str) -> Model:
-        counts = (datasets.load(name)[column] for column in columns)
-        return models.HierarchicalBinomial(*counts, spread_prior="flat")
+        successes, trials = (datasets.load(name)[column] for column in columns)
+        return models.HierarchicalBinomial(successes, trials, spread_prior="flat")
 
     rats = rates("rat_tumours", "tumours", "rats")
     yield _target("rat-tumours", "medium", "high-dimension", rats, _standardised)
