@@ -69,6 +69,11 @@ class Columns:
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def row_numbers(self) -> Array:
+        """Of the rows that were kept, from 1."""
+        return np.asarray(self._rows + 1)
+
     def require(self, name: str, holds: Array, rule: str, *remedy: Part) -> None:
         """Raise, naming the first row of `name` where `holds` is false: "<name> must <rule>"."""
         if not holds.all():

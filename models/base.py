@@ -23,6 +23,7 @@ from veribayes.models.arguments import column as column
 from veribayes.models.arguments import option as option
 from veribayes.models.assumptions import Departure, Layer
 from veribayes.models.forms import Form
+from veribayes.models.places import Places
 from veribayes.models.presentation import Presentation
 
 if TYPE_CHECKING:
@@ -49,12 +50,15 @@ class Model(Presentation):
         How many rows `missing="drop"` left out.
     column_names
         By argument, the name that its data had in the user's table, if they had one.
+    places
+        Where its rows stood in that table, if that is known.
     """
 
     _: KW_ONLY
     missing: Missing = "raise"
     dropped: int = field(default=0, init=False)
     column_names: Mapping[str, str] = field(default_factory=dict, init=False)
+    places: Places | None = field(default=None, init=False)
 
     command: ClassVar[str] = "fit"  # the one that fits it
     observed_name: ClassVar[str]  # the argument that the likelihood is of
@@ -267,10 +271,12 @@ class Model(Presentation):
         chosen = (f for f in fields(self) if f.metadata and "kind" not in f.metadata)
         return {f.name: getattr(self, f.name) for f in chosen}
 
-    def with_source(self, column_names: Mapping[str, str], dropped: int) -> Self:
+    def with_source(
+        self, column_names: Mapping[str, str], dropped: int, places: Places | None = None
+    ) -> Self:
         """This model, knowing what a reader of its table knows of the columns and the rows."""
         twin = copy.copy(self)
-        twin._set(column_names=dict(column_names), dropped=dropped)
+        twin._set(column_names=dict(column_names), dropped=dropped, places=places)
         return twin
 
     def __repr__(self) -> str:
@@ -291,6 +297,8 @@ class Model(Presentation):
     def _name_row(self, at: int) -> str:
         observed = self.observed
         dim, place = observed.dims[0], f"row {at + 1}{' of those kept' if self.dropped else ''}"
+        if self.places:
+            place = f"{self.places.unit} {self.places.numbers()[at]}"
         if dim in observed.coords and not isinstance(observed.indexes[dim], pd.RangeIndex):
             place = f"{dim} {observed.indexes[dim][at]}"
         return f"the value {observed.values[at]:.10g} ({place})"
@@ -306,7 +314,7 @@ class Model(Presentation):
         data = inputs.Columns(self.missing, **given)
         titles = {name: getattr(values, "name", None) for name, values in given.items()}
         titles = {name: title for name, title in titles.items() if title and isinstance(title, str)}
-        self._set(dropped=data.dropped, column_names=titles)
+        self._set(dropped=data.dropped, column_names=titles, places=Places.of(data.row_numbers))
         return data
 
     def _set(self, **values: object) -> None:

@@ -163,7 +163,7 @@ class PartialPooling(NormalRows, Hierarchical):
         data = dict(zip([*names, "(trials)"], columns, strict=True))
         trials = "(trials)" if self.summarised else None
         model = SiteTrial.of(data, names[0], names[1], names[2], trials=trials)
-        return model.with_source({}, self.dropped)
+        return model.with_source({}, self.dropped, self.places)
 
     @cached_property
     def _is_binary(self) -> bool:

@@ -37,6 +37,7 @@ from veribayes.models.forms import Form
 from veribayes.models.geometry import ttest as geometry
 from veribayes.models.joint import ttest as joint
 from veribayes.models.normal.rows import NormalRows
+from veribayes.models.places import Places
 
 MAX_EFFECT = 1e12  # in standard deviations; beyond it a double cannot hold the noise
 
@@ -145,6 +146,7 @@ class TTest(NormalRows):
         return rows | {
             "y": second.numbers("y"),
             "dropped": data.dropped + second.dropped,
+            "places": Places.of(np.r_[data.row_numbers, second.row_numbers]),
             "column_names": {
                 **self.column_names,
                 **({"y": title} if isinstance(title, str) else {}),

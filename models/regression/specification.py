@@ -21,6 +21,7 @@ from veribayes.models.arguments import Argument, option
 from veribayes.models.assumptions import Layer
 from veribayes.models.base import Clean, Model
 from veribayes.models.forms import Form
+from veribayes.models.places import Places
 from veribayes.models.regression import priors as chosen
 from veribayes.models.regression.answers.drawn import correlation_matrices, outcomes
 from veribayes.models.regression.forms import joint_form, reduced_form
@@ -62,7 +63,8 @@ class Specification(Model):
         self._set(family=family, event=designs.event_of(coding, family, self.event))
         self._require_estimable()
         stated = chosen.stated_priors(self.priors or {}, self._named_defaults, coding)
-        return {"data": coding.fitted.columns, "dropped": coding.fitted.dropped, "priors": stated}
+        rows, places = coding.fitted, Places.of(coding.fitted.places + 1)
+        return {"data": rows.columns, "dropped": rows.dropped, "places": places, "priors": stated}
 
     def _check(self) -> None:
         _ = self._engine  # which refuses an improper posterior, and a model past its limits

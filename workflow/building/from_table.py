@@ -23,6 +23,7 @@ from veribayes.models.base import Model
 from veribayes.workflow.building.aggregation import Aggregation, Arguments
 from veribayes.workflow.building.cells import Frame
 from veribayes.workflow.building.frames import frame_columns
+from veribayes.workflow.building.places import places_in
 from veribayes.workflow.tables import LINE, Provenance, Request, Settings
 
 KEPT_ROWS = 1_000_000
@@ -100,6 +101,7 @@ def build[M: Model](
         else:
             columns = frame_columns(table, request, plan, settings, source)
         made = model(**given, **columns)
+        places = None if source.lines is None else places_in(source, made)
     except InputError as error:
         error.reword(*map(source.locate, error.parts), *_way_out(error, plan))
         raise
@@ -107,7 +109,7 @@ def build[M: Model](
         source.lines = None
     names = {argument: name for argument, name in request.names.items() if isinstance(name, str)}
     made.check_column_names(names)
-    return made.with_source(names, made.dropped + source.dropped)
+    return made.with_source(names, made.dropped + source.dropped, places)
 
 
 def _file_columns(

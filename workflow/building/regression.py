@@ -19,6 +19,7 @@ from veribayes.models.regression.model import Regression
 from veribayes.workflow import tables
 from veribayes.workflow.building.aggregation import Arguments
 from veribayes.workflow.building.frames import frame_rows
+from veribayes.workflow.building.places import places_in
 from veribayes.workflow.building.streaming import CHANCE, Parts, read_parts, with_factors
 from veribayes.workflow.tables import LINE, Provenance, Settings
 
@@ -42,7 +43,8 @@ def regressions(
             table, _parsed(formulas, column_names(table), given), settings, source
         )
     if isinstance(table, pd.DataFrame | pl.DataFrame | Mapping):
-        return _made(formulas, table, given | {"missing": missing})
+        made = _made(formulas, table, given | {"missing": missing})
+        return [model.with_source({}, model.dropped, places_in(source, model)) for model in made]
     try:
         with ExitStack() as files:
             parsed, parts = _opened(table, formulas, given, settings, source, files)
@@ -56,7 +58,8 @@ def regressions(
         raise
     except pl.exceptions.PolarsError as error:
         raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
-    return [model.with_source({}, model.dropped + dropped + source.dropped) for model in made]
+    dropped += source.dropped
+    return [m.with_source({}, m.dropped + dropped, places_in(source, m)) for m in made]
 
 
 def _made(formulas: Sequence[str], data: Table, given: Mapping[str, Any]) -> list[Regression]:
@@ -112,7 +115,8 @@ def _without_totals(
     kept = frame_rows(frame, _columns(parsed), replace(settings, missing="keep"), record)[LINE]
     if not record.totals:
         return frame
-    places = kept.to_numpy() - 1
+    record.lines = kept.to_numpy()
+    places = record.lines - 1
     return frame.iloc[places] if isinstance(frame, pd.DataFrame) else frame[places]
 
 

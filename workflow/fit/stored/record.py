@@ -10,6 +10,7 @@ from veribayes.display.page import versions
 from veribayes.errors import InputError
 from veribayes.models.adjusted.trial import SiteTrial
 from veribayes.models.base import Model
+from veribayes.models.places import Places
 from veribayes.models.registry import REGISTRY
 from veribayes.priors import kebab_case
 from veribayes.validation.checking.check import check
@@ -36,6 +37,7 @@ def record_of(
         "arguments": model.arguments(),
         "dropped": model.dropped,
         "column_names": model.column_names,
+        "places": model.places,
         "versions": made_with or versions(),
     }
     if sampling is None:
@@ -51,7 +53,8 @@ def record_of(
 
 def model_in(record: Record) -> Model:
     model = _classes()[record["model"]](**record["arguments"])
-    return model.with_source(record["column_names"], record["dropped"])
+    places = Places(*record["places"]) if record.get("places") else None
+    return model.with_source(record["column_names"], record["dropped"], places)
 
 
 def sampling_in(record: Record, stored: xr.DataTree, exact: Posterior | None) -> Sampling:
