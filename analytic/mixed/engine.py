@@ -14,7 +14,7 @@ from veribayes.analytic.mixed.products import CrossProducts
 from veribayes.analytic.mixed.scales import Scales
 from veribayes.errors import InputError
 
-MAX_COEFFICIENTS = 300
+MAX_COEFFICIENTS = 200
 MAX_VARIANCES = 12  # sds and correlations
 MAX_EFFECTS = 100_000
 
