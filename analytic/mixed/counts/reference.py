@@ -1,7 +1,7 @@
 """The posterior of a regression of counts, by importance sampling on its true likelihood.
 
 The sampler adapts to the scales, and to the standard scores of a few coefficients. The scores of
-the other unknowns are standard normal, and the largest factor is integrated by `Lattice`.
+the other unknowns are nearly standard normal, and the largest factor is integrated by `Lattice`.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from scipy import linalg, special
 
 from veribayes.analytic.distributions import Distribution, Shape
 from veribayes.analytic.importance.proposal import Proposal
-from veribayes.analytic.importance.sampler import ImportanceSample, importance_sample
+from veribayes.analytic.importance.sampler import WORST_ERROR, ImportanceSample, importance_sample
 from veribayes.analytic.importance.target import NoReferenceError, Obstacle, Target
 from veribayes.analytic.importance.weighted import REPLICATES, STANDARD_ERRORS
 from veribayes.analytic.joint import Joint, WeightedPoints
@@ -33,6 +33,8 @@ ERROR = 0.01  # in the CDF of a scale or a coefficient
 ADAPTED = 6  # coefficients
 MOST_SAMPLED = 1000  # effects outside the largest factor
 QUIET, NOISIEST = 0.4, 1.3  # the sd of a lattice's log likelihood: as sought, and at most
+SMALL = 10_000  # rows times nodes
+MOST_VALUES = 40_000_000  # points times unknowns
 BATCH = 200_000  # rows times nodes times points
 
 
@@ -128,22 +130,34 @@ class CountEngine:
 
     @cached_property
     def _outcome(self) -> tuple[ImportanceSample, Array] | NoReferenceError:
+        """A small model that is not certified at first gets a finer rule and more points."""
+        rng = np.random.default_rng(SEED)
+        try:
+            lattice = self._lattice(rng)
+            try:
+                return self._sampled(lattice, ERROR, 2**15, rng)
+            except NoReferenceError:
+                finer = lattice and replace(lattice, nodes=3 * lattice.nodes, width=2.0)
+                if len(self.first.offset) * (finer.nodes if finer else 1) > SMALL:
+                    raise
+                return self._sampled(finer, WORST_ERROR, 2**18, rng)
+        except NoReferenceError as error:
+            return error
+
+    def _sampled(
+        self, lattice: Lattice | None, error: float, most: int, rng: np.random.Generator
+    ) -> tuple[ImportanceSample, Array]:
         """The weighted points, with the unknowns that were drawn at each."""
         drawn: dict[bytes, Array] = {}
-        rng = np.random.default_rng(SEED)
 
         def weigh(points: Array, rng: np.random.Generator) -> Array:
             logs, unknowns = self._weighed(lattice, points, rng)
             drawn.update(zip(map(np.ndarray.tobytes, points), unknowns, strict=True))
             return logs
 
-        most = int(np.clip(5e7 / self.first.system.pattern.size, 4096, 2**16))
-        try:
-            lattice = self._lattice(rng)
-            target = Target(self._proposal.logpdf, weigh)
-            sample = importance_sample(target, self._proposal, rng, error=ERROR, most_points=most)
-        except NoReferenceError as error:
-            return error
+        most = int(np.clip(MOST_VALUES / self.system.pattern.size, 4096, most))
+        target = Target(self._proposal.logpdf, weigh)
+        sample = importance_sample(target, self._proposal, rng, error=error, most_points=most)
         return sample, np.array([drawn[point.tobytes()] for point in sample.points])
 
     @cached_property
@@ -191,8 +205,12 @@ class CountEngine:
         others = system.pattern.size - inner - adapted.shape[1]
         uniforms = _stratified(rng, levels + others, len(points))
         normals = spread * special.ndtri(uniforms[levels:].T)
-        logs += self.scales.log_prior(of_scales) + (normals**2 + LOG_2PI).sum(1) / 2
-        unknowns = np.hstack([np.zeros((len(points), inner)), normals, adapted])
+        # Heavier tails than a normal's, by as much as so many coordinates can afford
+        bend = min((0.3 / max(others, 1)) ** 0.25, 0.5)
+        scores = np.sinh(bend * normals) * (1 / bend - bend / 3)
+        log_slopes = np.log(np.cosh(bend * normals) * (1 - bend**2 / 3))
+        logs += self.scales.log_prior(of_scales) + ((normals**2 + LOG_2PI) / 2 + log_slopes).sum(1)
+        unknowns = np.hstack([np.zeros((len(points), inner)), scores, adapted])
 
         def weigh(task: tuple[slice, np.random.Generator]) -> None:
             at, rng = task

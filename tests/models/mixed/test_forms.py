@@ -93,6 +93,16 @@ def test_joint_density_is_the_exact_one_times_the_evidence(model):
     assert gaps == pytest.approx(exact.log_evidence, abs=1e-6)
 
 
+def test_effects_outside_the_largest_factor_are_weighted_rightly():
+    """Two crossed factors, of which one has no variance, are the other factor alone."""
+    priors = {"1|g": "half-normal(0.0001)"}
+    both = models.Regression(
+        "count ~ x + (1 | g) + (1 | h)", table(), family="poisson", priors=priors
+    )
+    alone = models.Regression("count ~ x + (1 | h)", table(), family="poisson")
+    assert both.exact().log_evidence == pytest.approx(alone.exact().log_evidence, abs=0.04)
+
+
 def test_joint_form_passes_the_check():
     model, rng = models.Regression("y ~ x + (x | g)", table()), np.random.default_rng(0)
     report = validation.assert_matches(
