@@ -30,7 +30,7 @@ from .theory.jeffreys import jeffreys_prior as jeffreys_prior
 from .theory.large_samples import credible_coverage as credible_coverage
 from .theory.large_samples import normal_approximation as normal_approximation
 from .theory.large_samples import sandwich_covariance as sandwich_covariance
-from .theory.risk import mean_risk as mean_risk
-from .theory.risk import minimax_proportion as minimax_proportion
-from .theory.risk import proportion_risk as proportion_risk
-from .theory.risk import shrinkage_risk as shrinkage_risk
+from .theory.normal_risk import mean_risk as mean_risk
+from .theory.normal_risk import shrinkage_risk as shrinkage_risk
+from .theory.proportion_risk import minimax_proportion as minimax_proportion
+from .theory.proportion_risk import proportion_risk as proportion_risk

@@ -13,7 +13,7 @@ from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.intervals import shortest_interval
 from veribayes.arrays import Array, Numeric, Seed
-from veribayes.display.blocks import Block, Table
+from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 
@@ -96,7 +96,7 @@ class Marginal(Result):
         """The quantiles of every element, at one probability or several."""
         levels = np.asarray(q, dtype=float)
         if not ((levels >= 0) & (levels <= 1)).all():
-            raise InputError(f"q must lie between 0 and 1, but is {q}.")
+            raise InputError(f"q must lie between 0 and 1, but is {q!s}.")
         if self.labels is None or levels.ndim != 1:
             return self._at(self.distribution.ppf, levels)
         quantiles = self._labelled(self.distribution.ppf(levels[:, None]))
@@ -219,8 +219,8 @@ def posterior_heading(is_exact: bool) -> str:
     return "Exact posterior" if is_exact else "Reference posterior"
 
 
-def summary_table(summary: pd.DataFrame, level: float = 0.95, is_exact: bool = True) -> Table:
+def summary_table(summary: pd.DataFrame, is_exact: bool = True) -> Table:
     """A summary for display, each row with the digits that its uncertainty calls for."""
     shown = summary if summary["label"].notna().any() else summary.drop(columns="label")
-    caption = f"{posterior_heading(is_exact)}, with {100 * level:g}% equal-tailed intervals"
-    return Table(caption, shown, ((summary["upper"] - summary["lower"]) / 4).to_numpy())
+    caption = f"{posterior_heading(is_exact)}, with 95% equal-tailed intervals"
+    return Table(caption, shown, spread_of(summary))

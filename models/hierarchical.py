@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.pairwise import Pairwise, pairwise
 from veribayes.analytic.rankings.pooling_variants import Population, Sensitivity, Subgroups
 from veribayes.analytic.rankings.ranking import rank
-from veribayes.arrays import Array, Seed
+from veribayes.arrays import Arguments, Array, Seed
 from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError
 from veribayes.models import wording
@@ -151,10 +151,8 @@ class Hierarchical(Model):
             ]
         elif isinstance(spread_priors, str) or not np.iterable(spread_priors):
             spread_priors = [spread_priors]
-        variants = [
-            self,
-            *(replace(self, **dict[str, Any](spread_prior=prior)) for prior in spread_priors),
-        ]
+        changes: list[Arguments] = [{"spread_prior": prior} for prior in spread_priors]
+        variants = [self, *(replace(self, **change) for change in changes)]
         with progress("Fitting under each prior"):
             return Sensitivity({str(v._hyperpriors[1]): v._pooled for v in variants})
 
@@ -170,7 +168,7 @@ class Hierarchical(Model):
         data = {f.name: getattr(self, f.name) for f in fields(self) if "kind" in f.metadata}
         models = {}
         for at, name in enumerate(names):
-            rows: dict[str, Any] = {
+            rows: Arguments = {
                 key: np.asarray(v[kind == at]) for key, v in data.items() if v is not None
             }
             try:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.arrays import Array
-from veribayes.display.blocks import Table, format_number
+from veribayes.display.blocks import Table, format_number, spread_of
 from veribayes.display.words import labelled
 
 PRINTED = 14  # rows; of more, half as many from each end
@@ -33,5 +33,5 @@ def both_ends(caption: str, table: pd.DataFrame) -> Table:
         caption += f": the {PRINTED // 2} highest and the {PRINTED // 2} lowest of {len(table):,}"
         ordered = table.sort_values("estimate", ascending=False, kind="stable")
         table = pd.concat([ordered.head(PRINTED // 2), ordered.tail(PRINTED // 2)])
-    spread = (table["upper"] - table["lower"]) / 4 if "upper" in table else table["raw"].std()
+    spread = spread_of(table) if "upper" in table else table["raw"].std()
     return Table(caption, table, np.asarray(spread))

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from veribayes.arrays import Array
+
 TEXT_WIDTH = 100
 PROSE_WIDTH = 24
 PERCENTAGE = re.compile(r"[<>]? ?[-+]?[\d.]+%|-?")
@@ -82,6 +84,11 @@ class Table:
 
 
 type Block = str | Table
+
+
+def spread_of(rows: pd.DataFrame) -> Array:
+    """About a standard deviation for each row, from the `lower` and `upper` of a 95% interval."""
+    return np.asarray(rows["upper"] - rows["lower"]) / 4
 
 
 def printable(value: object) -> str:

@@ -79,8 +79,9 @@ def consistency(
     final = model.exact()[variable]
     if final.labels is not None:
         raise InputError(f"variable must be a scalar, but {variable} is a vector.")
-    value = final.median() if value is None else inputs.number("value", value)
-    within = np.ptp(final.interval()) if within is None else inputs.positive("within", within)
+    value = float(final.median()) if value is None else inputs.number("value", value)
+    lower, upper = final.interval()
+    within = float(upper - lower) if within is None else inputs.positive("within", within)
     given = (f.name for f in fields(model) if "kind" in f.metadata)
     columns = {name: data for name in given if (data := getattr(model, name)) is not None}
     total = max(map(len, columns.values()))
@@ -97,4 +98,4 @@ def consistency(
         distance = normal_approximation(marginal).distance
         rows.append((size, *marginal.ppf([0.025, 0.5, 0.975]), outside, distance))
     names = ["rows", "lower", "median", "upper", "outside", "distance"]
-    return Consistency(variable, value, float(within), pd.DataFrame(rows, columns=names))
+    return Consistency(variable, value, within, pd.DataFrame(rows, columns=names))

@@ -74,7 +74,6 @@ def reference_of(
     model: object,
     draws: Draws,
     *,
-    error: float = CHECK_ERROR,
     seconds: float = SECONDS,
     seed: Seed = 0,
     executor: Executor | None = None,
@@ -89,7 +88,7 @@ def reference_of(
             "not its PyMC model."
         )
     problem = problem_for(model, rng)
-    return certified(problem, _aligned(problem.free, arrays), rng, error, seconds, executor)
+    return certified(problem, _aligned(problem.free, arrays), rng, CHECK_ERROR, seconds, executor)
 
 
 def certified(

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
 from veribayes.analytic.posteriors.counts.dispersion import dispersion
+from veribayes.arrays import Arguments
 from veribayes.errors import InputError, Option
 from veribayes.inputs import MAX_MAGNITUDE
 from veribayes.models.arguments import Kind
@@ -21,8 +22,6 @@ from veribayes.workflow.building.cells import (
     Reduction,
 )
 from veribayes.workflow.tables import LINE
-
-type Arguments = dict[str, Any]  # of a model, whose class is known only when it is made
 
 
 @dataclass(frozen=True, eq=False)

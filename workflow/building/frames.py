@@ -8,9 +8,10 @@ import pandas as pd
 import polars as pl
 from pyarrow import ArrowException
 
+from veribayes.arrays import Arguments
 from veribayes.errors import InputError, NotYesOrNoError, Option
 from veribayes.progress import progress
-from veribayes.workflow.building.aggregation import Aggregation, Arguments
+from veribayes.workflow.building.aggregation import Aggregation
 from veribayes.workflow.building.cells import FAULT, MISSING, ROWS, Frame
 from veribayes.workflow.tables import LINE, Column, Provenance, Request, Settings, labels
 from veribayes.workflow.tables.columns import NUMERIC, WORDS

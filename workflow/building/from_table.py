@@ -11,6 +11,7 @@ from typing import Any, cast
 import polars as pl
 
 from veribayes import inputs
+from veribayes.arrays import Arguments
 from veribayes.errors import (
     InputError,
     InputWarning,
@@ -20,7 +21,7 @@ from veribayes.errors import (
     RepeatedLabelError,
 )
 from veribayes.models.base import Model
-from veribayes.workflow.building.aggregation import Aggregation, Arguments
+from veribayes.workflow.building.aggregation import Aggregation
 from veribayes.workflow.building.cells import Frame
 from veribayes.workflow.building.frames import frame_columns
 from veribayes.workflow.building.places import places_in

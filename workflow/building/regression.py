@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 
 from veribayes import inputs
+from veribayes.arrays import Arguments
 from veribayes.errors import InputError, Option
 from veribayes.inputs import Missing
 from veribayes.models.regression.formulas.rows import Table, column_names, require_columns
@@ -17,7 +18,6 @@ from veribayes.models.regression.formulas.syntax import Name
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.model import Regression
 from veribayes.workflow import tables
-from veribayes.workflow.building.aggregation import Arguments
 from veribayes.workflow.building.frames import frame_rows
 from veribayes.workflow.building.places import places_in
 from veribayes.workflow.building.streaming import CHANCE, Parts, read_parts, with_factors

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from dataclasses import fields
-from typing import Any
 
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, FAMILIES
 from veribayes.analytic.sequential.stopping import CRITERIA, SHAPES, StoppingRule
+from veribayes.arrays import Arguments
 from veribayes.errors import InputError
 
 RULE = tuple(field.name for field in fields(StoppingRule))
@@ -45,7 +45,7 @@ def add_rate_options(parser: ArgumentParser) -> None:
     option("--lower-is-better", action="store_true", help="for rates of errors, churn and the like")
 
 
-def given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+def given(args: Namespace, names: Iterable[str]) -> Arguments:
     """Those of the options `names` that the user gave."""
     values = {name: getattr(args, name) for name in names}
     return {name: v for name, v in values.items() if v is not None and v is not False}

@@ -4,8 +4,9 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any, cast
+from typing import cast
 
+from veribayes.arrays import Arguments
 from veribayes.errors import InputError, Option
 from veribayes.inputs import SHARED
 from veribayes.workflow import tables
@@ -43,7 +44,7 @@ def add_file_options(parser: ArgumentParser, *, required: bool = True) -> None:
     )
 
 
-def read_columns(args: Namespace, **options: Sequence[str]) -> dict[str, Any]:
+def read_columns(args: Namespace, **options: Sequence[str]) -> Arguments:
     """The columns that options point at, by option; None for an option that was not given.
 
     Each keyword is a `tables.Kind` (with _ for -) and lists options. An option that names several
@@ -68,9 +69,7 @@ def read_columns(args: Namespace, **options: Sequence[str]) -> dict[str, Any]:
     return dict.fromkeys(kinds) | request.arrays(values, record)
 
 
-def typed_in(
-    args: Namespace, numbers: Sequence[str] = (), labels: Sequence[str] = ()
-) -> dict[str, Any]:
+def typed_in(args: Namespace, numbers: Sequence[str] = (), labels: Sequence[str] = ()) -> Arguments:
     """The values of the options that were given without a file, parted by commas.
 
     As in Python, one number of trials, one exposure or one standard error stands for every row.
@@ -78,7 +77,7 @@ def typed_in(
     for name in ("na", "event", "sheet", "delimiter", "decimal", "encoding"):
         if getattr(args, name, None) is not None:
             raise InputError(Option(name), " is for reading a FILE.")
-    columns: dict[str, Any] = {}
+    columns: Arguments = {}
     for name in (*numbers, *labels):
         if (text := getattr(args, name)) is None:
             continue
@@ -104,6 +103,6 @@ def typed_numbers(name: str, text: str) -> list[float]:
         ) from None
 
 
-def reading_settings(args: Namespace) -> dict[str, Any]:
+def reading_settings(args: Namespace) -> Arguments:
     """The options that say how to read the file."""
     return {f.name: getattr(args, f.name) for f in fields(tables.Settings) if f.name in args}

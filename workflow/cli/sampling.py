@@ -1,7 +1,8 @@
 """The options of commands that fit a model."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+
+from veribayes.arrays import Arguments
 
 SAMPLING = ("seed", "draws", "chains", "tune", "form", "sampler")
 
@@ -18,6 +19,6 @@ def add_sampling_options(parser: ArgumentParser) -> None:
     option("--sampler", choices=["nutpie", "pymc"], help="(default nutpie)")
 
 
-def sampling_options(args: Namespace) -> dict[str, Any]:
+def sampling_options(args: Namespace) -> Arguments:
     """Those of `fit` that were given."""
     return {name: value for name in SAMPLING if (value := getattr(args, name)) is not None}

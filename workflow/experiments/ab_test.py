@@ -19,7 +19,7 @@ from veribayes.analytic.decisions.means import MAX_ARMS, MeanComparison
 from veribayes.analytic.decisions.metric import Metric, Sums
 from veribayes.analytic.evidence.split import Plan, Split, planned_shares
 from veribayes.arms import natural_order, reference_arm
-from veribayes.arrays import Array
+from veribayes.arrays import Arguments, Array
 from veribayes.errors import InputError, InputWarning, Option
 from veribayes.workflow.experiments.cells import USERS, Cells, Measure
 from veribayes.workflow.experiments.reading import ARM, Columns, read_cells
@@ -142,7 +142,7 @@ class _Test:
         sums = self.cells.sums(measure, self.arm, self.split.sizes.shape)
         metric = self.cells.metric(measure, sums)
         is_rate = metric.binary and covariate is None
-        shared: dict[str, Any] = {
+        shared: Arguments = {
             "split": self.split,
             "control_at": self.control,
             "subject": f"{'rate of' if metric.binary else 'mean'} {name}",
@@ -184,7 +184,7 @@ class _Test:
             rows.insert(0, "segment", names)
             yield rows.assign(arm=labels[rival], scale="lift" if relative else "difference")
 
-    def _rates(self, metric: Metric, shared: dict[str, Any]) -> ArmComparison:
+    def _rates(self, metric: Metric, shared: Arguments) -> ArmComparison:
         from veribayes.analytic.decisions.ab import Comparison
         from veribayes.analytic.posteriors.counts.arms import ArmCounts
         from veribayes.analytic.posteriors.counts.batches import Batches

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from veribayes import inputs
-from veribayes.display.blocks import Block, Table
+from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError, ValidationWarning
@@ -130,8 +130,8 @@ class Fits(Result):
         answers = [_answer_rows(name, fit) for name, fit in self.fits.items()]
         rows = pd.concat(answers, ignore_index=True)
         rows = rows if rows["label"].notna().any() else rows.drop(columns="label")
-        spread = ((rows["upper"] - rows["lower"]) / 4).to_numpy()
-        table = [Table("Each fit's answer, with 95% intervals", rows, spread)] if len(rows) else []
+        caption = "Each fit's answer, with 95% intervals"
+        table = [Table(caption, rows, spread_of(rows))] if len(rows) else []
         if self.verdict == Verdict.PASS:
             return [*self.doubts, self.conclusion, *table]
         return [self.conclusion, *self.doubts, *table]

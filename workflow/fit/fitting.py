@@ -11,6 +11,7 @@ import xarray as xr
 
 from veribayes import inputs
 from veribayes.analytic.posterior import Posterior
+from veribayes.arrays import Arguments
 from veribayes.errors import InputError, InputWarning, ValidationWarning
 from veribayes.models.base import Model
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
@@ -95,7 +96,7 @@ def quiet_fit(
     rng, draws = inputs.generator(seed), inputs.whole("draws", draws, 10)
 
     def sample(count: int) -> xr.DataTree:
-        retested: dict[str, Any] = {"target_accept": CAREFUL} if count > draws else {}
+        retested: Arguments = {"target_accept": CAREFUL} if count > draws else {}
         return model.sample(count, seed=rng, **retested | options)
 
     if model.without_exact:

@@ -79,9 +79,7 @@ def from_estimates(
     if "lower" in columns:
         limits = scaled(columns["lower"]), scaled(columns["upper"])
         se = _from_limits(rows, columns, scaled(name), *limits, level)
-        remarks += _lopsided(
-            rows, scaled(name), *limits, may_be_ratios=ratios is None and not log_ratios
-        )
+        remarks += _lopsided(scaled(name), *limits, may_be_ratios=ratios is None and not log_ratios)
     else:
         se = _from_errors(rows, columns)
         if ratios:
@@ -176,9 +174,7 @@ def _from_limits(
     return np.asarray((upper - lower) / (2 * special.ndtri((1 + level) / 2)))
 
 
-def _lopsided(
-    rows: Rows, estimates: Array, lower: Array, upper: Array, may_be_ratios: bool
-) -> list[str]:
+def _lopsided(estimates: Array, lower: Array, upper: Array, may_be_ratios: bool) -> list[str]:
     """The limits of a ratio lie evenly about it only on the log scale, which gives it away."""
 
     def gaps(middle: Array, low: Array, high: Array) -> Array:

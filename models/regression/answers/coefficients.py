@@ -9,7 +9,7 @@ import pandas as pd
 
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array
-from veribayes.display.blocks import Block, Table
+from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.result import Result
 from veribayes.display.words import in_a_row
 from veribayes.models.regression.answers.fitted import ENDS, Fitted
@@ -69,8 +69,7 @@ class Coefficients(Result):
             caption += ". A term in an interaction is where the rest of it is zero or the reference"
         if self.ratio_name:
             table = table.set_axis([*table.columns[:4], self.ratio_name, "lower", "upper"], axis=1)
-        spread = (self.table["upper"] - self.table["lower"]).to_numpy() / 4
-        return Table(caption, table, spread)
+        return Table(caption, table, spread_of(self.table))
 
     def main_table(self) -> pd.DataFrame:
         return self.table
@@ -135,7 +134,7 @@ def spreads(fitted: Fitted, summary: pd.DataFrame) -> list[Block]:
     table["meaning"] = table["variable"].map(meanings).fillna("")
     scales = {"normal": "", "binomial": ", in log odds"}
     caption = f"Spreads{scales.get(fitted.design.family, ', in log rates')}, with 95% intervals"
-    return [Table(caption, table, (rows["upper"] - rows["lower"]).to_numpy() / 4)]
+    return [Table(caption, table, spread_of(rows))]
 
 
 def _step(column: Array) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.display.blocks import Block, Table
+from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import Drawn
@@ -65,11 +65,10 @@ class Contrasts(Result):
 
     def blocks(self) -> list[Block]:
         caption = f"Medians and {100 * self.level:g}% intervals"
-        spread = (self.table["upper"] - self.table["lower"]).to_numpy() / 4
         return [
             " ".join(self.sentences()[:SAID]),
             *self.cautions,
-            Table(caption, self.table, spread),
+            Table(caption, self.table, spread_of(self.table)),
         ]
 
     def main_table(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from veribayes.analytic.mixed.design import Design
 from veribayes.arrays import Array
-from veribayes.display.blocks import Block, Table
+from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError
@@ -55,8 +55,7 @@ class Predictions(Result):
             answer = f"Over the {len(table):,} rows, the {self.subject} runs from {low} to {high}."
         if "new_lower" in table:
             caption += "; a single new outcome lies from new_lower to new_upper"
-        spread = (table["upper"] - table["lower"]).to_numpy() / 4
-        return [answer, *self.cautions, Table(caption, table.map(_shown), spread)]
+        return [answer, *self.cautions, Table(caption, table.map(_shown), spread_of(table))]
 
     def main_table(self) -> pd.DataFrame:
         return self.table

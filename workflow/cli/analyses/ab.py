@@ -7,9 +7,10 @@ Without a file, type the values: veribayes ab --successes 120,150 --trials 1000 
 
 from argparse import ArgumentParser, Namespace
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES
+from veribayes.arrays import Arguments
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.workflow.cli import decision_options as shared
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 COMPARISON = ("level", "rope", "epsilon")
 MODEL = ("prior", "control", "split", "dispersion")
 COLUMNS = ("successes", "trials", "groups", "periods")
-SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
+SEVERAL: Arguments = {"nargs": "+", "action": "extend"}
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -8,8 +8,8 @@ Without --trials, each row of FILE is one trial with a yes or a no, and rows are
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import MISSING, Field, fields
-from typing import Any
 
+from veribayes.arrays import Arguments
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
@@ -56,7 +56,7 @@ def add_arguments(parser: ArgumentParser, model: type[Model]) -> None:
     for argument in arguments(model):
         about, kind = argument.metadata["about"], argument.metadata.get("kind")
         if kind:
-            several: dict[str, Any] = SEVERAL if argument.metadata["several"] else {}
+            several: Arguments = SEVERAL if argument.metadata["several"] else {}
             required = argument.default is MISSING and argument.name != model.size_name
             option(flag(argument), metavar="COLUMN", required=required, help=about, **several)
         elif isinstance(argument.default, bool):

@@ -7,7 +7,6 @@ Without a file, type the values, their summary (--n, --mean, --sd), or --t and -
 import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ import polars as pl
 
 from veribayes import inputs
 from veribayes.arms import find_arm, require_control
-from veribayes.arrays import Array
+from veribayes.arrays import Arguments, Array
 from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row, labelled
 from veribayes.errors import InputError, Option
@@ -25,8 +24,6 @@ from veribayes.workflow.cli.options import add_file_options, read_columns, typed
 from veribayes.workflow.tables import labels
 
 SUMMARY = ("n", "mean", "sd")
-
-type Arguments = dict[str, Any]  # of TTest
 
 
 def add_options(parser: ArgumentParser) -> None:
