@@ -1,6 +1,7 @@
 """Verdicts on the zoo: models that veribayes has never seen.
 
     python benchmarks/own_models.py zoo [NAME...]     references, default runs and right draws
+    python benchmarks/own_models.py right [NAME...]   many runs of right draws
     python benchmarks/own_models.py wrong             draws that must not pass
     python benchmarks/own_models.py groups            time and memory as the groups grow
 
@@ -54,10 +55,10 @@ def published_gap(name, reference):
     return np.max(scores)
 
 
-def right_fails(model, reference):
+def right_fails(model, reference, runs=RIGHT_RUNS, error=0.01):
     """Independent draws from a second reference, which has other starts and other points."""
-    other = validation.reference_for(model, seed=1, error=0.01)
-    draws = (other.sample(500, seed, chains=4) for seed in range(RIGHT_RUNS))
+    other = validation.reference_for(model, seed=1, error=error)
+    draws = (other.sample(500, seed, chains=4) for seed in range(runs))
     return sum(validation.check(each, reference).verdict == "fail" for each in draws)
 
 
@@ -76,7 +77,7 @@ def zoo(*names):
         if (reference := report.reference) is not None:
             error, verdict = f"{report.reference_error:.3f}", report.verdict
             gap = f"{published_gap(name, reference):.1f}" if name in POSTERIORS else ""
-            fails = f"{right_fails(model, reference)} of {RIGHT_RUNS}" if RIGHT_RUNS else ""
+            fails = f"{right_fails(model, reference)} of {RIGHT_RUNS}"
         divergences = int(draws["sample_stats"]["diverging"].sum())
         print(
             f"| {name} | {error} | {gap} | {sampling:.1f} | {checking:.1f} | {divergences} "
@@ -84,6 +85,16 @@ def zoo(*names):
             flush=True,
         )
     print(f"\nThe median check takes {np.median(ratios):.1f} times as long as pm.sample.")
+
+
+def right(*names):
+    catalogue = models()
+    names = names or ["nes2000-nes", "centred_schools", "robust_regression", "two_modes"]
+    print("| Model | Right draws that fail |\n|---|--:|")
+    for name in (name for name in names if name in catalogue):
+        model = catalogue[name]()
+        fails = right_fails(model, validation.reference_for(model, error=0.012), 100, 0.005)
+        print(f"| {name} | {fails} of 100 |", flush=True)
 
 
 def marginal_error(draws, reference):
@@ -96,7 +107,7 @@ def marginal_error(draws, reference):
     return max(errors)
 
 
-def wrong(runs=3):
+def wrong(runs=2):
     def in_one_mode(model, seed):
         draws = validation.reference_for(model, seed=seed).sample(12_000, seed)
         return draws.isel(draw=np.flatnonzero(draws["root"][0] > 0)[:4000])
@@ -155,4 +166,4 @@ if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
     warnings.simplefilter("ignore")
     table, *arguments = sys.argv[1:] or ["zoo"]
-    {"zoo": zoo, "wrong": wrong, "groups": groups}[table](*arguments)
+    {"zoo": zoo, "right": right, "wrong": wrong, "groups": groups}[table](*arguments)

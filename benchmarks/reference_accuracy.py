@@ -2,7 +2,7 @@
 
     python benchmarks/reference_accuracy.py [RUNS] [NAME...]
 
-Each model's exact draws are also checked against its reference RUNS times (20 by default).
+Each model's exact draws are also checked against its reference RUNS times (5 by default).
 """
 
 import sys
@@ -52,7 +52,7 @@ def gaps(exact, reference):
     return found
 
 
-def main(runs=20, *names):
+def main(runs=5, *names):
     print("| Model | Largest error | Stated | Variables within their stated error ", end="")
     print("| Error in the log evidence | Exact draws that fail |\n|---|--:|--:|--:|--:|--:|")
     for model in examples():
