@@ -1,6 +1,6 @@
 """The posterior of the scales: by quadrature for one or two, and else by importance sampling."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -167,7 +167,7 @@ class _Stacked(Distribution):
 
     link = LOG
 
-    def __init__(self, parts: list[Distribution]) -> None:
+    def __init__(self, parts: Sequence[Distribution]) -> None:
         self.parts, self.error = parts, max(part.error for part in parts)
 
     def logpdf(self, x: Array | float) -> Array:

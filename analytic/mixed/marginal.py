@@ -128,8 +128,10 @@ class MarginalDensity:
             return self.log_likelihood(points)
 
         polynomial = interpolate(in_box, len(mode), min(int(0.3 / seconds), 300), 1200)
+        if polynomial is None:
+            return None
         floor = np.where(from_zero, -1e300, -1.0)
-        return polynomial and Interpolant(polynomial, errors, centre, width, floor)
+        return Interpolant(polynomial, errors, centre, width, floor)
 
     def _smooth(self, points: Array, errors: Array) -> Array:
         sds, smooth = self.scales.sds, points.copy()

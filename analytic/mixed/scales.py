@@ -88,7 +88,7 @@ class Scales:
         """The priors' medians, with infinity for those that are improper."""
         priors = [*filter(None, [self.noise_prior]), *self.priors.sd]
         medians = [prior.ppf(np.array(0.5)) if prior.proper else np.inf for prior in priors]
-        return np.append(np.log(medians), np.zeros(self.pairs.shape[1]))
+        return np.append(np.log(np.array(medians)), np.zeros(self.pairs.shape[1]))
 
     def log_prior(self, points: Array) -> Array:
         """The prior density of points, with its Jacobian."""

@@ -11,7 +11,7 @@ class Coefficients(NamedTuple):
     means: Tensor
     sds: Tensor
     at: Tensor
-    combinations: Tensor | None
+    combinations: Tensor  # or None, for `beta` itself
     proper: bool
 
 

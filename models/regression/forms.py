@@ -16,7 +16,7 @@ from veribayes.analytic.mixed.engine import Engine
 from veribayes.analytic.mixed.normal import NormalEngine
 from veribayes.analytic.mixed.scales import Scales
 from veribayes.analytic.mixed.warp import Warp
-from veribayes.arrays import Array
+from veribayes.arrays import Arguments, Array
 from veribayes.models.forms import Form
 from veribayes.models.geometry import regression as geometry
 from veribayes.models.joint.regression import Group, regression
@@ -47,14 +47,14 @@ def joint_form(design: Design, engine: Engine) -> Form:
         data["y"] = design.response.astype(int)
     coords = {"row": pd.RangeIndex(rows), "coefficient": pd.Index(design.coefficients)}
     coords |= {labels.name: labels for labels in scales.labels.values() if labels is not None}
-    groups, names = [], {}
+    groups = []
+    names: dict[str, str] = {}
     for k, factor in enumerate(design.factors):
         generic = [f"effects_{k}_{term}" for term in range(len(factor.terms))]
         runs = np.split(generic, np.cumsum(factor.blocks)[:-1])
         groups.append(Group(f"levels_{k}", [run.tolist() for run in runs]))
-        names |= {f"levels_{k}": factor.levels.name} | dict(
-            zip(generic, factor.effects, strict=True)
-        )
+        names[f"levels_{k}"] = factor.levels.name
+        names.update(zip(generic, factor.effects, strict=True))
         coords[f"levels_{k}"] = factor.levels
         data |= {f"group_{k}": design.codes[k], f"Z_{k}": design.slopes[k]}
     arguments = {
@@ -146,7 +146,7 @@ def _arrays(system: System) -> list[Array]:
     return [*pattern.indices, system.gram, system.prior, slots, system.layout.levels]
 
 
-def _frames(engine: Engine) -> dict[str, object]:
+def _frames(engine: Engine) -> Arguments:
     """Where each variable lies, in the normal model or approximation at the scales' centre."""
     system, scales = engine.system, engine.scales
     layout, pattern = system.layout, system.pattern
