@@ -41,8 +41,8 @@ class Ranking(Result):
         What is ranked and what has it, in the reader's words: "rate of deaths" and "hospital".
     adjusted_for
         The covariates.
-    remarks
-        What a reader must know about the model.
+    remarks, priors
+        What a reader must know about the model, and the sentences that state its priors.
     """
 
     table: pd.DataFrame
@@ -57,6 +57,7 @@ class Ranking(Result):
     unit: str = "group"
     adjusted_for: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    priors: tuple[str, ...] = ()
 
     @property
     def lower_is_better(self) -> bool:
@@ -83,7 +84,7 @@ class Ranking(Result):
         return f"Ranking of {self._units(len(self.table))} by {self._subject}"
 
     def blocks(self) -> list[Block]:
-        return [self._answer(), *self.remarks, self._shown(PRINTED)]
+        return [self._answer(), *self.remarks, self._shown(PRINTED), *self.priors]
 
     def brief(self) -> list[Block]:
         return [self._answer(), self._shown(PRINTED)]
@@ -105,7 +106,8 @@ class Ranking(Result):
 
     def to_dict(self) -> dict[str, object]:
         names = ["table", "name", "top", "level", "draws", "lower_is_better", "better", "error"]
-        return {name: getattr(self, name) for name in [*names, "told_apart", "adjusted_for"]}
+        names += ["told_apart", "adjusted_for", "remarks", "priors"]
+        return {name: getattr(self, name) for name in names}
 
     def figures(self) -> list["Figure"]:
         return [self.plot()] if self.records is None else [self.funnel(), self.plot()]

@@ -40,6 +40,7 @@ class Pairwise(Result):
     level: float
     draws: int
     remarks: tuple[str, ...] = ()
+    priors: tuple[str, ...] = ()
 
     @property
     def critical_z(self) -> tuple[float, float]:
@@ -62,7 +63,7 @@ class Pairwise(Result):
         return "Pairwise differences"
 
     def blocks(self) -> list[Block]:
-        return [self._answer(), *self.remarks, self._shown(PRINTED)]
+        return [self._answer(), *self.remarks, self._shown(PRINTED), *self.priors]
 
     def details(self) -> list[Block]:
         found, (alone, corrected) = self.found, self.critical_z

@@ -45,6 +45,7 @@ class TrialEffects(Result):
     adjusted_for: tuple[str, ...] = ()
     risks: pd.DataFrame | None = None
     remarks: tuple[str, ...] = ()
+    priors: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -76,12 +77,11 @@ class TrialEffects(Result):
         )
 
     def blocks(self) -> list[Block]:
-        unit = "" if self.risks is None else " in percentage points"
-        effects = self._shown(f"The effect{unit}, with 95% intervals", self.table)
-        return [self.answer, *self.remarks, effects, self._sites(PRINTED)]
+        return [self.answer, *self.remarks, *self.brief(), self._sites(PRINTED), *self.priors]
 
     def brief(self) -> list[Block]:
-        return self.blocks()[-2:-1]
+        unit = "" if self.risks is None else " in percentage points"
+        return [self._shown(f"The effect{unit}, with 95% intervals", self.table)]
 
     def details(self) -> list[Block]:
         return [self._sites(len(self.sites))] if len(self.sites) > PRINTED else []
@@ -90,7 +90,7 @@ class TrialEffects(Result):
         return self.sites
 
     def to_dict(self) -> dict[str, object]:
-        names = ["sites", "outcome", "arms", "adjusted_for", "risks", "remarks"]
+        names = ["sites", "outcome", "arms", "adjusted_for", "risks", "remarks", "priors"]
         return {"effects": self.table} | {name: getattr(self, name) for name in names}
 
     def plot(self) -> "Figure":

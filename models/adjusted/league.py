@@ -14,13 +14,14 @@ from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
 from veribayes.models.adjusted.cases import formula, quoted, representatives
+from veribayes.models.places import Places
 from veribayes.models.regression.answers.drawn import inverse_link, linear_predictor, some_rows
 from veribayes.models.regression.formulas.rows import Column
 from veribayes.models.regression.model import Regression
+from veribayes.priors import PriorLike
 
 CASES = 100  # that stand in for all, in an adjusted rate
 KNOTS = 17  # between which an adjusted rate is interpolated
-ROW = "(row)"
 
 
 def case_mix_model(
@@ -28,16 +29,20 @@ def case_mix_model(
     outcome: str,
     groups: str,
     covariates: Sequence[str],
+    places: Places,
     *,
     family: str | None = None,
     event: str | None = None,
     trials: str | None = None,
     exposure: str | None = None,
     se: str | None = None,
+    spread_prior: PriorLike | None = None,
 ) -> Regression:
     """An intercept for each group, and room for overdispersion if counts show it."""
     text = formula(outcome, covariates, f"(1 | {quoted(groups)})")
     make = partial(Regression, family=family, event=event, trials=trials, exposure=exposure, se=se)
+    if spread_prior is not None:
+        make = partial(make, priors={f"1|{groups}": spread_prior})
     model = make(text, data)
     design = model.design
     if design.se is not None or model.rows == len(design.factors[0].levels):
@@ -46,8 +51,8 @@ def case_mix_model(
         return model
     if design.family == "poisson":
         return make(text, data, family="negative-binomial")
-    numbered = {**data, ROW: np.arange(model.rows)}
-    return make(f"{text} + (1 | {quoted(ROW)})", numbered)
+    row = f"({places.unit})"
+    return make(f"{text} + (1 | {quoted(row)})", {**data, row: places.numbers()})
 
 
 def adjusted_ranking(

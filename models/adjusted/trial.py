@@ -22,6 +22,7 @@ from veribayes.models.adjusted.cases import formula, quoted, representatives
 from veribayes.models.regression.answers.drawn import inverse_link, linear_predictor, some_rows
 from veribayes.models.regression.formulas.rows import Column, as_factor
 from veribayes.models.regression.model import Regression
+from veribayes.priors import PriorLike
 
 CELLS = 4_000_000  # draws times the subjects that stand in for all
 CASES = 20  # that stand in for a new site's subjects
@@ -49,8 +50,9 @@ class SiteTrial(Regression):
         *,
         trials: str | None = None,
         event: str | None = None,
+        spread_prior: PriorLike | None = None,
     ) -> "SiteTrial":
-        """The column `treated` holds true and false. The rest is as for `Regression`."""
+        """The column `treated` holds true and false, and `spread_prior` is on the effects' sd."""
         arm, site = np.asarray(data[treated], dtype=float), as_factor(data[groups]).codes
         sizes = np.ones(len(arm)) if trials is None else np.asarray(data[trials])
         centred = arm - (np.bincount(site, sizes * arm) / np.bincount(site, sizes))[site]
@@ -58,7 +60,9 @@ class SiteTrial(Regression):
             raise InputError("No site has both treated subjects and controls.")
         term = f"(1 + {quoted(treated)} || {quoted(groups)})"
         text = formula(outcome, [treated, *covariates], term)
-        return cls(text, {**data, treated: centred}, treated=arm, trials=trials, event=event)
+        priors = {} if spread_prior is None else {f"{treated}|{groups}": spread_prior}
+        columns = {**data, treated: centred}
+        return cls(text, columns, treated=arm, trials=trials, event=event, priors=priors)
 
     def answer(self, summary: pd.DataFrame) -> str:
         return self._effects.answer

@@ -215,3 +215,44 @@ def test_bad_trials(columns, message):
         veribayes.trial_effects(
             clinics(np.random.default_rng(6), [1, 2, 3]).assign(never=0), **given
         )
+
+
+@pytest.fixture(scope="module")
+def sites():
+    rng = np.random.default_rng(2)
+    site, treated = np.arange(800) // 20, np.arange(800) % 2
+    x, level = rng.normal(size=800), rng.normal(0, 0.5, 40)[site]
+    y = level + (1 + rng.normal(0, 0.5, 40)[site]) * treated + rng.normal(size=800)
+    return pd.DataFrame({"site": site, "treated": treated, "x": x, "y": y})
+
+
+TRIAL = "trial FILE --outcome y --treated treated --groups site"
+CASES = "rank cases FILE --outcome y --groups site"
+POOLED = "rank partial-pooling FILE --outcome y --treated treated --groups site"
+
+
+@pytest.mark.parametrize(
+    ("command", "spread"),
+    [
+        (TRIAL, "sigma_delta"),
+        (f"{TRIAL} --covariates x", "sd[treated|site]"),
+        (f"{CASES} --covariates treated", "sd[1|site]"),
+        (POOLED, "sigma_delta"),
+    ],
+)
+def test_the_priors_and_an_outlying_row_are_stated(command, spread, sites, tmp_path, capsys):
+    sites.to_csv(file := tmp_path / "sites.csv", index=False)
+    assert not any("contradict" in said for said in answer(capsys, command, file)["remarks"])
+    sites.assign(y=sites.y.mask(sites.index == 7, 12)).to_csv(file, index=False)
+    found = answer(capsys, f"{command} --spread-prior half-normal(3)", file)
+    assert "the value 12 (line 9) is too extreme" in found["remarks"][0]
+    assert f"{spread} ~ half-normal(3)" in found["priors"][0]
+
+
+def test_a_wild_site_is_named_straight_after_the_answer(sites):
+    wild = sites.assign(y=sites.y + 30 * sites.treated * (sites.site == 5))
+    trial = veribayes.trial_effects(wild, outcome="y", treated="treated", groups="site")
+    league = veribayes.league_table(wild.query("treated == 1"), outcome="y", groups="site")
+    for result in (trial, league):
+        assert "the effect of site 5 is too extreme" in result.blocks()[1]
+        assert result.blocks()[-1].startswith("Priors: ")

@@ -1,13 +1,18 @@
 """What may be said first of a fit whose data contradict its model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from veribayes.models.base import Model
-from veribayes.validation.criticism.predictive import MANY_ROWS, PredictiveCheck
+from veribayes.validation.criticism.predictive import (
+    MANY_ROWS,
+    PredictiveCheck,
+    can_check,
+    predictive_check,
+)
 from veribayes.validation.criticism.sandwich import NoSandwich, sandwich_intervals
 
 LEAST_COVERAGE = 0.93  # of a 95% interval that is kept
@@ -51,6 +56,33 @@ def headline(model: Model, check: PredictiveCheck | None, estimates: pd.DataFram
             return Headline("posterior", estimates, f"{check.contradiction} {harmless}")
     withheld = f"{check.contradiction} So no answer is given. {model.if_contradicted}"
     return Headline(None, estimates, withheld.strip())
+
+
+def doubts_about_groups(model: Model) -> list[str]:
+    """What contradicts a hierarchical model, if that bears on its groups' estimates.
+
+    The mere shape of the rows does not, as each estimate rests on a mean of them.
+    """
+    if not can_check(model):
+        return []
+    check = predictive_check(model, model.sample(100, seed=0) if model.without_exact else None)
+    table = check.table
+    is_found, of_rows = table["direction"].notna(), table["of"] == "data"
+    if (is_outlier := is_found & (table["feature"] == "outliers")).any():
+        is_found = is_outlier  # which sets off other findings, and is what a reader can look up
+    if (is_found & ~of_rows).any():
+        bearing = (
+            "Pooling takes the groups to be of one kind. One that is not can be pulled too far, "
+            "and distorts the average and the pooling of the rest."
+        )
+    elif is_outlier.any():
+        bearing = "A few such rows can move an estimate, so see whether they are right."
+    elif check.departures - model.tolerates - {"shape"}:
+        bearing = "So some groups' intervals may be too narrow."
+    else:
+        return []
+    shown = replace(check, table=table.assign(direction=table["direction"].where(is_found)))
+    return [f"{shown.contradiction} {bearing}"]
 
 
 def _sandwich(model: Model) -> pd.DataFrame:

@@ -102,7 +102,7 @@ def build[M: Model](
         else:
             columns = frame_columns(table, request, plan, settings, source)
         made = model(**given, **columns)
-        places = None if source.lines is None else places_in(source, made)
+        places = None if source.lines is None else places_in(source, made.places)
     except InputError as error:
         error.reword(*map(source.locate, error.parts), *_way_out(error, plan))
         raise

@@ -44,7 +44,7 @@ def regressions(
         )
     if isinstance(table, pd.DataFrame | pl.DataFrame | Mapping):
         made = _made(formulas, table, given | {"missing": missing})
-        return [model.with_source({}, model.dropped, places_in(source, model)) for model in made]
+        return [m.with_source({}, m.dropped, places_in(source, m.places)) for m in made]
     try:
         with ExitStack() as files:
             parsed, parts = _opened(table, formulas, given, settings, source, files)
@@ -59,7 +59,7 @@ def regressions(
     except pl.exceptions.PolarsError as error:
         raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
     dropped += source.dropped
-    return [m.with_source({}, m.dropped + dropped, places_in(source, m)) for m in made]
+    return [m.with_source({}, m.dropped + dropped, places_in(source, m.places)) for m in made]
 
 
 def _made(formulas: Sequence[str], data: Table, given: Mapping[str, Any]) -> list[Regression]:

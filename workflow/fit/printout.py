@@ -33,7 +33,7 @@ def blocks(fit: FitParts) -> list[Block]:
         *doubts,
         *(fit.model.tables(headline.estimates) or [_main_table(fit)]),
         *remarks,
-        *_priors(fit.model),
+        *priors_line(fit.model),
         *closing,
     ]
 
@@ -146,7 +146,8 @@ def _beside_nuts(summary: pd.DataFrame, by_nuts: list[str]) -> Table:
     return _table("Each value with NUTS' beside it", rows, columns.set_axis(headings, axis=1))
 
 
-def _priors(model: Model) -> list[Block]:
+def priors_line(model: Model) -> list[str]:
+    """The sentence that states the priors, if the model has any."""
     stated = [prior.describe(name) for name, prior in model.variable_priors().items()]
     if len(stated) > WHOLE:
         stated[ENDS:-ENDS] = [f"{len(stated) - 2 * ENDS} more, which the details list"]

@@ -14,12 +14,14 @@ from veribayes.arrays import Array
 from veribayes.errors import InputError, Option
 from veribayes.inputs import Missing
 from veribayes.models.base import Model
+from veribayes.models.places import Places
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Rows, Table, column_names, level_text
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.moments import Moments
 from veribayes.priors import PriorLike
 from veribayes.workflow import tables
+from veribayes.workflow.building.places import places_in
 from veribayes.workflow.building.streaming import with_factors
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
@@ -138,7 +140,9 @@ def meta(
     except InputError as error:
         error.reword(*map(record.locate, error.parts))
         raise
-    model = pooled.model.with_source({}, rows.dropped + record.dropped)
+    numbers = np.resize(rows.places + 1, pooled.model.observed.size)  # each arm may have a row
+    places = places_in(record, Places.of(numbers))
+    model = pooled.model.with_source({}, rows.dropped + record.dropped, places)
     fitted = Fit(model) if exact else fit(model, **sampling)
     remarks += [*effects.remarks, *request.arms()]
     result = MetaAnalysis(studies, pooled, fitted, tuple(remarks))

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from veribayes.errors import InputError
+from veribayes.models.places import Places
 from veribayes.models.regression.formulas.rows import Rows, Table
+from veribayes.workflow.building.places import places_in
 from veribayes.workflow.tables import Provenance, Request, Settings
 
 type Source = str | Path | Table
@@ -32,6 +34,12 @@ def read_rows(
     columns: Mapping[str, object] = {name: arrays[key] for key, name in keys.items()}
     text = [name for key, name in keys.items() if arrays[key].dtype == object]
     return Rows.of(columns, names, [*labels, *text])
+
+
+def places_of(rows: Rows, record: Provenance) -> Places:
+    """Where the rows that `read_rows` gave stood in their table."""
+    places = Places.of(rows.places + 1)
+    return places_in(record, places) or places
 
 
 def listed(names: str | Sequence[str]) -> list[str]:

@@ -8,7 +8,9 @@ from veribayes.arrays import Seed
 from veribayes.errors import InputError, Option
 from veribayes.models.adjusted.league import adjusted_ranking, case_mix_model
 from veribayes.models.normal.means import NormalMeans
-from veribayes.workflow.studies.columns import Source, listed, read_rows
+from veribayes.priors import PriorLike
+from veribayes.workflow.studies.columns import Source, listed, places_of, read_rows
+from veribayes.workflow.studies.disclosure import disclosed
 from veribayes.workflow.tables import Provenance, Settings
 
 # For each kind of outcome, its family and the argument that goes with it.
@@ -33,6 +35,7 @@ def league_table(
     estimates: str | None = None,
     se: str | None = None,
     covariates: str | Sequence[str] = (),
+    spread_prior: PriorLike | None = None,
     top: int | None = None,
     level: float = 0.95,
     lower_is_better: bool | None = None,
@@ -53,6 +56,8 @@ def league_table(
         of `trials`; `counts`, perhaps over an `exposure`; or `estimates` with their `se`.
     covariates
         The case mix: numbers, which act linearly, or labels.
+    spread_prior
+        On the sd between groups: in the outcome's units, or in log odds or log rates.
     top, level, lower_is_better, seed
         As for a hierarchical model's `rank`.
     record
@@ -91,7 +96,9 @@ def league_table(
         plain = NormalMeans(rows.columns[response], rows.columns[se], spread_prior=1)
         plain.check_column_names({"estimates": response, "se": se})
     options = {"family": family, "event": settings.event, **given}
-    model = case_mix_model(rows.columns, response, groups, covariates, **options)
+    places = places_of(rows, record)
+    model = case_mix_model(
+        rows.columns, response, groups, covariates, places, **options, spread_prior=spread_prior
+    )
     ranking = adjusted_ranking(model, covariates, top, level, lower_is_better, seed)
-    dropped = rows.dropped + record.dropped
-    return ranking.without_rows(dropped) if dropped else ranking
+    return disclosed(ranking, model.with_source({}, rows.dropped + record.dropped, places))

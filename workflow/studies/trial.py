@@ -13,7 +13,9 @@ from veribayes.display.words import in_a_row, labelled
 from veribayes.errors import InputError
 from veribayes.models.adjusted.trial import SiteTrial
 from veribayes.models.normal.partial_pooling import PartialPooling
-from veribayes.workflow.studies.columns import Source, listed, read_rows
+from veribayes.priors import PriorLike
+from veribayes.workflow.studies.columns import Source, listed, places_of, read_rows
+from veribayes.workflow.studies.disclosure import disclosed
 from veribayes.workflow.tables import Provenance, Settings
 
 
@@ -26,6 +28,7 @@ def trial_effects(
     groups: str,
     covariates: str | Sequence[str] = (),
     trials: str | None = None,
+    spread_prior: PriorLike | None = None,
     record: Provenance | None = None,
     **reading: Any,
 ) -> TrialEffects:
@@ -41,6 +44,8 @@ def trial_effects(
         Each subject's arm, and site.
     covariates
         What was known before the treatment: numbers, which act linearly, or labels.
+    spread_prior
+        On the sd of the effect between sites: in the outcome's units, or in log odds.
     record
         Is told what was read.
     **reading
@@ -68,18 +73,22 @@ def trial_effects(
     is_treated, y = arms.codes != control, rows.columns[outcome]
     both_arms = len(np.intersect1d(sites.codes[is_treated], sites.codes[~is_treated]))
     measured = not (trials or settings.event or isinstance(y, pd.Categorical) or set(y) <= {0, 1})
+    model: PartialPooling | SiteTrial
     if measured and not covariates and both_arms >= 3:
-        effects = PartialPooling(pd.Series(y, name=outcome), is_treated, sites).effects()
+        named = pd.Series(y, name=outcome)
+        model = PartialPooling(named, is_treated, sites, spread_prior=spread_prior)
     else:
         data, options = (
             rows.columns | {treated: is_treated},
             {"trials": trials, "event": settings.event},
         )
-        effects = SiteTrial.of(data, outcome, treated, groups, covariates, **options).effects()
+        model = SiteTrial.of(
+            data, outcome, treated, groups, covariates, **options, spread_prior=spread_prior
+        )
     names = [_arm_name(arms.categories[at], treated) for at in (control, 1 - control)]
-    effects = replace(effects, arms=(names[0], names[1]))
-    dropped = rows.dropped + record.dropped
-    return effects.without_rows(dropped) if dropped else effects
+    effects = replace(model.effects(), arms=(names[0], names[1]))
+    dropped, places = rows.dropped + record.dropped, places_of(rows, record)
+    return disclosed(effects, model.with_source(model.column_names, dropped, places))
 
 
 def _arm_name(label: object, column: str) -> str:

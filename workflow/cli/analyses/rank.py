@@ -15,6 +15,7 @@ from veribayes.models.registry import REGISTRY
 from veribayes.workflow.cli import decision_options as shared
 from veribayes.workflow.cli.analyses import fit
 from veribayes.workflow.cli.options import add_file_options, read_columns, reading_settings
+from veribayes.workflow.studies.disclosure import disclosed
 
 RANKING = ("top", "lower_is_better", "higher_is_better", "draws")
 CASES = "cases"
@@ -34,6 +35,7 @@ def add_options(parser: ArgumentParser) -> None:
     add_file_options(command)
     command.add_argument("--outcome", metavar="COLUMN", required=True, help="each case's outcome")
     command.add_argument("--groups", metavar="COLUMN", required=True, help="what is ranked")
+    command.add_argument("--spread-prior", metavar="PRIOR", help="on the sd between groups")
     _add_ranking_options(command, CASES)
     for name, model in REGISTRY.items():
         if issubclass(model, Hierarchical):
@@ -87,22 +89,26 @@ def run(args: Namespace) -> Result:
     if args.pairwise or args.against is not None:
         shared.refuse(args, [*RANKING, "within"], "is for a ranking, not for differences")
         typed = {str(label): label for label in model.labels}
-        return model.pairwise(against=typed.get(args.against, args.against), **common)
+        pairs = model.pairwise(against=typed.get(args.against, args.against), **common)
+        return disclosed(pairs, model)
     ranked = model if subgroups is None else model.within(subgroups)
-    return ranked.rank(args.top, lower_is_better=lower_is_better, draws=args.draws, **common)
+    ranking = ranked.rank(args.top, lower_is_better=lower_is_better, draws=args.draws, **common)
+    if isinstance(ranked, Hierarchical):
+        return disclosed(ranking, model)
+    return disclosed(ranking, *ranked.models.values())
 
 
 def _adjusted(args: Namespace, lower_is_better: bool | None) -> Result:
     from veribayes.workflow.studies.league import league_table  # slow to import
 
-    columns = (*ADJUSTABLE[args.model], "groups")
+    taken = (*ADJUSTABLE[args.model], "groups", "spread_prior")
     if args.model != CASES:
-        others = [f.name for f in fit.arguments(REGISTRY[args.model]) if f.name not in columns]
+        others = [f.name for f in fit.arguments(REGISTRY[args.model]) if f.name not in taken]
         others += ["within", "draws", "pairwise", "against", "sensitivity"]
         shared.refuse(args, others, "does not go with --covariates")
     if args.file is None or args.groups is None:
         raise InputError(Option("covariates"), " needs a FILE, and ", Option("groups"), ".")
-    given = shared.given(args, [*columns, "covariates", "top", "level", "seed"])
+    given = shared.given(args, [*taken, "covariates", "top", "level", "seed"])
     given |= reading_settings(args)
     return league_table(args.file, **given, lower_is_better=lower_is_better, record=args.provenance)
 

@@ -21,8 +21,10 @@ def add_options(parser: ArgumentParser) -> None:
     option("--covariates", metavar="COLUMN", nargs="+", action="extend", help="known at baseline")
     option("--trials", metavar="COLUMN", help="the subjects in a row, if --outcome counts events")
     option("--control", metavar="LEVEL", help="which value of --treated is the control")
+    option("--spread-prior", metavar="PRIOR", help="on the effect's sd between sites")
 
 
 def run(args: Namespace) -> Result:
-    columns = shared.given(args, ["outcome", "treated", "groups", "covariates", "trials"])
-    return trial_effects(args.file, **columns, record=args.provenance, **reading_settings(args))
+    names = ["outcome", "treated", "groups", "covariates", "trials", "spread_prior"]
+    given = shared.given(args, names)
+    return trial_effects(args.file, **given, record=args.provenance, **reading_settings(args))
