@@ -10,7 +10,7 @@ import pandas as pd
 
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.rankings.effects import Records
-from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.blocks import Block, Table, format_number, spread_of
 from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row, labelled
 from veribayes.errors import InputError
@@ -182,7 +182,7 @@ class Ranking(Result):
         if count > rows + SPARE:
             table = pd.concat([table.head(rows // 2), table.tail(rows // 2)])
             caption += f": the first {rows // 2} and the last {rows // 2} of {count:,}"
-        spreads = ((table["upper"] - table["lower"]) / 4).to_numpy()
+        spreads = spread_of(table)
 
         def rounded(name: str) -> list[str]:
             return [format_number(v, s, 3) for v, s in zip(table[name], spreads, strict=True)]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.analytic.marginal import element_name
-from veribayes.display.blocks import Block, Table
+from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.page import listed
 from veribayes.models.base import Model
 from veribayes.validation.checking.report import Verdict
@@ -171,5 +171,4 @@ def _table(caption: str, rows: pd.DataFrame, columns: pd.DataFrame) -> Table:
     names = pd.Series(
         map(element_name, rows["variable"], rows["label"]), rows.index, name="variable"
     )
-    spread = (rows["upper"] - rows["lower"]).to_numpy() / 4
-    return Table(caption, pd.concat([names, columns], axis="columns"), spread)
+    return Table(caption, pd.concat([names, columns], axis="columns"), spread_of(rows))
