@@ -48,10 +48,10 @@ def moments_of(system: System, scales: Scales, informative: list[Array]) -> Mome
         absorbed = system.change @ directions @ vectors[:, overlaps > 1 - 1e-8]
         sds.append(_moments(prior, (bounded & (squares > 0)).sum() - absorbed.shape[1]))
         if sds[-1] < 0:
-            effects = [name for factor in scales.factors for name in factor.effects]
+            terms = [name for factor in scales.factors for name in factor.effects]
             raise InputError(
                 f"There are too few informative groups for a flat prior on the sd of "
-                f"{effects[k]}: the posterior is improper. Give it a half-normal prior."
+                f"{terms[k]}: the posterior is improper. Give it a half-normal prior."
             )
         moved = np.linalg.norm(absorbed, axis=1) > 1e-6 * np.linalg.norm(system.change, axis=1)
         beta[moved] = np.minimum(beta[moved], sds[-1])

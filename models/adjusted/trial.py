@@ -16,7 +16,8 @@ from veribayes.analytic.rankings.trial import (
     sites_table,
 )
 from veribayes.arrays import Array
-from veribayes.display.result import Block, Result
+from veribayes.display.blocks import Block
+from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.adjusted.cases import formula, quoted, representatives
 from veribayes.models.regression.answers.drawn import inverse_link, linear_predictor, some_rows

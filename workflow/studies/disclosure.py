@@ -12,7 +12,7 @@ from veribayes.workflow.fit.printout import priors_line
 
 def disclosed[R: (Ranking, Pairwise, TrialEffects)](result: R, *models: Model) -> R:
     """The result of a model, or of one for each subgroup, with their doubts and their priors."""
-    doubts = [doubt for model in models for doubt in doubts_about_groups(model)]
+    doubts: list[str] = [doubt for model in models for doubt in doubts_about_groups(model)]
     priors = dict.fromkeys(line for model in models for line in priors_line(model))
     told = replace(result, remarks=(*doubts, *result.remarks), priors=tuple(priors))
     dropped = max(result.rows_dropped, *(model.dropped for model in models))
