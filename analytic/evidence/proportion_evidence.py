@@ -32,17 +32,20 @@ def proportion_bayes_factor(
     prior: priors.PriorLike | None = None,
     alternative: Alternative = "two-sided",
     prior_null: float = 0.5,
+    dispersion: float = 1.0,
 ) -> BayesFactor:
     """The Bayes factor for a rate with a Beta prior, against the rate `null`.
 
     By default the prior has its median at `null` and counts as one success: for a null of one
-    half, it is uniform. A one-sided `alternative` cuts it at `null`. Rows are batches of one rate.
+    half, it is uniform. A one-sided `alternative` cuts it at `null`. Rows are batches of one rate,
+    in which `dispersion` trials count as one.
 
     >>> round(proportion_bayes_factor(49581, 98451).bf01, 1)  # Lindley's paradox: p = 0.02
     19.2
     """
     data = inputs.Columns(successes=successes, trials=trials)
-    hits, total = (counts.sum() for counts in data.binomial("successes", "trials"))
+    dispersion = inputs.positive("dispersion", dispersion)
+    hits, total = (counts.sum() / dispersion for counts in data.binomial("successes", "trials"))
     null = inputs.fraction("null", null)
     chosen = centred(null / (1 - null), TO_ESTIMATE) if prior is None else beta_prior(prior)
     beta = Beta(np.reshape(chosen.a, 1), np.reshape(chosen.b, 1))

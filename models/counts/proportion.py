@@ -12,10 +12,12 @@ from veribayes.analytic.evidence.effect_prior import Alternative
 from veribayes.analytic.evidence.proportion_evidence import proportion_bayes_factor
 from veribayes.analytic.evidence.rate_priors import NAMED_PRIORS, one_rate_prior
 from veribayes.analytic.posterior import Posterior
+from veribayes.analytic.posteriors.counts.batches import Batches
 from veribayes.analytic.posteriors.counts.beta_binomial import proportion_posterior
+from veribayes.analytic.posteriors.counts.dispersion import checked_dispersion
 from veribayes.arrays import Array
 from veribayes.display.result import tells_dropped
-from veribayes.models.arguments import Numbers, PriorOf, column, option
+from veribayes.models.arguments import Argument, Numbers, PriorOf, column, option
 from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import rates as geometry
@@ -33,6 +35,7 @@ class Proportion(Model):
         theta ~ Beta(a, b)
         successes ~ Binomial(trials, theta)
 
+    Batches that vary more than chance allows count for less.
     `exact().predictive(trials=20)` is the number of successes in 20 new trials.
 
     Examples
@@ -47,6 +50,9 @@ class Proportion(Model):
     successes: Numbers = column("counts", "successes in each batch")
     trials: Numbers = column("counts", "trials in each batch")
     prior: PriorOf[priors.Beta | None] = option(None, PRIORS)
+    dispersion: Argument[float | None, float] = option(
+        None, "how many trials count as one; by default 1, unless the rows vary more than chance"
+    )
 
     about = "The success rate behind a count"
     equations = ("successes ~ Binomial(trials, theta)",)
@@ -59,17 +65,38 @@ class Proportion(Model):
     def _clean(self) -> Clean:
         successes, trials = self._columns("successes", "trials").binomial("successes", "trials")
         prior = None if self.prior is None else rate_prior(self.prior, trials.sum())
-        return {"successes": successes, "trials": trials, "prior": prior}
+        if self.dispersion is None:
+            dispersion = Batches(successes, trials, np.zeros(len(trials), int)).design_effect
+        else:
+            dispersion = checked_dispersion(self.dispersion)
+        return {"successes": successes, "trials": trials, "prior": prior, "dispersion": dispersion}
+
+    @property
+    def _effective(self) -> tuple[float, float]:
+        """The independent successes and trials that the batches are worth."""
+        return self.successes.sum() / self.dispersion, self.trials.sum() / self.dispersion
 
     @property
     def _prior(self) -> priors.Beta:
-        return self.prior or one_rate_prior(self.successes.sum(), self.trials.sum())
+        return self.prior or one_rate_prior(*self._effective)
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         return {"theta": self._prior}
 
     def subjects(self) -> dict[str, str]:
         return {"theta": self.named("successes", "The rate of {}", "The success rate")}
+
+    def caveats(self) -> list[str]:
+        if self.dispersion == 1:
+            return []
+        return [
+            "The rows seem to vary more than chance allows, so the answer is their overall rate, "
+            f"and {self.dispersion:g} trials count as one. The interval allows for that."
+        ]
+
+    @property
+    def describes_rows(self) -> bool:
+        return self.dispersion == 1
 
     @tells_dropped
     def bayes_factor(
@@ -83,13 +110,14 @@ class Proportion(Model):
             prior=self.prior,
             alternative=alternative,
             prior_null=prior_null,
+            dispersion=self.dispersion,
         )
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         return binomial(self.trials, values["theta"][..., None])
 
     def _posterior(self) -> Posterior:
-        return proportion_posterior(self.successes, self.trials, self._prior)
+        return proportion_posterior(self.successes, self.trials, self._prior, self.dispersion)
 
     def _joint(self) -> Form:
         return self._form(self.successes, self.trials)
@@ -98,11 +126,11 @@ class Proportion(Model):
         return self._form(self.successes.sum(keepdims=True), self.trials.sum(keepdims=True))
 
     def _form(self, successes: Array, trials: Array) -> Form:
-        prior = self._prior
-        near = {"a": prior.a + successes.sum(), "b": prior.b + (trials - successes).sum()}
+        prior, (hits, total) = self._prior, self._effective
+        near = {"a": prior.a + hits, "b": prior.b + (total - hits)}
         return Form(
             joint.proportion,
-            {"prior": prior},
+            {"prior": prior, "power": None if self.dispersion == 1 else 1 / self.dispersion},
             rows_of(trials),
             data={"y": successes, "trials": trials},
             geometry=Form(geometry.rate, {**near, "dims": None}),

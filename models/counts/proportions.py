@@ -20,6 +20,7 @@ from veribayes.analytic.evidence.split import Plan, Split, for_each_arm, planned
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.arms import MAX_ARMS, ArmCounts, arms_posterior
 from veribayes.analytic.posteriors.counts.batches import Batches, in_time_order
+from veribayes.analytic.posteriors.counts.dispersion import checked_dispersion
 from veribayes.analytic.sequential.monitoring import Monitoring
 from veribayes.analytic.sequential.monitors import monitor_arms
 from veribayes.analytic.sequential.stopping import StoppingRule, checked_rule
@@ -117,8 +118,8 @@ class Proportions(Model):
             periods = pd.Categorical.from_codes(period, names, validate=False)
         if self.dispersion is None:
             dispersion = Batches(successes, trials, arm, period).design_effect
-        elif (dispersion := inputs.number("dispersion", self.dispersion)) < 1:
-            raise InputError(f"dispersion must be at least 1, but is {dispersion:g}.")
+        else:
+            dispersion = checked_dispersion(self.dispersion)
         control = ab_control(labels, self.control)
         shares = planned_shares(self.split, labels, np.bincount(arm, trials))
         split = self.split

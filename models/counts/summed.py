@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veribayes import inputs
-from veribayes.analytic.posteriors.counts.dispersion import dispersion_remarks
+from veribayes.analytic.posteriors.counts.dispersion import checked_dispersion, dispersion_remarks
 from veribayes.analytic.rankings.effects import Records
 from veribayes.arrays import Array
-from veribayes.errors import InputError
 from veribayes.models.arguments import option
 from veribayes.models.assumptions import Layer
 from veribayes.models.hierarchical import Hierarchical
@@ -34,8 +32,7 @@ class SummedCounts(Hierarchical):
     def records(self) -> Records: ...
 
     def _check(self) -> None:
-        if inputs.number("dispersion", self.dispersion) < 1:
-            raise InputError(f"dispersion must be at least 1, but is {self.dispersion:g}.")
+        checked_dispersion(self.dispersion)
 
     def unpooled(self) -> tuple[Array, Array]:
         records = self.records()

@@ -4,14 +4,17 @@ from veribayes import priors
 from veribayes.arrays import Array, Tensor
 
 
-def proportion(y: Array, trials: Array, prior: priors.Beta) -> None:
+def proportion(y: Array, trials: Array, prior: priors.Beta, power: Tensor) -> None:
+    """For overdispersed counts, the likelihood is raised to a `power` below 1."""
     import pymc as pm
 
     y = pm.Data("y", y, dims="row")
     trials = pm.Data("trials", trials, dims="row")
 
     theta = prior.variable("theta")
-    pm.Binomial("successes", trials.astype("int64"), theta, observed=y, dims="row")
+    successes = pm.Binomial("successes", trials.astype("int64"), theta, observed=y, dims="row")
+    if power is not None:
+        pm.Potential("overdispersion", (power - 1) * pm.logp(successes, y))
 
 
 def proportions(

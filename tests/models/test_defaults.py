@@ -1,5 +1,7 @@
 """No default prior outweighs the data, and no headline rests on what the data contradict."""
 
+from dataclasses import replace
+
 import mpmath
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from scipy import integrate, stats
 
 import veribayes
-from veribayes import InputError, datasets, models, priors
+from veribayes import InputError, datasets, from_table, models, priors
 from veribayes.analytic.numerics.sums import Tally
 from veribayes.workflow.fit.result import Fit
 
@@ -174,7 +176,7 @@ def test_a_headline_that_the_data_contradict_is_replaced():
     "model",
     [
         models.NormalVariance(bell + 2, mu=0),
-        models.Proportion([5, 300, 20], [1000] * 3),
+        models.Proportion([5, 300, 20], [1000] * 3, dispersion=1),
         models.TwoGroups(datasets.load("hiv_z").z, null="theoretical"),
         models.NormalMeans(10 * bell, 1.0, spread_prior=1),
     ],
@@ -209,3 +211,35 @@ def test_a_check_says_what_it_could_not_see():
     many, few = (Fit(models.Normal(x)).predictive_check.conclusion for x in (bell, bell[::40]))
     assert "cannot see whether the rows are independent" in many
     assert "can say little" in few
+
+
+@pytest.mark.parametrize("batches", [2, 5, 30])
+def test_one_rate_is_covered_though_its_batches_vary(batches):
+    rng = np.random.default_rng(batches)
+    trials = rng.integers(500, 1500, (300, batches))
+    successes = rng.binomial(trials, rng.beta(6, 24, trials.shape))
+
+    def coverage(**options):
+        made = (models.Proportion(*data, **options) for data in zip(successes, trials, strict=True))
+        places = np.array([model.exact()["theta"].cdf(0.2) for model in made])
+        return np.mean(abs(places - 0.5) < 0.475)
+
+    assert coverage(dispersion=1) < 0.4
+    assert coverage() > (0.9 if batches > 2 else 0.8)  # two batches often agree by chance
+
+
+def test_varying_batches_give_an_answer_whether_or_not_they_are_summed():
+    days = pd.DataFrame({"won": [150, 300, 220, 120, 260, 180], "played": 1000})
+    student = stats.ttest_1samp(days.won / 1000, 0).confidence_interval()
+    for sum_rows in (False, True):
+        model = from_table(
+            models.Proportion, days, successes="won", trials="played", sum_rows=sum_rows
+        )
+        fit = Fit(model)
+        assert fit.blocks()[0].startswith("The rate of won")
+        assert "vary more than chance" in fit.blocks()[1]
+        ends = fit.headline.estimates.loc[0, ["lower", "upper"]].tolist()
+        assert ends == pytest.approx(student, abs=0.015)
+        assert (
+            model.bayes_factor(0.18).bf10 < 1 < replace(model, dispersion=1).bayes_factor(0.18).bf10
+        )

@@ -27,7 +27,7 @@ arm = np.arange(200) < 50
         (models.Normal(geyser.waiting_minutes), "two humps"),
         (models.Normal(geyser.eruption_minutes), "two humps"),
         (models.Normal(rng.exponential(size=100_000)), "skewed to the right"),
-        (models.Proportion(rats.tumours, rats.rats), "more spread out"),
+        (models.Proportion(rats.tumours, rats.rats, dispersion=1), "more spread out"),
         (
             models.TreatmentEffect(rng.normal(2 * arm, 1 + 2 * arm), arm, variances="equal"),
             "prediction is high",
@@ -87,7 +87,7 @@ def test_a_wrong_location_adds_one_finding_to_those_at_the_right_one():
 
 def test_a_wrong_shape_is_not_taken_for_a_location():
     skewed = np.random.default_rng(0).lognormal(0, 2, 100_000)
-    for model in (models.Normal(skewed), models.Proportion(rats.tumours, rats.rats)):
+    for model in (models.Normal(skewed), models.Proportion(rats.tumours, rats.rats, dispersion=1)):
         check = validation.predictive_check(model)
         assert check.contradicted
         assert "on average" not in "".join(check.findings)

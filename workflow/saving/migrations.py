@@ -10,6 +10,7 @@ ADDED_IN_2: dict[str, dict[str, object]] = {
     "hierarchical-binomial": {"dispersion": 1.0},
     "hierarchical-poisson": {"dispersion": 1.0},
     "partial-pooling": {"prior": "reference"},
+    "proportion": {"dispersion": 1.0},
     "proportions": {"dispersion": 1.0, "split": "any"},
     "t-test": {"variances": "equal"},
     "treatment-effect": {"variances": "equal"},

@@ -27,9 +27,11 @@ from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.arrays import Array
 
 
-def proportion_posterior(successes: Array, trials: Array, prior: priors.Beta) -> Posterior:
-    """The posterior of one rate, from one or several batches of trials."""
-    hits, total = successes.sum(), trials.sum()
+def proportion_posterior(
+    successes: Array, trials: Array, prior: priors.Beta, dispersion: float
+) -> Posterior:
+    """The posterior of one rate, from batches of trials. Overdispersed ones have no evidence."""
+    hits, total = successes.sum() / dispersion, trials.sum() / dispersion
     theta = Beta(prior.a + hits, prior.b + (total - hits))
 
     def log_evidence() -> float:
@@ -39,7 +41,7 @@ def proportion_posterior(successes: Array, trials: Array, prior: priors.Beta) ->
     return Posterior(
         {"theta": Variable(lambda: theta)},
         lambda trials=1: future_successes(trials, theta, np.ones(1), most=1e7),
-        log_evidence,
+        log_evidence if dispersion == 1 else None,
         priors.Beta(float(theta.a), float(theta.b)),
     )
 

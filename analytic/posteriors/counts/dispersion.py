@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from veribayes import inputs
 from veribayes.analytic.posteriors.counts.batches import design_effect_of
 from veribayes.arrays import Array
+from veribayes.errors import InputError
 
 
 def dispersion(counts: Array, sizes: Array, rows: Array, squares: Array, binomial: bool) -> float:
@@ -28,6 +30,13 @@ def dispersion_of_rows(group: Array, counts: Array, sizes: Array, binomial: bool
     by_row = counts, sizes, sizes > 0, counts**2 / np.where(sizes > 0, sizes, 1)
     total, size, rows, squares = (np.bincount(group, column) for column in by_row)
     return dispersion(total, size, rows, squares, binomial)
+
+
+def checked_dispersion(given: float) -> float:
+    """A dispersion that a user states."""
+    if (stated := inputs.number("dispersion", given)) < 1:
+        raise InputError(f"dispersion must be at least 1, but is {stated:g}.")
+    return stated
 
 
 def dispersion_remarks(dispersion: float) -> list[str]:
