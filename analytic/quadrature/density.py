@@ -190,6 +190,7 @@ def refine(
         more = [sum(panel) / 2 for panel in compress(pairwise(edges), rough)]
         more += _further(edges[0], relative[:, 0, 0].max(), depth)
         more += _further(edges[-1], relative[:, -1, -1].max(), depth)
+        more = sorted(set(more) - set(edges))  # at a cliff, a panel grows too narrow to halve
         if not more or len(edges) > MAX_PANELS:
             matters = np.flatnonzero((relative.max((0, 2)) > -depth) | rough)
             kept = slice(matters[0], matters[-1] + 1)

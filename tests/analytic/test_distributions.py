@@ -153,3 +153,8 @@ def test_a_failed_quadrature_does_not_blame_the_input():
     with pytest.raises(NumericalError, match="cannot be integrated") as caught:
         integrate(lambda y: np.sin(1e6 * y) - y**2)
     assert not isinstance(caught.value, InputError)
+
+
+def test_a_density_with_a_cliff_is_integrated():
+    truncated = integrate(lambda y: np.where(y < 0.3, -y * y / 2, -np.inf))
+    assert truncated.mean() == pytest.approx(stats.truncnorm(-np.inf, 0.3).mean())

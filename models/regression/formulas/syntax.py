@@ -10,7 +10,7 @@ from formulaic.parser.types import ASTNode, Operator, OperatorResolver, Token
 
 from veribayes.errors import InputError
 
-MAX_CHARACTERS = 20_000
+MAX_CHARACTERS, MAX_DEPTH = 20_000, 50
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 SIGNS = {"+": "unary +", "-": "unary -"}
 # From the loosest to the tightest.
@@ -98,11 +98,13 @@ def parse(text: str) -> tuple[Node, Node]:
     try:
         tree = _tree(text)
         _require_brackets(text)
+        if _depth(tree) > MAX_DEPTH:
+            raise RecursionError
     except FormulaicError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"The formula cannot be read. {reason} {BACKTICKS}") from None
     except RecursionError:
-        raise InputError("The formula's brackets are nested too deeply.") from None
+        raise InputError("The formula is nested too deeply.") from None
     match tree:
         case Call("~", (left, right)) if not is_call(left, "~"):
             return left, right
@@ -126,6 +128,10 @@ def _tree(text: str) -> Node:
     if parsed is None:
         raise InputError("The formula, or a pair of brackets in it, is empty.")
     return _node(parsed)
+
+
+def _depth(node: Node) -> int:
+    return 1 + max(map(_depth, node.arguments)) if isinstance(node, Call) else 0
 
 
 def _tokens(text: str) -> list[Token]:
