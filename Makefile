@@ -4,7 +4,7 @@ INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q --config-settin
 # The editable install links each source file, so it is renewed when the list of files changes.
 LINKED := .venv/linked-$(firstword $(shell find $(PACKAGES) -type f -not -name '*.pyc' | sort | cksum))
 
-.PHONY: setup demo test lint notebooks bench adapters
+.PHONY: setup demo test lint notebooks bench accuracy adapters
 
 setup: $(LINKED)
 
@@ -35,9 +35,20 @@ lint: setup
 
 bench: setup
 	$(INSTALL) -c constraints.txt -e '.[bench]'
-	for script in fits check_speed streaming decisions empirical_bayes; do \
+	for script in fits check_speed streaming experiments decisions empirical_bayes; do \
 		$(BIN)/python benchmarks/$$script.py || exit; \
 	done
+	$(BIN)/python benchmarks/own_models.py groups
+	[ -z "$(VERIBAYES_REFERENCE_DATA)" ] || \
+		$(BIN)/python benchmarks/regression.py "$(VERIBAYES_REFERENCE_DATA)" --large
+
+accuracy: setup
+	$(INSTALL) -c constraints.txt -e '.[bench]'
+	$(BIN)/python -m benchmarks.audit
+	for script in calibration broken_samplers reference_accuracy awkward_data awkward_designs; do \
+		$(BIN)/python benchmarks/$$script.py || exit; \
+	done
+	for table in "zoo all" right wrong; do $(BIN)/python benchmarks/own_models.py $$table || exit; done
 
 $(BIN)/python:
 	@for python in $(PYTHON) python3.13 python3.12 python3 python3.14 \
