@@ -112,7 +112,7 @@ if __name__ == "__main__":
         start = time.process_time()
         kind, details = outcome(seed)
         tally[kind] += 1
-        if (seconds := time.process_time() - start) > 5 or kind != "pass":
+        if (seconds := time.process_time() - start) > 10 or kind != "pass":
             row = seed, design(seed)[-1].replace("|", "\\|"), kind, details, f"{seconds:.1f}"
             print("|", " | ".join(map(str, row)), "|", flush=True)
     print(f"\nOf {count}:", ", ".join(f"{n} {kind}" for kind, n in tally.most_common()))
