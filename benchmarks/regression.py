@@ -1,7 +1,7 @@
 """`Regression` beside Bambi with nutpie: the smallest effective sample size per second, warm.
 
 Ours is a whole default fit from the table: the model, its reference, NUTS, the diagnostics and the
-check. Bambi's is its sampling alone, of a model that is built and compiled already. Both run four
+check. Bambi's is `fit` of a model that is built, and was fitted once already. Both run four
 chains of 1,000 draws. The data are lme4's and mlmRev's, which may not be redistributed: give the
 folder that holds `mixed/sleepstudy.csv` and the others.
 
@@ -102,10 +102,9 @@ def ours(formula, data, options, seed):
     return seconds, smallest_ess(posterior, list(posterior.data_vars)), fit
 
 
-def bambi_runs(formula, data, options, seeds, draws=1000):
+def bambi_runs(formula, data, options, seeds):
     """Its slopes are not correlated with its intercepts, which spares it a parameter."""
     import bambi
-    import nutpie
 
     family = options.get("family", "gaussian")
     if "trials" in options:
@@ -114,15 +113,13 @@ def bambi_runs(formula, data, options, seeds, draws=1000):
     elif family == "binomial":
         family = "bernoulli"
     model = bambi.Model(formula, data, family=family)
-    model.build()
-    pymc_model = model.backend.model
-    kept = [v.name for v in pymc_model.unobserved_RVs if v.name not in ("mu", "p")]
-    compiled = nutpie.compile_pymc_model(pymc_model, var_names=kept)
+    settings = {"inference_method": "nutpie", "chains": 4, "progressbar": False}
+    model.fit(draws=10, tune=10, **settings)
     for seed in seeds:
         start = time.perf_counter()
-        trace = nutpie.sample(compiled, draws=draws, chains=4, seed=seed, progress_bar=False)
+        posterior = model.fit(draws=1000, tune=400, random_seed=seed, **settings)["posterior"]
         seconds = time.perf_counter() - start
-        yield seconds, smallest_ess(trace["posterior"], set(kept) & set(trace["posterior"]))
+        yield seconds, smallest_ess(posterior, list(posterior.data_vars))
 
 
 def race(folder, goals):

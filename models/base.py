@@ -197,7 +197,7 @@ class Model(Presentation):
         seed: Seed = None,
         form: FormName = "reduced",
         sampler: Literal["nutpie", "pymc"] = "nutpie",
-        target_accept: float = 0.8,
+        target_accept: float | None = None,
         log_likelihood: bool = False,
         posterior_predictive: bool = False,
         prior_predictive: bool = False,
@@ -211,6 +211,8 @@ class Model(Presentation):
         form
             "reduced" samples the variables that sufficient statistics leave, then draws the group
             effects from their exact conditionals. "joint" samples everything from the rows.
+        target_accept
+            0.8 by default, and more for a regression of Poisson-like counts with zeros.
         sampler
             Whose NUTS to run.
         log_likelihood, posterior_predictive, prior_predictive
@@ -230,6 +232,8 @@ class Model(Presentation):
 
         rng = inputs.generator(seed)
         chains = inputs.whole("chains", chains, 1, 1000)
+        recipe = self.form(form)
+        target_accept = recipe.target_accept if target_accept is None else target_accept
         settings = Settings(
             chains,
             inputs.whole("draws", draws, 1, assembly.MAX_DRAWS // chains),
@@ -239,7 +243,6 @@ class Model(Presentation):
         )
         run = SAMPLERS[inputs.choice("sampler", sampler, SAMPLERS)]
         extras = Extras(log_likelihood, posterior_predictive, prior_predictive)
-        recipe = self.form(form)
         if any(extras) and self.without_pointwise:
             raise InputError(self.without_pointwise)
         assembly.check_request(recipe, settings, self.observed.size if any(extras) else 0)

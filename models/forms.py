@@ -44,6 +44,8 @@ class Form:
         `coords`. They are no part of the structure.
     unpack
         Makes the model's variables from sampled ones, where the form holds them in another shape.
+    target_accept
+        The acceptance rate that NUTS aims for, unless the user names one.
     borrowed
         Files of code that `build` imports only as it runs.
     """
@@ -56,6 +58,7 @@ class Form:
     geometry: "Form | None" = None
     names: Mapping[str, str] = field(default_factory=dict)
     unpack: Callable[[Mapping[str, Array]], dict[str, Array]] | None = None
+    target_accept: float = 0.8
     borrowed: tuple[Path, ...] = ()
 
     @property

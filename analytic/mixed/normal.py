@@ -95,7 +95,7 @@ class NormalEngine:
 
         total = self.density(points) - scales.log_prior(points) + scales.log_prior_of_values(points)
         total += system.in_batches(of_block, len(points)) - system.pattern.size * LOG_2PI / 2
-        total -= self.integral.log_evidence
+        total -= system.log_jacobian + self.integral.log_evidence
         return np.where(np.isnan(total), -np.inf, total).reshape(system.layout.shape_of(values))
 
     def _marginal(self, name: str) -> Distribution:

@@ -117,8 +117,17 @@ def _of_counts(engine: CountEngine) -> Form:
         arguments,
         {"scale": pd.RangeIndex(scales.dimension), "unknown": pd.RangeIndex(system.pattern.size)},
         unpack=lambda values: _scale_values(scales, values) | system.named(values["unknowns"]),
+        target_accept=_target_accept(engine),
         borrowed=BORROWED,
     )
+
+
+def _target_accept(engine: CountEngine) -> float:
+    """Zero counts leave a Poisson mean a long tail and a wall, which needs shorter steps."""
+    counts = engine.approximation.counts
+    if counts.design.family == "binomial" or counts.design.response.all():
+        return 0.8
+    return 0.97 if len(counts.offset) <= 200 else 0.9
 
 
 def _scale_priors(scales: Scales, warp: Warp) -> reduced.ScalePriors:

@@ -86,6 +86,11 @@ class System:
         sums = [self.gram[self.pattern.diagonal[at]].sum() for at in self.layout.places]
         return np.maximum(sums, 1e-100)
 
+    @property
+    def log_jacobian(self) -> float:
+        """Of the change from γ to beta."""
+        return float(np.log(abs(np.diag(self.change))).sum())
+
     def factored(self, sigma: Array, roots: Array) -> Array:
         """The Cholesky factors of the precisions."""
         values = np.multiply.outer(sigma**-2.0, self.gram)

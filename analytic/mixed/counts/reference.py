@@ -244,7 +244,9 @@ class CountEngine:
         unknowns = system.unknowns(values)
         points = self.scales.points(values, len(unknowns))
         total = self._log_joint(*self.scales.unpacked(points), unknowns)
-        total += self.scales.log_prior_of_values(points) - self.sample.log_evidence
+        total += (
+            self.scales.log_prior_of_values(points) - system.log_jacobian - self.sample.log_evidence
+        )
         return np.where(np.isnan(total), -np.inf, total).reshape(system.layout.shape_of(values))
 
 
