@@ -113,9 +113,9 @@ def cells() -> Iterator[Cell]:
         name = "Binomial, {} groups, rate {}, {:,} trials, sd {} between rows".format(*truth)
         yield Cell(name, partial(binomial, *truth), 200)
     for truth in [(20, 5, 1), (12, 20, 2), (20, 5, 6), (200, 1, 6)]:
-        for family in ["poisson", None]:
+        for family, runs in [("poisson", 500), (None, 150)]:
             name = "Counts in {} rows, mean {}, variance {} times that".format(*truth)
-            yield Cell(f"{name}, {family or 'default'}", partial(counts, *truth, family), 150)
+            yield Cell(f"{name}, {family or 'default'}", partial(counts, *truth, family), runs)
     for studies, tau in [(2, 0), (2, 0.6), (3, 0.2), (3, 2), (5, 0.3), (30, 0.3)]:
         yield Cell(f"Meta, {studies} studies, tau {tau}", partial(estimates, studies, tau, {}), 300)
     for studies, tau in [(2, 0.2), (2, 0.6), (4, 1)]:
