@@ -9,7 +9,7 @@ import pandas as pd
 
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array
-from veribayes.display.blocks import Block, Table, spread_of
+from veribayes.display.blocks import Block, Table, format_number, spread_of
 from veribayes.display.result import Result
 from veribayes.display.words import in_a_row
 from veribayes.models.regression.answers.fitted import ENDS, Fitted
@@ -37,6 +37,9 @@ class Coefficients(Result):
         Each `coefficient` with its `median`, `lower` and `upper`, and under a link their
         exponentials `ratio`, `ratio_lower` and `ratio_upper`. `widened` is above one where an
         interval allows for rows that vary more than the model says.
+    baselines : list
+        The coefficients whose exponentials are odds or rates, not ratios: the intercept, or the
+        levels of the factor that stands in for it.
     references : dict
         Each factor's reference level.
     steps : list
@@ -46,6 +49,7 @@ class Coefficients(Result):
     table: pd.DataFrame
     level: float
     ratio_name: str | None
+    baselines: list[str]
     references: dict[str, str]
     steps: list[float]
     has_interactions: bool
@@ -68,14 +72,28 @@ class Coefficients(Result):
         if self.has_interactions:
             caption += ". A term in an interaction is where the rest of it is zero or the reference"
         if self.ratio_name:
+            is_baseline = table["coefficient"].isin(self.baselines)
+            caption += self._on_baselines(table[is_baseline])
+            table[RATIOS] = table[RATIOS].astype(object).where(~is_baseline, None)
             table = table.set_axis([*table.columns[:4], self.ratio_name, "lower", "upper"], axis=1)
-        return Table(caption, table, spread_of(self.table))
+        return Table(caption, table, spread_of(self.table), as_numbers=list(table.columns[1:]))
+
+    def _on_baselines(self, rows: pd.DataFrame) -> str:
+        if rows.empty:
+            return ""
+        values = [
+            "{} ({} to {})".format(*(format_number(value, digits=3) for value in ends))
+            + f" for {name}" * (name != "Intercept")
+            for name, ends in zip(rows["coefficient"], rows[RATIOS].to_numpy(), strict=True)
+        ]
+        what = "odds are" if self.ratio_name == "odds ratio" else "rate is"
+        return f". With every other term at zero, the baseline {what} {in_a_row(values, 8)}"
 
     def main_table(self) -> pd.DataFrame:
         return self.table
 
     def to_dict(self) -> dict[str, object]:
-        names = ("table", "level", "ratio_name", "references", "answer", "cautions")
+        names = ("table", "level", "ratio_name", "baselines", "references", "answer", "cautions")
         return {name: getattr(self, name) for name in names}
 
     def plot(self) -> "Figure":
@@ -110,9 +128,9 @@ def coefficients_of(
     cautions += _prior_cautions(fitted, priors)
     steps = [_step(column) for column in fitted.design.fixed.T]
     interacts = any(len(term) > 1 for term in fitted.coding.formula.fixed)
-    references = _references(fitted)
+    baselines, references = _baselines(fitted), _references(fitted)
     return Coefficients(
-        table, level, fitted.ratio_name, references, steps, interacts, answer, cautions
+        table, level, fitted.ratio_name, baselines, references, steps, interacts, answer, cautions
     )
 
 
@@ -141,6 +159,16 @@ def _step(column: Array) -> float:
     """One for a column of two values, and else the power of ten nearest to its spread."""
     is_flag = ((column == column.min()) | (column == column.max())).all()
     return 1.0 if is_flag else float(10 ** np.round(np.log10(1.5 * column.std())))
+
+
+def _baselines(fitted: Fitted) -> list[str]:
+    """The columns of the first term that puts every row in exactly one of them."""
+    columns = fitted.coding.fixed
+    for term in dict.fromkeys(column.term for column in columns):
+        own = [at for at, column in enumerate(columns) if column.term == term]
+        if (fitted.design.fixed[:, own].sum(axis=1) == 1).all():
+            return [columns[at].name for at in own]
+    return []
 
 
 def _references(fitted: Fitted) -> dict[str, str]:

@@ -171,3 +171,19 @@ def test_separation_gives_a_finite_answer_and_says_whence():
     model = Regression("died ~ control", table)
     assert 1 < model.coefficients().table["ratio_lower"][1] < 10
     assert "the prior sets that limit" in model.caveats()[0]
+
+
+@pytest.mark.parametrize(
+    ("formula", "size", "baseline", "ratios"),
+    [
+        ("events ~ arm", "trials", "the baseline odds are 0.250 (", [None, 4]),
+        ("events ~ arm", "exposure", "the baseline rate is 0.200 (", [None, 2.5]),
+        ("events ~ 0 + arm", "trials", ") for arm[b]", [None, None]),
+    ],
+)
+def test_a_baseline_is_not_shown_as_a_ratio(formula, size, baseline, ratios):
+    rows = {"events": [20_000, 50_000], "n": [100_000] * 2, "arm": ["a", "b"]}
+    family = "binomial" if size == "trials" else "poisson"
+    shown = Regression(formula, rows, family=family, **{size: "n"}).coefficients().shown()
+    assert baseline in shown.caption
+    assert [ratio and round(ratio, 1) for ratio in shown.frame.iloc[:, 4]] == ratios
