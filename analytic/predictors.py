@@ -25,6 +25,7 @@ class Design:
     y: Array
     names: pd.Index
     dropped: int
+    row_numbers: Array  # of those that were kept, from 1
 
     def __post_init__(self) -> None:
         self.X.flags.writeable = False
@@ -55,12 +56,12 @@ def read_design(X: Predictors, y: ArrayLike, missing: inputs.Missing) -> Design:
     if not response.dropped and all(getattr(t, "char", "O") in NUMERIC for t in table.dtypes):
         predictors = table.to_numpy(float, copy=True)
         if -inputs.MAX_MAGNITUDE <= predictors.min() <= predictors.max() <= inputs.MAX_MAGNITUDE:
-            return Design(predictors, response.numbers("y"), table.columns, 0)
+            return Design(predictors, response.numbers("y"), table.columns, 0, response.row_numbers)
     # Column by column is slower, but names the fault or drops its row.
     columns = {f"column {name!r} of X": column for name, column in table.items()}
     data = inputs.Columns(missing, y=y, **columns)
     predictors = np.array([data.numbers(name) for name in columns]).T
-    return Design(predictors, data.numbers("y"), table.columns, data.dropped)
+    return Design(predictors, data.numbers("y"), table.columns, data.dropped, data.row_numbers)
 
 
 def as_table(X: Predictors) -> pd.DataFrame:

@@ -29,6 +29,7 @@ from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import ridge as geometry
 from veribayes.models.joint import ridge as joint
+from veribayes.models.places import Places
 from veribayes.models.reduced import ridge as reduced
 
 
@@ -97,6 +98,7 @@ class Ridge(Model):
             "X": pd.DataFrame(design.X, columns=design.names, copy=False),
             "y": design.y,
             "dropped": design.dropped,
+            "places": Places.of(design.row_numbers),
             "column_names": {"y": name} if name and isinstance(name, str) else {},
             "standardise": inputs.choice("standardise", self.standardise, (True, False)),
             **known,
