@@ -66,7 +66,8 @@ class Row(NamedTuple):
     met: bool
 
     def __str__(self) -> str:
-        return f"| {' | '.join(map(str, self[:-1]))} | {'' if self.met else '**missed**'} |"
+        cells = (str(cell).replace("|", r"\|") for cell in self[:-1])
+        return f"| {' | '.join(cells)} | {'' if self.met else '**missed**'} |"
 
 
 def audit(cell: Cell, effort: float = 1.0) -> Iterator[Row]:
