@@ -212,7 +212,7 @@ class Model(Presentation):
             "reduced" samples the variables that sufficient statistics leave, then draws the group
             effects from their exact conditionals. "joint" samples everything from the rows.
         target_accept
-            0.8 by default, and more for a regression of Poisson-like counts with zeros.
+            0.8 by default, and more for a regression with few groups, separation or zeros.
         sampler
             Whose NUTS to run.
         log_likelihood, posterior_predictive, prior_predictive

@@ -97,6 +97,7 @@ def _of_normal(engine: NormalEngine) -> Form:
         arguments,
         {"scale": pd.RangeIndex(scales.dimension)},
         unpack=lambda values: _scale_values(scales, values),
+        target_accept=_target_accept(engine),
         borrowed=BORROWED,
     )
 
@@ -122,10 +123,16 @@ def _of_counts(engine: CountEngine) -> Form:
     )
 
 
-def _target_accept(engine: CountEngine) -> float:
-    """Zero counts leave a Poisson mean a long tail and a wall, which needs shorter steps."""
+def _target_accept(engine: Engine) -> float:
+    """Shorter steps for a posterior with long tails and walls: few groups, separation, or zeros."""
+    if isinstance(engine, NormalEngine):
+        levels, rows = engine.system.layout.levels, engine.system.rows
+        return 0.95 if levels.min(initial=np.inf) <= 5 or rows < 2 * levels.sum() else 0.8
     counts = engine.approximation.counts
-    if counts.design.family == "binomial" or counts.design.response.all():
+    if counts.design.family == "binomial":
+        is_separated = np.median(abs(engine.approximation.moments()[0])) > 5
+        return 0.97 if is_separated and len(counts.offset) <= 1000 else 0.8
+    if counts.design.response.all():
         return 0.8
     return 0.97 if len(counts.offset) <= 200 else 0.9
 
