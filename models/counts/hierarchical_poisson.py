@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from veribayes import priors
 from veribayes.analytic.distributions import Distribution, Gamma
@@ -118,6 +119,10 @@ class HierarchicalPoisson(SummedCounts):
         return self.named("counts", "rate of {}", "rate") + self.named(
             "exposure", " per unit of {}"
         )
+
+    def answer(self, summary: pd.DataFrame) -> str:
+        table = f" The table has {self.frequencies.sum():,.0f} groups in {len(self.counts):,} rows."
+        return super().answer(summary) + (table if self._frequency_table else "")
 
     def population(self, values: dict[str, Array]) -> Distribution:
         return Gamma(values["shape"][..., None], (values["shape"] / values["mean"])[..., None])

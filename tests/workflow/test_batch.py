@@ -29,9 +29,11 @@ def test_a_fit_survives_pickling_after_it_was_shown():
 
 
 def test_one_warning_names_the_fits_that_did_not_pass():
+    without_time_for_a_reference = {"seed": 0, "seconds": 1e-6}
     with pytest.warns(ValidationWarning, match=r"1 of 2 .* 1 \(inconclusive\)") as caught:
         fits = veribayes.fit_many(
-            [models.Proportion(3, 9), models.NormalMixture(range(20))], seed=0
+            [models.Proportion(3, 9), models.NormalMixture(range(20))],
+            **without_time_for_a_reference,
         )
     assert (fits.verdict, len(caught)) == ("inconclusive", 1)
 

@@ -27,11 +27,17 @@ def test_json_has_the_verdict_and_the_summary(options, verdict, capsys):
     assert rows["alpha", None]["mean"] is None
 
 
-def test_the_terminal_shows_both_sets_of_values_and_plain_advice(capsys):
+def test_the_terminal_shows_the_answer_on_one_screen_and_the_sampler_among_the_details(capsys):
     assert main([*RATS, "--seed", "1"]) == 0
-    shown = capsys.readouterr().out
-    for words in ("You can trust these draws", "NUTS", "0.1443", "r_hat", "do not exist"):
-        assert words in " ".join(shown.split())
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= 25
+    assert lines[2].startswith("The groups' average rate of tumours is about 0.144")
+    assert lines[-1].startswith("Verdict: pass")
+    assert main([*RATS, "--seed", "1", "--details"]) == 0
+    details = " ".join(capsys.readouterr().out.split())
+    for words in ("NUTS", "0.1443", "r_hat", "do not exist"):
+        assert words in details
+        assert words not in " ".join(lines)
 
 
 def test_values_can_be_typed_in_with_a_prior(capsys):
@@ -39,7 +45,7 @@ def test_values_can_be_typed_in_with_a_prior(capsys):
     assert main([*command.split(), "half-cauchy(5)"]) == 0
     model = models.NormalMeans([28, 8, -3], [15, 10, 16], spread_prior="half-cauchy(5)")
     tau = strict_json(capsys.readouterr().out)["summary"][0]
-    assert tau["median"] == model.exact()["tau"].median()
+    assert tau["median"] == model.exact().summary()["median"][0]
 
 
 @pytest.mark.parametrize(

@@ -180,6 +180,6 @@ def test_the_pymc_model_has_the_reference_density_and_a_prior_predictive(family)
         prior = model.sample_prior(3, seed=0)
     points = [{v.name: draws[v.name][k].to_numpy() for v in joint.value_vars} for k in range(5)]
     gaps = [logp(point) - exact.logpdf(point) for point in points]
-    assert np.ptp(gaps) < 1e-6  # the tests of the forms compare this constant with the evidence
+    assert gaps == pytest.approx([exact.log_evidence] * 5, abs=1e-4)
     assert set(draws) <= set(prior["prior"])
     assert prior["prior_predictive"]["response"].shape == (1, 3, 96)
