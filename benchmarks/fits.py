@@ -30,7 +30,7 @@ HERE = Path(__file__).parent
 SCRIPT = """
 import sys, veribayes
 from small_data import small_data
-print(veribayes.fit(veribayes.models.REGISTRY[sys.argv[1]](**small_data(sys.argv[1]))))
+print(veribayes.fit(getattr(veribayes.models, sys.argv[2])(**small_data(sys.argv[1]))))
 """
 AT_SCALE = """
 import resource, sys, time, numpy as np, veribayes
@@ -189,7 +189,7 @@ def processes(names=TEXTBOOK):
                 caches = {"PYTENSOR_FLAGS": f"base_compiledir={folder}", "VERIBAYES_CACHE": folder}
 
                 def run(script=script, caches=caches, name=name):
-                    command = [sys.executable, *script, name]
+                    command = [sys.executable, *script, name, REGISTRY[name].__name__]
                     subprocess.run(
                         command, env=os.environ | caches, cwd=HERE, capture_output=True, check=True
                     )

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from veribayes.analytic.importance.proposal import LEAST_SHARE, Proposal
 from veribayes.analytic.importance.target import Budget, NoReferenceError, Obstacle, Target
@@ -96,7 +97,7 @@ def _climb(target: Target, start: Array, known: Proposal | None) -> tuple[Array,
         if is_known(centre):
             return None
         with np.errstate(all="ignore"):
-            found = optimize.minimize(
+            found = scipy.optimize.minimize(
                 partial(_cost, target, centre, root),
                 np.zeros(len(centre)),
                 jac=True,

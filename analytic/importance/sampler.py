@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from scipy import spatial, special
-from scipy.stats import qmc
 
 from veribayes.analytic.importance.modes import around_modes, is_rough
 from veribayes.analytic.importance.proposal import Proposal, effective_size
@@ -149,7 +149,9 @@ def _doubling(
     target: Target, proposal: Proposal, rng: np.random.Generator
 ) -> Iterator[ImportanceSample]:
     """Ever longer samples, each of which holds the last."""
-    engines = [qmc.Sobol(proposal.dimension + 2, seed=child) for child in rng.spawn(REPLICATES)]
+    engines = [
+        scipy.stats.qmc.Sobol(proposal.dimension + 2, seed=child) for child in rng.spawn(REPLICATES)
+    ]
     points, log_ratios = np.empty((0, proposal.dimension)), np.empty(0)
     while True:
         each = max(len(points), 2048) // REPLICATES
@@ -196,7 +198,7 @@ def _adapt(
     for step in range(MOST_ROUNDS):
         budget.require()
         size = count * 2 ** min(len(proposal.shares).bit_length() - 1, 3)
-        pilot = _weighed(target, proposal, qmc.Sobol(d + 2, seed=rng).random(size), rng)
+        pilot = _weighed(target, proposal, scipy.stats.qmc.Sobol(d + 2, seed=rng).random(size), rng)
         pilots.append(pilot)
         efficiencies.append(pilot.effective_size / size)
         stalled = step >= 10 and max(efficiencies[-5:]) < 1.1 * max(efficiencies[:-5])

@@ -8,8 +8,9 @@ from itertools import combinations_with_replacement
 from math import comb
 
 import numpy as np
+import scipy
 from numpy.polynomial import chebyshev
-from scipy import optimize, special
+from scipy import special
 
 from veribayes.analytic.distributions import Distribution, Shape
 from veribayes.analytic.importance.proposal import Proposal
@@ -64,7 +65,9 @@ class Integral:
         matrix = np.vstack([*features, squares / (squares @ weights)[:, None]])
         keys = rng.exponential(size=len(weights)) / weights**0.3
         candidates = np.argsort(keys)[: 8 * len(matrix) + 100]
-        found = optimize.nnls(matrix[:, candidates], matrix @ weights, maxiter=50 * len(matrix))[0]
+        found = scipy.optimize.nnls(
+            matrix[:, candidates], matrix @ weights, maxiter=50 * len(matrix)
+        )[0]
         return points[candidates[found > 0]], found[found > 0] / found.sum()
 
 

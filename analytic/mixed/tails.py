@@ -7,7 +7,7 @@ effects flat coefficients can take over.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from veribayes.analytic.mixed.algebra.system import System
 from veribayes.analytic.mixed.design import Design
@@ -96,7 +96,7 @@ def require_overlap(design: Design, scales: Scales) -> None:
     none, every = design.response == 0, design.response == trials
     gains = np.vstack([-columns[none & ~every], columns[every & ~none]])
     fixed = columns[~none & ~every]
-    found = optimize.linprog(
+    found = scipy.optimize.linprog(
         -gains.sum(0), -gains, np.zeros(len(gains)), fixed, np.zeros(len(fixed)), bounds=(-1, 1)
     )
     if found.success and found.fun < -1e-6:

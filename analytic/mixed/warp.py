@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, optimize, special
+import scipy
+from scipy import linalg, special
 
 from veribayes.arrays import Array
 
@@ -44,7 +45,7 @@ class Warp:
             quantiles = np.interp(SCORES, own, values)
             least = LEAST_SLOPE * max(np.ptp(quantiles[abs(SCORES) <= 1]) / 2, 1e-9)
             excess = quantiles - quantiles.mean() - least * centred.sum(1)
-            slopes.append(least + optimize.nnls(centred, excess)[0])
+            slopes.append(least + scipy.optimize.nnls(centred, excess)[0])
             levels.append((quantiles - steps @ slopes[-1]).mean())
             scores.append(own[position])
         products = np.array(scores) * weights @ np.transpose(scores)

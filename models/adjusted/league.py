@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from veribayes.analytic.mixed.design import Design, Family
 from veribayes.analytic.posteriors.counts.dispersion import dispersion_of_rows
@@ -124,7 +125,7 @@ def _records(model: Regression, design: Design, sizes: Array, case_mix: Array) -
     def excess(shift: float) -> float:
         return float(expected_with(shift).sum() - response.sum())
 
-    shift = optimize.brentq(excess, -50, 50) if excess(-50) < 0 < excess(50) else 0.0
+    shift = scipy.optimize.brentq(excess, -50, 50) if excess(-50) < 0 < excess(50) else 0.0
     observed, size, expected = (
         np.bincount(group, v) for v in (response, sizes, expected_with(shift))
     )

@@ -20,6 +20,7 @@ import cloudpickle
 import platformdirs
 
 from veribayes import priors
+from veribayes.memory import collection_paused
 from veribayes.models import forms, graph
 from veribayes.models.forms import Form
 from veribayes.outputs import replacing
@@ -36,7 +37,8 @@ def cached[T](form: Form, kind: str, make: Callable[[Form], T]) -> T:
     with _lock:
         if key not in _loaded:
             path = _path(form, kind)
-            _loaded[key] = _read(path) or _stored(make(form), path)
+            with collection_paused():
+                _loaded[key] = _read(path) or _stored(make(form), path)
         found: T = _loaded[key]
         return found
 

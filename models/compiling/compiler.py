@@ -1,6 +1,5 @@
 """Compiling a form's log density to machine code, with PyTensor and numba."""
 
-import gc
 import math
 import warnings
 from itertools import batched
@@ -50,16 +49,10 @@ SIGNATURE = numba.int64(numba.int64, POINTER, POINTER, POINTER, POINTER)
 
 def compile_form(form: Form) -> tuple[MachineCode, Program, Layout, Layout]:
     """The code of `ENTRY`, what makes its constants, its coordinates and its named values."""
-    collecting = gc.isenabled()
-    gc.disable()  # compiling makes many small objects, and searching them takes a sixth of it
-    try:
-        with own_settings(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", numba.NumbaWarning)
-            graph = sampling_graph(form)
-            entry = _compile(graph.coordinates, graph.constants, graph.outputs)
-    finally:
-        if collecting:
-            gc.enable()
+    with own_settings(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", numba.NumbaWarning)
+        graph = sampling_graph(form)
+        entry = _compile(graph.coordinates, graph.constants, graph.outputs)
     return entry, graph.prepare, graph.coordinate_layout, graph.value_layout
 
 

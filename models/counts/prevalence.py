@@ -17,6 +17,7 @@ from veribayes.models.counts.proportion import PRIORS, rate_prior
 from veribayes.models.forms import Form
 from veribayes.models.geometry import rates as geometry
 from veribayes.models.joint import rates as joint
+from veribayes.models.reduced import rates as reduced
 
 ACCURACY = ("sensitivity", "specificity")
 
@@ -93,18 +94,21 @@ class Prevalence(Model):
         )
 
     def _joint(self) -> Form:
-        return self._form(self.positives, self.tested)
-
-    def _reduced(self) -> Form:
-        return self._form(self.positives.sum(keepdims=True), self.tested.sum(keepdims=True))
-
-    def _form(self, positives: Array, tested: Array) -> Form:
-        test = {"sensitivity": self.sensitivity, "specificity": self.specificity}
-        centre, width = locate_prevalence(positives.sum(), tested.sum(), **test)
         return Form(
             joint.prevalence,
-            {**test, "prior": self.prior},
-            rows_of(tested),
-            data={"y": positives, "tested": tested},
-            geometry=Form(geometry.prevalence, {"centre": centre, "width": width}),
+            self.options(),
+            rows_of(self.tested),
+            data={"y": self.positives, "tested": self.tested},
+            geometry=Form(geometry.prevalence, self._frame),
         )
+
+    def _reduced(self) -> Form:
+        negatives = self.tested - self.positives
+        totals = {"positives": self.positives.sum(), "negatives": negatives.sum()}
+        return Form(reduced.prevalence, {**totals, **self.options(), **self._frame})
+
+    @property
+    def _frame(self) -> dict[str, object]:
+        totals = self.positives.sum(), self.tested.sum()
+        centre, width = locate_prevalence(*totals, self.sensitivity, self.specificity)
+        return {"centre": centre, "width": width}

@@ -22,6 +22,7 @@ from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import rates as geometry
 from veribayes.models.joint import rates as joint
+from veribayes.models.reduced import rates as reduced
 
 PRIORS = "uniform, jeffreys, minimax or beta(a, b); by default uniform, or jeffreys for rare events"
 
@@ -120,21 +121,21 @@ class Proportion(Model):
         return proportion_posterior(self.successes, self.trials, self._prior, self.dispersion)
 
     def _joint(self) -> Form:
-        return self._form(self.successes, self.trials)
-
-    def _reduced(self) -> Form:
-        return self._form(self.successes.sum(keepdims=True), self.trials.sum(keepdims=True))
-
-    def _form(self, successes: Array, trials: Array) -> Form:
-        prior, (hits, total) = self._prior, self._effective
-        near = {"a": prior.a + hits, "b": prior.b + (total - hits)}
         return Form(
             joint.proportion,
-            {"prior": prior, "power": None if self.dispersion == 1 else 1 / self.dispersion},
-            rows_of(trials),
-            data={"y": successes, "trials": trials},
-            geometry=Form(geometry.rate, {**near, "dims": None}),
+            {"prior": self._prior, "power": None if self.dispersion == 1 else 1 / self.dispersion},
+            rows_of(self.trials),
+            data={"y": self.successes, "trials": self.trials},
+            geometry=Form(geometry.rate, self._totals),
         )
+
+    def _reduced(self) -> Form:
+        return Form(reduced.rates, self._totals)
+
+    @property
+    def _totals(self) -> dict[str, object]:
+        prior, (hits, total) = self._prior, self._effective
+        return {"a": prior.a + hits, "b": prior.b + (total - hits), "dims": None}
 
 
 def rate_prior(prior: priors.PriorLike, trials: float) -> priors.Beta:

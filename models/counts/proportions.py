@@ -41,6 +41,7 @@ from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import rates as geometry
 from veribayes.models.joint import rates as joint
+from veribayes.models.reduced import rates as reduced
 
 type GivenPrior = priors.PriorLike | Mapping[Hashable, priors.PriorLike] | None
 type ArmPriors = priors.Beta | dict[Hashable, priors.Beta] | None
@@ -257,26 +258,28 @@ class Proportions(Model):
         return arms_posterior(self.totals)
 
     def _joint(self) -> Form:
-        return self._form(self.successes, self.trials, self.groups.codes)
-
-    def _reduced(self) -> Form:
-        if self.totals.rows.is_ramped:  # the rows of an arm differ in weight
-            return self._joint()
-        return self._form(*self.totals.rows.totals(), np.arange(len(self.totals.labels)))
-
-    def _form(self, successes: Array, trials: Array, arm: Array) -> Form:
         totals = self.totals
         weights = None if np.all(totals.weights == 1) else totals.weights
         arms = {"control": totals.control, "others": totals.others}
         return Form(
             joint.proportions,
             {**arms, "a": totals.prior.a, "b": totals.prior.b, "weights": weights},
-            {"group": totals.labels, "arm": totals.rivals, **rows_of(arm)},
-            data={"y": successes, "trials": trials, "row_arm": arm},
-            geometry=Form(
-                geometry.rate, {"a": totals.rates.a, "b": totals.rates.b, "dims": "group"}
-            ),
+            {"group": totals.labels, "arm": totals.rivals, **rows_of(self.trials)},
+            data={"y": self.successes, "trials": self.trials, "row_arm": self.groups.codes},
+            geometry=Form(geometry.rate, self._sums),
         )
+
+    def _reduced(self) -> Form:
+        def with_contrasts(values: Mapping[str, Array]) -> dict[str, Array]:
+            variables, theta = self.exact().variables, values["theta"]
+            derived = {name: v.formula(theta) for name, v in variables.items() if v.formula}
+            return {"theta": theta, **derived}
+
+        return Form(reduced.rates, self._sums, {"group": self.totals.labels}, unpack=with_contrasts)
+
+    @property
+    def _sums(self) -> dict[str, object]:
+        return {"a": self.totals.rates.a, "b": self.totals.rates.b, "dims": "group"}
 
 
 def _priors(given: GivenPrior, labels: pd.Index) -> ArmPriors:

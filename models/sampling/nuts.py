@@ -2,6 +2,7 @@
 
 import warnings
 
+from veribayes.memory import collection_paused
 from veribayes.models.forms import Form
 from veribayes.models.sampling.runs import STATISTICS, Settings, Trace
 from veribayes.progress import progress
@@ -10,7 +11,8 @@ from veribayes.progress import progress
 def run_nutpie(form: Form, settings: Settings) -> Trace:
     """By the compiled driver or, if the private interfaces that it uses are gone, by PyMC."""
     try:
-        from veribayes.models.sampling import driver
+        with collection_paused():
+            from veribayes.models.sampling import driver
 
         return driver.run(form, settings)
     except (ImportError, AttributeError, TypeError) as error:

@@ -10,7 +10,8 @@ from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import optimize, sparse, special
+import scipy
+from scipy import sparse, special
 
 from veribayes.analytic.mixed.algebra.layout import Layout
 from veribayes.analytic.mixed.algebra.system import System
@@ -145,8 +146,8 @@ def _climbed(density: MarginalDensity, start: Array) -> Array:
         heights = np.nan_to_num(density.exact(point + steps), nan=-1e100, neginf=-1e100)
         return -heights[0], (heights[0] - heights[1:]) / 1e-5
 
-    bounds, options = optimize.Bounds(start - 1, start + 1), {"maxiter": 4, "gtol": 0.02}
-    return optimize.minimize(cost, start, jac=True, bounds=bounds, options=options).x
+    bounds, options = scipy.optimize.Bounds(start - 1, start + 1), {"maxiter": 4, "gtol": 0.02}
+    return scipy.optimize.minimize(cost, start, jac=True, bounds=bounds, options=options).x
 
 
 def _tilted(

@@ -189,7 +189,7 @@ def test_group_terms(term, effects, blocks):
         ("y ~ C(x)", "better as a group term"),
         ("y | weights(x) ~ z", "trials"),
         ("y ~ (" + " + ".join(f"x{at}" for at in range(40)) + ")^9", "more than 1,000 terms"),
-        ("y ~ " + "log(" * 190 + "x" + ")" * 190, "nested too deeply"),
+        ("y ~ " + "log(" * 60 + "x" + ")" * 60, "nested too deeply"),
     ],
     ids=lambda text: text[:25],
 )

@@ -8,10 +8,8 @@ import xarray as xr
 from veribayes.analytic.posterior import Posterior, plain_labels
 from veribayes.display.page import versions
 from veribayes.errors import InputError
-from veribayes.models.adjusted.trial import SiteTrial
 from veribayes.models.base import Model
 from veribayes.models.places import Places
-from veribayes.models.registry import REGISTRY
 from veribayes.priors import kebab_case
 from veribayes.validation.checking.check import check
 from veribayes.validation.checking.report import Report, Verdict
@@ -74,6 +72,10 @@ def sampling_in(record: Record, stored: xr.DataTree, exact: Posterior | None) ->
 
 
 def _classes() -> dict[str, type[Model]]:
+    # Here, so that a fit which is not saved imports no model but its own.
+    from veribayes.models.adjusted.trial import SiteTrial
+    from veribayes.models.registry import REGISTRY
+
     return {**REGISTRY, **{kebab_case(kind.__name__): kind for kind in (OwnModel, SiteTrial)}}
 
 
