@@ -53,7 +53,7 @@ model = veribayes.models.REGISTRY[name](*data)
 result = veribayes.fit(model) if how == "fit" else Fit(model)
 repr(result)
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB
-print(f"{time.perf_counter() - start:.1f} s, {peak:.2f} GB", getattr(result, "verdict", ""))
+print(f"{time.perf_counter() - start:.1f} s, {peak:.2f} GB", result.verdict or "")
 """
 
 

@@ -17,10 +17,18 @@ class Program(NamedTuple):
 
     @classmethod
     def of(cls, inputs: list[Tensor], outputs: list[Tensor]) -> Self:
+        from pytensor.compile.builders import OpFromGraph
+        from pytensor.compile.rewriting import inline_ofg_node
+        from pytensor.graph import FunctionGraph, node_rewriter
         from pytensor.graph.basic import clone
+        from pytensor.graph.rewriting.basic import dfs_rewriter
         from pytensor.graph.traversal import io_toposort
 
-        inputs, outputs = clone(inputs, outputs)
+        # An operation with a graph inside would compile that when it is first performed.
+        inline = node_rewriter([OpFromGraph])(lambda _, node: inline_ofg_node(node))
+        graph = FunctionGraph(inputs, outputs)
+        dfs_rewriter(inline, ignore_newtrees=False).rewrite(graph)
+        inputs, outputs = clone(graph.inputs, graph.outputs)
         return cls(inputs, io_toposort(inputs, outputs), outputs)
 
     def __call__(self, values: Sequence[Array]) -> list[Array]:

@@ -15,7 +15,8 @@ def stated_log_density(form: Form, values: Mapping[str, Array]) -> Array:
     stated = form.as_stated
     program, free = cached(stated, "stated", _program)
     points = zip(*(values[form.names.get(name, name)] for name in free), strict=True)
-    return np.array([program([*stated.inputs, *point])[0] for point in points])
+    data = [np.asarray(a, v.dtype) for a, v in zip(stated.inputs, program.inputs, strict=False)]
+    return np.array([program([*data, *point])[0] for point in points])
 
 
 def _program(form: Form) -> tuple[Program, list[str]]:

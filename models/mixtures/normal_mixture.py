@@ -138,7 +138,7 @@ class NormalMixture(Model):
         if not self.ordered:
             return self._joint()
         arguments = {"x": self.x, "prior": self.prior, "weight_prior": self.weight_prior}
-        return Form(reduced.sorted_mixture, arguments | self._scale, self._joint().coords)
+        return Form(reduced.unordered_mixture, arguments | self._scale, unpack=reduced.in_order)
 
     @property
     def _scale(self) -> dict[str, float]:

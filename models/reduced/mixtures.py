@@ -1,19 +1,24 @@
 """A mixture without its constraint, and models of many tests on a few sums."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
 from veribayes import priors
+from veribayes.analytic.posteriors.mixtures.allocations import relabelled
 from veribayes.analytic.posteriors.mixtures.two_groups import Scores
-from veribayes.arrays import Tensor
+from veribayes.arrays import Array, Tensor
 from veribayes.models.geometry import mixtures as geometry
 
 
-def sorted_mixture(
+def unordered_mixture(
     x: Tensor,
     mean: Tensor,
     unit: Tensor,
     prior: priors.NormalInverseChi2,
     weight_prior: priors.Beta,
 ) -> None:
-    """The components move freely, and each draw is then put in order.
+    """The components move freely, and `in_order` then sorts each draw.
 
     Where they overlap, either may have the lower mean. A constraint on the means would part those
     two cases by a narrow neck, and a chain could stay for good on the less likely side.
@@ -22,19 +27,23 @@ def sorted_mixture(
     import pytensor.tensor as pt
 
     from veribayes.models.graph.coordinates import LOG, LOGIT, place
-    from veribayes.models.graph.families import observe_two_normals
 
-    share = place("share", 0.0, 1.0, LOGIT)
-    variances = place("variances", 2 * pt.log(unit / 2), 0.5, LOG, "component")
-    means = place("means", pt.stack([mean - unit, mean + unit]), unit / 2, dims="component")
-    of_means = pm.logp(pm.Normal.dist(prior.mean, pt.sqrt(variances / prior.n)), means)
-    pm.Potential("priors", weight_prior.logp(share) + (prior.logp(variances) + of_means).sum())
-    observe_two_normals("x", share, means, pt.sqrt(variances), x)
+    weight = place("weight", 0.0, 1.0, LOGIT)
+    pm.Potential("weight_prior", weight_prior.logp(weight))
+    components = []  # of scalars, which compile in a fraction of the time that vectors take
+    for k, (share, start) in enumerate([(weight, mean - unit), (1 - weight, mean + unit)]):
+        sigma2 = place(f"sigma2_{k}", 2 * pt.log(unit / 2), 0.5, LOG)
+        mu = place(f"mu_{k}", start, unit / 2)
+        of_mu = -(pt.log(sigma2) + prior.n * (mu - prior.mean) ** 2 / sigma2) / 2
+        pm.Potential(f"prior_{k}", prior.logp(sigma2) + of_mu)
+        components.append(pt.log(share) - (pt.log(sigma2) + (x - mu) ** 2 / sigma2) / 2)
+    pm.Potential("x", pt.logaddexp(*components))
 
-    swap = means[0] > means[1]
-    pm.Deterministic("weight", pt.switch(swap, 1 - share, share))
-    pm.Deterministic("mu", pt.switch(swap, means[::-1], means), dims="component")
-    pm.Deterministic("sigma2", pt.switch(swap, variances[::-1], variances), dims="component")
+
+def in_order(values: Mapping[str, Array]) -> dict[str, Array]:
+    """The draws of `unordered_mixture`, with the component of the lower mean first."""
+    pairs = {n: np.stack([values[f"{n}_0"], values[f"{n}_1"]], -1) for n in ("mu", "sigma2")}
+    return relabelled({"weight": values["weight"], **pairs})
 
 
 def two_groups(

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from veribayes.analytic.joint import ScoredJoint
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.errors import InputError
@@ -19,6 +20,7 @@ DISTANT_SHARE = 0.25  # of the pairs' false-alarm rate, spread over every pair
 SUSPECTS = 20  # the pairs that the search hands on to the test
 SEARCHED_COLUMNS = 2000  # with more, the search thins the draws, so that its cost stays linear
 FEWEST_SEARCHED_DRAWS = 200
+LARGE_BLOCK = 1000  # elements
 MOST_DEPENDENT, REFERENCE_DRAWS = 60, 10_000
 
 
@@ -82,13 +84,21 @@ def _most_correlated(z: Array, columns: Array) -> Array:
 
 def _dependent(matched: Sequence[Matched], posterior: Posterior) -> Pairs:
     """Of variables that have no conditionals, with the correlations of the reference's draws."""
+
+    def costly(name: str) -> bool:
+        """Whether drawing it means drawing a large Gaussian block, which its own scores test."""
+        joint = posterior.joint_of(name)
+        if not isinstance(joint, ScoredJoint):
+            return False
+        return sum(posterior.variables[member].size for member in joint.names) > LARGE_BLOCK
+
     starts = np.cumsum([0, *(len(variable.labels) for variable in matched)])
     columns: dict[str, range] = {}
     for start, m in zip(starts, matched, strict=False):
         variable = posterior.variables[m.name]
         has_marginals_only = not (m.given or variable.conditional or variable.formula)
         fits = m.total + sum(map(len, columns.values())) <= MOST_DEPENDENT
-        if has_marginals_only and len(m.labels) == m.total and fits:
+        if has_marginals_only and len(m.labels) == m.total and fits and not costly(m.name):
             columns[m.name] = range(start, start + m.total)
     flat = np.array([column for each in columns.values() for column in each])
     if len(flat) < 2 or all(m.independent for m in matched if m.name in columns):

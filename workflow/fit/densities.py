@@ -16,7 +16,7 @@ from veribayes.models.compiling.stated import stated_log_density
 from veribayes.models.forms import Form
 
 TOLERANCE = 0.01  # in the log density: a shift of 0.003 sd in one variable would exceed it
-MOST_POINTS, LEAST_POINTS = 32, 4
+MOST_POINTS, LEAST_POINTS = 32, 3
 BUDGET = 60_000  # points times the numbers in the data, beyond which points are spared
 NUDGE = 1e-3  # of the way from one point to another
 
