@@ -41,7 +41,6 @@ def has_marks(collection):
         "forest",
         "mcse",
         "pair",
-        "parallel",
         "psense_dist",
         "psense_quantities",
         "rank",
@@ -61,6 +60,11 @@ def test_plots_of_the_variables(draws, kind):
 )
 def test_plots_of_the_sampler_and_the_predictions(draws, kind):
     assert has_marks(getattr(az, f"plot_{kind}")(draws))
+
+
+def test_parallel_coordinates(draws):
+    """Without the sampler's statistics: ArviZ 1.3 fails if exactly one draw diverged."""
+    assert has_marks(az.plot_parallel(draws.drop_nodes("sample_stats"), **HYPER))
 
 
 def test_plots_that_reserve_the_name_group_work_once_it_is_renamed(draws):
