@@ -75,10 +75,12 @@ class Proposal:
             trust = size / (size + self.dimension + 2)
             standard = (points - centres[k]) @ self._inverse_roots[k].T
             shift = pull @ standard
-            scatter = (standard - shift).T * pull @ (standard - shift)
-            scatter = trust * scatter + (1 - trust) * np.eye(self.dimension)
+            # The scatter's root comes from QR: squaring far points would round its thin axes away.
+            deviations = np.sqrt(trust * pull)[:, None] * (standard - shift)
+            unchanged = np.sqrt(1 - trust) * np.eye(self.dimension)
+            upper = np.linalg.qr(np.vstack([deviations, unchanged]), mode="r")
             centres[k] += roots[k] @ shift * size / (size + 1)
-            roots[k] = roots[k] @ np.linalg.cholesky(scatter)
+            roots[k] = roots[k] @ upper.T * np.sign(upper.diagonal())
         shares = np.maximum(memberships.sum(axis=1) / weights.sum(), LEAST_SHARE)
         return Proposal(shares / shares.sum(), centres, roots)
 

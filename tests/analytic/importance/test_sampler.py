@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from veribayes.analytic.importance.proposal import Proposal
 from veribayes.analytic.importance.sampler import importance_sample
 from veribayes.analytic.importance.target import Budget, NoReferenceError, Obstacle, Target
 from veribayes.analytic.importance.weighted import Weighted
@@ -109,3 +110,13 @@ def test_weighted_points_give_every_function_of_a_distribution():
 def test_two_modes_lead_on_to_the_others():
     sample = run(lambda x: -((x**2 - 9) ** 2).sum(1), [[2, 2], [-2, -2]], error=0.01)
     assert sample.weights @ (sample.points.prod(1) < 0) == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_proposal_is_refitted_to_points_that_lie_along_a_line_far_away():
+    along = np.linspace(-1e12, 1e12, 50)
+    points = np.outer(along, [1.0, 3.0, -7.0])
+    start = Proposal(np.ones(1), np.zeros((1, 3)), np.eye(3)[None])
+    root = start.refitted(points, np.ones(50)).roots[0]
+    widths = np.linalg.svd(root, compute_uv=False)
+    assert widths[0] > 1e10
+    assert np.all((widths[1:] > 0.1) & (widths[1:] < 1))
