@@ -16,25 +16,26 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+NAMED_REFERENCES = os.environ.get("VERIBAYES_REFERENCE_DATA")
+REFERENCES = Path(NAMED_REFERENCES or Path(__file__).parents[2] / "shared" / "data")
+
 
 @pytest.fixture(scope="session")
 def reference_data():
     """A folder of reference files that may not be redistributed. Tests skip where it is absent."""
-    beside_checkout = Path(__file__).parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("VERIBAYES_REFERENCE_DATA", beside_checkout))
-    if not (folder / "expected.json").exists():
+    if not (REFERENCES / "expected.json").exists():
         pytest.skip("set VERIBAYES_REFERENCE_DATA to the folder of reference files")
-    return folder
+    return REFERENCES
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """Whoever names the folder of reference files expects their tests to run."""
+    """Where the folder of reference files is named or present, their tests may not skip."""
     report = yield
     needs_them = "reference_data" in getattr(item, "fixturenames", ())
-    if report.skipped and needs_them and "VERIBAYES_REFERENCE_DATA" in os.environ:
+    if report.skipped and needs_them and (NAMED_REFERENCES or REFERENCES.is_dir()):
         report.outcome = "failed"
-        report.longrepr = f"Skipped, though VERIBAYES_REFERENCE_DATA is set: {report.longrepr}"
+        report.longrepr = f"Skipped, though {REFERENCES} should hold its files: {report.longrepr}"
     return report
 
 
