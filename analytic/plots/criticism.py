@@ -29,11 +29,11 @@ def plot_sandwich(names: Sequence[str], table: pd.DataFrame, level: float) -> fi
         ("sandwich", ["sandwich_lower", "sandwich_upper"], -0.12, figures.ORANGE),
     ]:
         lower, upper = ((table[end] - table.estimate) / table.model_se for end in columns)
-        axes.hlines(rows + lift, lower, upper, colour, linewidth=3, label=name)
+        axes.hlines(rows - lift, lower, upper, colour, linewidth=3, label=name)
     covered = zip(names, table.coverage, strict=True)
-    axes.set_yticks(rows, [f"{figures.text(name)}: {share:.0%}" for name, share in covered])
-    axes.set(xlabel="the model's standard errors from the estimate", ylim=(-0.6, len(table) - 0.4))
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figures.name_rows(axes, rows, [f"{name}: {share:.0%}" for name, share in covered])
+    axes.set_xlabel("the model's standard errors from the estimate")
+    figures.legend_below(figure)
     return figure
 
 

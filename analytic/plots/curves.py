@@ -25,7 +25,7 @@ def curves(
     axes.set(xlabel=table.index.name, xscale="log" if log else "linear")
     axes.set(ylabel=ylabel, ylim=(0, top))
     if len(table.columns) > 1:
-        figure.legend(loc="outside lower center", ncols=3, frameon=False)
+        figures.legend_below(figure)
     return figure
 
 
@@ -40,5 +40,5 @@ def approximations(title: str, tables: Mapping[str, pd.DataFrame]) -> figures.Fi
         axes.plot(table.index, table["exact"], label="exact")
         axes.plot(table.index, table["normal"], "--", label="normal")
         axes.set(xlabel=figures.text(name, 42), yticks=[], ylim=(0, None))
-    figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=2, frameon=False)
+    figures.legend_below(figure)
     return figure

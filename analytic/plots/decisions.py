@@ -54,9 +54,9 @@ def plot_intervals(title: str, axis: str, rows: pd.DataFrame, percent: bool) -> 
     if "alone" in rows:
         axes.set_xlim(axes.get_xlim())  # a tiny segment's own estimate may lie anywhere
         axes.plot(rows["alone"], y, "x", color=figures.GREY, label="from its own users alone")
-        figure.legend(frameon=False, fontsize=9, loc="outside lower center", ncols=2)
-    axes.set_yticks(y, [figures.text(label, 36) for label in rows["label"]])
-    axes.set(xlabel=figures.text(axis, 70), ylim=(len(rows) - 0.5, -0.5))
+        figures.legend_below(figure)
+    figures.name_rows(axes, y, rows["label"])
+    axes.set_xlabel(figures.text(axis, 70))
     if percent:
         axes.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 9):z.6g}%")
     return figure

@@ -63,7 +63,7 @@ def plot_discoveries(
     tail.axhline(q, color=figures.GREY, linewidth=0.8)
     tail.set_xlabel("threshold, in units of the null in use")
     _draw_stability(share, stability)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figures.legend_below(figure)
     return figure
 
 
@@ -79,7 +79,7 @@ def plot_ordered_p(title: str, p: Array, rejected: Array, slope: float) -> figur
     floor = ", the smallest drawn at the foot" if (heights > p[shown]).any() else ""
     axes.set(xlabel="rank of the p-value", ylabel=f"p-value{floor}", yscale="log")
     axes.xaxis.get_major_locator().set_params(integer=True)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figures.legend_below(figure)
     return figure
 
 

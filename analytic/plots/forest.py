@@ -31,18 +31,17 @@ def forest(summary: pd.DataFrame, level: float = 0.95) -> figures.Figure:
     band.set_title(f"{which} {len(ranked):,}", fontsize=10)
     band.set(xlabel=name, ylabel="rank", ylim=(1.01 * len(ranked), 1 - 0.01 * len(ranked)))
     places = np.arange(2 * EXTREMES) + np.repeat([0, 1], EXTREMES)
-    _named_rows(ends, pd.concat([ranked.head(EXTREMES), ranked.tail(EXTREMES)]), places, name, 22)
+    _named_rows(ends, pd.concat([ranked.head(EXTREMES), ranked.tail(EXTREMES)]), places, name)
     ends.axhline(EXTREMES, color=figures.GREY, linewidth=0.6, linestyle=":")
     ends.set_title(f"The {EXTREMES} highest and lowest", fontsize=10)
     return figure
 
 
-def _named_rows(axes: Axes, rows: pd.DataFrame, places: Array, name: str, width: int = 32) -> None:
+def _named_rows(axes: Axes, rows: pd.DataFrame, places: Array, name: str) -> None:
     axes.hlines(places, rows["lower"], rows["upper"], color=figures.SKY, linewidth=2)
     axes.plot(rows["median"], places, "o", color=figures.BLUE, markersize=4)
-    axes.set_yticks(places, [figures.text(label, width) for label in rows["label"]])
-    axes.set(xlabel=name, ylim=(places[-1] + 0.7, -0.7))
-    axes.tick_params(axis="y", length=0)
+    figures.name_rows(axes, places, rows["label"])
+    axes.set_xlabel(name)
     axes.locator_params(axis="x", nbins=5)
     if rows["lower"].min() < 0 < rows["upper"].max():
         axes.axvline(0, color=figures.GREY, linewidth=0.8, zorder=0)

@@ -20,6 +20,7 @@ LIMITS = {0.95: "--", 0.998: ":"}
 def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) -> figures.Figure:
     """A row for each group of a ranking's table, or for those at its two ends."""
     count, rows = len(table), np.arange(len(table))
+    title = f"{figures.text(title, 120)}, with {100 * level:g}% intervals"
     if count > 2 * AT_EACH_END:
         table = pd.concat([table.head(AT_EACH_END), table.tail(AT_EACH_END)])
         rows = np.delete(np.arange(2 * AT_EACH_END + 1), AT_EACH_END)
@@ -27,15 +28,15 @@ def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) ->
     figure, (values, ranks) = figures.subplots(
         1, 2, title=title, height=2 + 0.2 * len(rows), sharey=True, width_ratios=[3, 2]
     )
-    colours, interval = table["side"].map(COLOURS).tolist(), f"{100 * level:g}% interval"
+    colours = table["side"].map(COLOURS).tolist()
     values.hlines(rows, table["lower"], table["upper"], colours, alpha=0.6)
     values.scatter(table["estimate"], rows, 16, colours)
-    values.set_yticks(rows, [figures.text(label) for label in table["group"]])
-    values.set(xlabel=f"{figures.text(subject, 40)}, {interval}", ylim=(rows[-1] + 0.7, -0.7))
+    figures.name_rows(values, rows, table["group"])
+    values.set_xlabel(figures.text(subject))
     values.locator_params(axis="x", nbins=5)
     ranks.hlines(rows, table["rank_lower"], table["rank_upper"], colours, alpha=0.6)
     ranks.scatter(table["mean_rank"], rows, 16, colours)
-    ranks.set_xlabel(f"rank, {interval}")
+    ranks.set_xlabel("rank")
     ranks.locator_params(axis="x", nbins=5, integer=True)
     if len(table) < count:
         left_out = f"{count - len(table):,} more"
@@ -122,8 +123,7 @@ def _legend_of_sides(figure: figures.Figure, axes: Axes, sides: "pd.Series[str]"
     for side in ("above", "below"):
         if (sides == side).any():
             axes.scatter([], [], 22, COLOURS[side], label=f"clearly {side} average")
-    if axes.get_legend_handles_labels()[0]:
-        figure.legend(frameon=False, loc="outside lower center", ncols=4, fontsize=9)
+    figures.legend_below(figure)
 
 
 def plot_pairs(table: pd.DataFrame, alone: float, corrected: float) -> figures.Figure:
@@ -136,7 +136,7 @@ def plot_pairs(table: pd.DataFrame, alone: float, corrected: float) -> figures.F
     axes.axvline(alone, color=figures.GREEN, ls="--", linewidth=1)
     axes.axvline(corrected, color=figures.RED, ls=":", label=f"Bonferroni: {corrected:.2f}")
     axes.set(xlabel="z without pooling", ylabel="z with partial pooling")
-    figure.legend(frameon=False, loc="outside lower center", ncols=3)
+    figures.legend_below(figure)
     return figure
 
 
@@ -144,13 +144,12 @@ def plot_sensitivity(
     title: str, priors: pd.DataFrame, estimates: pd.DataFrame, name: str
 ) -> figures.Figure:
     """The spread under each prior, beside the groups' estimates."""
-    figure, (spreads, groups) = figures.subplots(1, 2, title=title, width=8, sharey=True)
+    figure, (spreads, groups) = figures.subplots(1, 2, title=title, sharey=True)
     rows = np.arange(len(priors))
     spreads.hlines(rows, priors["spread_lower"], priors["spread_upper"], color=figures.SKY)
     spreads.plot(priors["spread"], rows, "o")
-    spreads.set_yticks(rows, priors["prior"])
+    figures.name_rows(spreads, rows, priors["prior"])
     spreads.set(xlabel="spread: median and 95% interval", xlim=(0, None))
-    spreads.invert_yaxis()
     ordered = estimates.sort_values(estimates.columns[0]).to_numpy()
     shown = ordered[np.unique(np.linspace(0, len(ordered) - 1, MOST_LINES).round().astype(int))]
     groups.plot(shown.T, rows, ".-", color=figures.BLUE, alpha=0.5, linewidth=0.7)
@@ -167,5 +166,5 @@ def plot_subgroups(title: str, table: pd.DataFrame) -> figures.Figure:
     axes.axline((middle, middle), slope=1, color=figures.GREY, linewidth=0.8)
     axes.set(xlabel="estimate with all groups pooled", ylabel="estimate within its subgroup")
     if table["subgroup"].nunique() <= len(figures.COLOURS):
-        axes.legend(frameon=False)
+        figures.legend_below(figure)
     return figure

@@ -18,7 +18,7 @@ def plot_shrinkage(
     title: str, labels: pd.Index, raw: Array, fits: Mapping[str, Estimates]
 ) -> figures.Figure:
     """A row for each of a few groups; for many, a scatter of shrunken against raw."""
-    order = np.argsort(raw, kind="stable")
+    order = np.argsort(-raw, kind="stable")
     if len(raw) > MOST_ROWS:
         shown = order[np.linspace(0, len(raw) - 1, min(len(raw), MOST_POINTS)).astype(int)]
         if len(shown) < len(raw):
@@ -43,14 +43,14 @@ def plot_shrinkage(
         rows = np.arange(len(raw))
         axes.plot(raw[order], rows, "x", color=figures.GREY, label="raw value")
         for index, (name, (estimate, lower, upper)) in enumerate(fits.items()):
-            height = rows + 0.3 * ((len(fits) - 1) / 2 - index)
+            height = rows - 0.3 * ((len(fits) - 1) / 2 - index)
             (dots,) = axes.plot(estimate[order], height, "o", markersize=4, label=name)
             if lower is None or upper is None:
                 axes.hlines(height, raw[order], estimate[order], figures.GREY, linewidth=0.5)
             else:
                 axes.hlines(height, lower[order], upper[order], dots.get_color(), linewidth=1.2)
-        axes.set_yticks(rows, [figures.text(label) for label in labels[order]])
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+        figures.name_rows(axes, rows, labels[order])
+    figures.legend_below(figure)
     return figure
 
 
@@ -62,5 +62,5 @@ def plot_expected_rates(title: str, table: pd.DataFrame) -> figures.Figure:
     axes.plot(count, table.smoothed, ".-", label="nonparametric prior")
     axes.errorbar(count, table.estimate, table.se, fmt="o", ms=4, label="Robbins ± 1 s.e.")
     axes.set(xlabel="count", ylabel="expected rate", ylim=(0, 1.5 * count.max() + 1))
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figures.legend_below(figure)
     return figure

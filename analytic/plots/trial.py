@@ -27,7 +27,7 @@ def plot_trial(arms: str, what: str, sites: pd.DataFrame, scopes: pd.DataFrame) 
     ticks = dict(zip([*rows, *below], [*sites["site"], *scopes["scope"]], strict=True))
     if len(sites) < count:
         ticks[AT_EACH_END] = f"({count - len(sites):,} more)"
-    axes.set_yticks(list(ticks), [figures.text(label) for label in ticks.values()])
-    axes.set(xlabel=f"change in {figures.text(what, 60)}", ylim=(below[-1] + 0.8, -0.8))
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figures.name_rows(axes, list(ticks), ticks.values())
+    axes.set_xlabel(f"change in {figures.text(what, 60)}")
+    figures.legend_below(figure)
     return figure

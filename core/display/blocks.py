@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 from veribayes.arrays import Array
 
 TEXT_WIDTH = 100
+TABLE_WIDTH = 120
 PROSE_WIDTH = 24
 PERCENTAGE = re.compile(r"[<>]? ?[-+]?[\d.]+%|-?")
 TEXT_ROWS = 30
@@ -42,11 +44,12 @@ class Table:
 
     def text(self, limit: int = TEXT_ROWS) -> str:
         cells = self.cells(limit)
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        widths = _fitted([max(map(len, column)) for column in zip(*cells, strict=True)])
         pads = [str.rjust if numeric else str.ljust for numeric in self._numeric()]
         lines = [
-            "  ".join(pad(c, w) for pad, c, w in zip(pads, row, widths, strict=True)).rstrip()
+            "  ".join(pad(c, w) for pad, c, w in zip(pads, line, widths, strict=True)).rstrip()
             for row in cells
+            for line in zip_longest(*map(_lines, row, widths), fillvalue="")
         ]
         return "\n".join(filter(None, [wrapped(self.caption), *lines, self._omitted(limit)]))
 
@@ -103,13 +106,26 @@ def format_number(value: float, spread: float = math.nan, digits: int = 4) -> st
     ('0.1235', '1000000012.3')
     """
     if value == 0 or not math.isfinite(value):
-        return f"{value:g}"
+        return f"{value:zg}"
     exponent = math.floor(math.log10(abs(value)))
     if 0 < spread < math.inf:
         digits = min(max(digits, exponent - math.floor(math.log10(spread)) + 2), 16)
     if -5 < exponent < max(digits, 7):
         return f"{value:.{max(digits - 1 - exponent, 0)}f}"
     return f"{value:.{digits - 1}e}"
+
+
+def _fitted(widths: list[int]) -> list[int]:
+    """Columns' widths, with the widest narrowed until a terminal need not break the lines."""
+    room = TABLE_WIDTH - 2 * (len(widths) - 1)
+    for most in range(min(max(widths), room), PROSE_WIDTH, -1):
+        if sum(narrowed := [min(width, most) for width in widths]) <= room:
+            return narrowed
+    return widths
+
+
+def _lines(cell: str, width: int) -> list[str]:
+    return [cell] if len(cell) <= width else textwrap.wrap(cell, width, subsequent_indent="  ")
 
 
 def _cell(value: object, spread: float) -> str:

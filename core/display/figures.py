@@ -2,12 +2,13 @@
 
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import matplotlib.figure
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from veribayes.display.blocks import printable
 
@@ -22,10 +23,13 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (
 )
 GREY = "#80868d"
 INK = "#24292f"
+NAMED_ROWS = "named-rows"  # the id of axes that `name_rows` has labelled
 
 
 class Figure(matplotlib.figure.Figure):
     """A figure that a notebook shows without pyplot, so that nothing has to be closed."""
+
+    for_phone: "Callable[[], Figure] | None" = None  # where `phone.narrowed` would not do
 
     def _repr_png_(self) -> bytes:
         picture = io.BytesIO()
@@ -61,6 +65,25 @@ def subplots(
     return figure, grid
 
 
+def name_rows(axes: Axes, places: ArrayLike, names: Iterable[object]) -> None:
+    """Put users' names on the y axis, the first at the top."""
+    axes.set_yticks(places, [text(name, 50) for name in names])
+    axes.set(ylim=(axes.get_yticks().max() + 0.7, -0.7), gid=NAMED_ROWS)
+    axes.tick_params(axis="y", length=0)
+
+
+def legend_below(figure: matplotlib.figure.Figure) -> int:
+    """One legend for all the panels, in as many columns as fit. Returns its number of lines."""
+    marks = [mark for axes in figure.axes for mark in axes.get_legend_handles_labels()[0]]
+    labelled = {str(mark.get_label()): mark for mark in marks}
+    if not labelled:
+        return 0
+    columns = max(int(13 * figure.get_figwidth()) // (max(map(len, labelled)) + 6), 1)
+    place = "outside lower center"
+    figure.legend(labelled.values(), labelled, loc=place, ncols=columns, frameon=False, fontsize=9)
+    return -(-len(labelled) // columns)
+
+
 def ratio_axis(axes: Axes) -> None:
     """Make the x axis logarithmic, with ticks in plain numbers such as 0.5, 1 and 2."""
     axes.set_xscale("log")
@@ -77,7 +100,7 @@ class _RatioTicks(ticker.LogLocator):
         return ticker.LogLocator(subs=steps, numticks=6).tick_values(vmin, vmax)
 
 
-def text(label: object, width: int = 32) -> str:
+def text(label: object, width: int = 48) -> str:
     r"""A user's label as matplotlib must get it to show it as typed, cut to `width` characters.
 
     >>> print(text("$5 or $10"), text("a rather long name for a school", 12))

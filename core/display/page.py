@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 PAGE_ROWS = 10_000
 VECTOR_POINTS = 1_000
 LIBRARIES = ("veribayes", "pymc", "nutpie", "arviz", "numpy", "scipy")
+PHONE = "(max-width: 34rem)"  # as in page.css
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -79,7 +80,19 @@ def _html(blocks: Iterable[Block]) -> str:
 
 
 def _picture(figure: "Figure", subject: str) -> str:
-    """A figure as SVG whose text the browser sets, so that labels in any script show."""
+    """A figure in two layouts, of which the browser shows the one that suits the screen."""
+    from veribayes.display.phone import narrowed
+
+    description = " ".join(figure.get_suptitle().split()) or f"Plot: {subject}"
+    wide = _svg(figure)
+    return (
+        f'<figure><picture><source media="{PHONE}" srcset="{_svg(narrowed(figure))}">'
+        f'<img alt="{_text(description)}" src="{wide}"></picture></figure>\n'
+    )
+
+
+def _svg(figure: "Figure") -> str:
+    """A data address of SVG whose text the browser sets, so that labels in any script show."""
     import matplotlib
 
     for axes in figure.axes:
@@ -93,6 +106,4 @@ def _picture(figure: "Figure", subject: str) -> str:
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None})
-    description = " ".join(figure.get_suptitle().split()) or f"Plot: {subject}"
-    address = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    return f'<figure><img alt="{_text(description)}" src="{address}"></figure>\n'
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -62,7 +62,7 @@ class Result(ABC):
         answer, *rest = self.blocks()
         blocks = [answer, *self.left_out, *rest, *(self.details() if details else [])]
         parts = (b.text() if isinstance(b, Table) else wrapped(b) for b in blocks)
-        return "\n\n".join([printable(self.title), *parts])
+        return "\n\n".join([wrapped(self.title), *parts])
 
     def above_plots(self) -> list[Block]:
         """What a report shows first."""

@@ -43,9 +43,7 @@ def plot_report(
         ess = 1 / (1 / worst["ess"][row] + variable.scores.error[element] ** 2)
         ecdf_difference(right, u[~np.isnan(u)], ess, len(columns))
         right.set_xlabel(f"true probability below {name}{given}")
-    for axes in grid[0]:
-        if axes.has_data():
-            axes.legend(frameon=False, fontsize=8, ncols=2, loc=(0, 1.02))
+    figures.legend_below(figure)
     return figure
 
 

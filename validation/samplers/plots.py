@@ -24,7 +24,6 @@ def plot_scorecard(title: str, table: pd.DataFrame) -> figures.Figure:
         1,
         len(shown),
         title=title,
-        width=9,
         height=1.7 + 0.22 * len(table),
         sharey=True,
         squeeze=False,
@@ -38,9 +37,7 @@ def plot_scorecard(title: str, table: pd.DataFrame) -> figures.Figure:
         axes.grid(axis="y", color=figures.GREY, alpha=0.2)
         low, high = np.log10(np.clip(axes.get_xlim(), 1e-9, None))
         axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
-    labels = [f"{figures.text(t)} ({grade})" for t, grade in table[["target", "grade"]].values]
-    grid[0, 0].set(yticks=table.index, yticklabels=labels, ylim=(len(table) - 0.5, -0.5))
-    figure.legend(
-        *grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
+    labels = [f"{target} ({grade})" for target, grade in table[["target", "grade"]].values]
+    figures.name_rows(grid[0, 0], table.index, labels)
+    figures.legend_below(figure)
     return figure

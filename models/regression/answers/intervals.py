@@ -22,8 +22,8 @@ def intervals(
     axes.axvline(float(ratios), color=figures.GREY, linewidth=0.8)
     axes.hlines(rows, lower, upper, color=figures.BLUE)
     axes.plot(median, rows, "o", color=figures.BLUE, markersize=5)
-    axes.set_yticks(rows, [figures.text(name, 40) for name in names[:MOST_ROWS]])
-    axes.set(xlabel=figures.text(label, 80), ylim=(len(rows) - 0.4, -0.6))
+    figures.name_rows(axes, rows, names[:MOST_ROWS])
+    axes.set_xlabel(figures.text(label, 80))
     if ratios:
         figures.ratio_axis(axes)
     return figure

@@ -109,7 +109,7 @@ def test_labels_stay_text_everywhere(command, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;" in page
-    assert page.count("data:image/svg+xml") == 1
+    assert page.count("<figure>") == 1
     with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
         assert [row["label"] for row in csv.DictReader(file)] == [LABELS[0], "'=1+1", *LABELS[2:]]
 
