@@ -59,7 +59,7 @@ def _path(form: Form, kind: str) -> Path | None:
 @cache
 def _environment() -> bytes:
     """The versions, and the files that take part in every form's code."""
-    makers = ("compiler.py", "graphs.py", "machine_code.py", "programs.py")
+    makers = ("compiler.py", "expressions.py", "graphs.py", "machine_code.py", "programs.py")
     files = [
         *sorted(Path(graph.__file__).parent.glob("*.py")),
         *map(Path(__file__).with_name, makers),

@@ -12,7 +12,8 @@ from pytensor.graph import clone_replace
 from pytensor.scalar import ScalarType, get_scalar_type
 
 from veribayes.arrays import Tensor
-from veribayes.models.compiling.graphs import own_settings, sampling_graph
+from veribayes.models.compiling.expressions import arithmetic_in_line
+from veribayes.models.compiling.graphs import is_one_number, own_settings, sampling_graph
 from veribayes.models.compiling.machine_code import MachineCode
 from veribayes.models.compiling.programs import Program
 from veribayes.models.forms import Form, Layout
@@ -49,7 +50,7 @@ SIGNATURE = numba.int64(numba.int64, POINTER, POINTER, POINTER, POINTER)
 
 def compile_form(form: Form) -> tuple[MachineCode, Program, Layout, Layout]:
     """The code of `ENTRY`, what makes its constants, its coordinates and its named values."""
-    with own_settings(), warnings.catch_warnings():
+    with own_settings(), arithmetic_in_line(), warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)
         graph = sampling_graph(form)
         entry = _compile(graph.coordinates, graph.constants, graph.outputs)
@@ -90,12 +91,15 @@ def _compile(
 def _symbol(variable: Tensor) -> Tensor:
     """An input of 64 bits. A plain scalar compiles far more quickly than an array of one."""
     dtype = "float64" if variable.dtype.startswith("float") else "int64"
-    return variable.type.clone(dtype=dtype)() if variable.ndim else get_scalar_type(dtype)()
+    if variable.ndim == 0 or is_one_number(variable):
+        return get_scalar_type(dtype)()
+    return variable.type.clone(dtype=dtype)()
 
 
 def _as_type_of(variable: Tensor, symbol: Tensor) -> Tensor:
-    value = symbol if isinstance(variable.type, ScalarType) else pt.as_tensor(symbol)
-    return value.astype(variable.dtype)
+    if isinstance(variable.type, ScalarType):
+        return symbol.astype(variable.dtype)
+    return pt.atleast_Nd(symbol, n=variable.ndim).astype(variable.dtype)
 
 
 def _arguments(symbols: list[Tensor], coordinates: int) -> list[str]:

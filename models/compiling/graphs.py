@@ -61,7 +61,13 @@ def sampling_graph(form: Form) -> Graph:
     constants += [output for output in outputs if output not in varying]
     constants = [v for v in dict.fromkeys(constants) if not isinstance(v, Constant)]
     layouts = _layout(model, model.free_RVs), _layout(model, named)
-    return Graph(coordinates, constants, outputs, Program.of(symbols, constants), *layouts)
+    prepare = Program.of(symbols, [v.squeeze() if is_one_number(v) else v for v in constants])
+    return Graph(coordinates, constants, outputs, prepare, *layouts)
+
+
+def is_one_number(variable: Tensor) -> bool:
+    """Whether it is an array only so that it broadcasts. Such a one is prepared as a scalar."""
+    return variable.ndim > 0 and all(variable.broadcastable)
 
 
 def stated_program(form: Form) -> tuple[Program, list[str]]:
