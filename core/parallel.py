@@ -1,11 +1,18 @@
 """Long work split into tasks, run here or on any `concurrent.futures.Executor`."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
 
 from veribayes.errors import InputError
 from veribayes.progress import progress
+
+_blas_is_free = threading.Lock()
 
 
 def map_tasks[T, R](
@@ -45,5 +52,25 @@ def on_threads[T, R](function: Callable[[T], R], blocks: Sequence[T]) -> Iterato
     if len(blocks) < 2:
         yield from map(function, blocks)
         return
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+    with one_blas_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
         yield from threads.map(function, blocks)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For work on our own threads. BLAS' would compete with them, and spin after each product."""
+    if not _blas_is_free.acquire(blocking=False):  # whoever holds it has set the limit
+        yield
+        return
+    try:
+        with _libraries().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _blas_is_free.release()
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own)
+
+    return ThreadpoolController()

@@ -60,3 +60,23 @@ def test_a_fit_takes_the_public_route_and_says_so(remove, monkeypatch):
     with pytest.warns(UserWarning, match="slower than usual"):
         fit = veribayes.fit(models.NormalMean([3, 4, 9], 2), seed=0)
     assert fit.verdict == "pass"
+
+
+def test_arithmetic_in_line_gives_numpy_s_values_and_is_undone():
+    import numpy as np
+    import pytensor
+    import pytensor.tensor as pt
+    from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key as lowering
+
+    from veribayes.models.compiling.expressions import arithmetic_in_line
+
+    def formula(m, x):
+        return m.where(x > 1, x * x * m.sinh(x) - 2, 1 / x) + m.log1p(abs(x)) / m.sqrt(x) + x
+
+    usual, x = lowering.dispatch(pytensor.scalar.Composite), pt.vector()
+    with arithmetic_in_line():
+        compiled = pytensor.function([x], formula(pt, x), mode="NUMBA")
+    assert lowering.dispatch(pytensor.scalar.Composite) is usual
+    points = np.array([-1, 0, 0.3, 4])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(compiled(points), formula(np, points))

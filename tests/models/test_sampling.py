@@ -149,7 +149,7 @@ def run_python(code):
 
 
 def test_one_compile_serves_other_data_in_a_later_process_without_pymc():
-    RATS.sample(10, seed=0)
+    veribayes.fit(RATS, seed=0)
     code = """
 import sys, veribayes
 model = veribayes.models.HierarchicalBinomial([300, 10, 7000, 2], [1000, 50, 20000, 9])

@@ -10,6 +10,7 @@ from veribayes.analytic.joint import ScoredJoint
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.errors import InputError
+from veribayes.parallel import on_threads, one_blas_thread
 from veribayes.validation.checking.features import clipped
 from veribayes.validation.scoring.matched import Matched
 from veribayes.validation.scoring.matching import Reference
@@ -20,6 +21,7 @@ DISTANT_SHARE = 0.25  # of the pairs' false-alarm rate, spread over every pair
 SUSPECTS = 20  # the pairs that the search hands on to the test
 SEARCHED_COLUMNS = 2000  # with more, the search thins the draws, so that its cost stays linear
 FEWEST_SEARCHED_DRAWS = 200
+SEARCH_BLOCK = 128  # columns
 LARGE_BLOCK = 1000  # elements
 MOST_DEPENDENT, REFERENCE_DRAWS = 60, 10_000
 
@@ -72,12 +74,15 @@ def _most_correlated(z: Array, columns: Array) -> Array:
     flat = z.reshape(len(z), -1)
     step = min(math.ceil(len(columns) / SEARCHED_COLUMNS), flat.shape[1] // FEWEST_SEARCHED_DRAWS)
     scores = clipped(flat[columns, :: max(step, 1)])
-    partners, strengths = np.zeros(len(columns), int), np.zeros(len(columns))
-    for start in range(0, len(columns), 256):
-        rows = slice(start, start + 256)
-        products = abs(scores[rows] @ scores[: rows.stop].T)
+
+    def search(start: int) -> tuple[Array, Array]:
+        products = abs(scores[start : start + SEARCH_BLOCK] @ scores[: start + SEARCH_BLOCK].T)
         products[:, start:] = np.tril(products[:, start:], -1)
-        partners[rows], strengths[rows] = products.argmax(axis=1), products.max(axis=1)
+        return products.argmax(axis=1), products.max(axis=1)
+
+    with one_blas_thread():
+        found = list(on_threads(search, range(0, len(columns), SEARCH_BLOCK)))
+    partners, strengths = map(np.concatenate, zip(*found, strict=True))
     strongest = 1 + np.argsort(strengths[1:])[-SUSPECTS:]
     return np.asarray(columns[np.stack([partners[strongest], strongest], axis=1)])
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import special
 
 from veribayes.analytic.marginal import element_labels
 from veribayes.analytic.posterior import Posterior
@@ -42,8 +43,12 @@ class Diagnostics(Result):
         statistics = draws["sample_stats"]
         table, values = leading_elements(draws, sampled_by_nuts(draws))
         single = values.shape[1] < 2
-        table["r_hat"] = np.nan if single else array_stats.rhat(values)
-        table["ess_bulk"] = array_stats.ess(values, method="bulk")
+        # ArviZ would rank each element's draws three times over, which takes most of its time.
+        scores = _rank_normalised(values)
+        folded = _rank_normalised(abs(values - np.median(values, axis=(1, 2), keepdims=True)))
+        r_hats = (array_stats.rhat(each, method="split") for each in (scores, folded))
+        table["r_hat"] = np.nan if single else np.fmax(*r_hats)
+        table["ess_bulk"] = array_stats.ess(scores, method="mean")
         table["ess_tail"] = array_stats.ess(values, method="tail", prob=(0.05, 0.95))
         table["mcse_mean"] = array_stats.mcse(values, method="mean")
         scalars = table.loc[table["label"].isna(), "variable"]
@@ -76,6 +81,22 @@ class Diagnostics(Result):
 
     def to_dict(self) -> dict[str, object]:
         return {"table": self.table, "divergences": self.divergences, "bfmi": self.bfmi}
+
+
+def _rank_normalised(values: Array) -> Array:
+    """The normal scores of each element's draws, over all its chains. Ties share their mean rank.
+
+    SciPy's `rankdata` takes six times as long, as it insists on a stable sort.
+    """
+    flat = values.reshape(len(values), -1)
+    count = flat.shape[1]
+    by_half_rank = special.ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
+    scores = np.empty(flat.shape)
+    for row, order, into in zip(flat, flat.argsort(), scores, strict=True):
+        starts = np.flatnonzero(np.diff(row[order], prepend=np.nan))
+        ties = np.diff(starts, append=count)
+        into[order] = by_half_rank[2 * starts + ties - 1].repeat(ties)
+    return np.where(np.isnan(values), np.nan, scores.reshape(values.shape))
 
 
 def sampled_by_nuts(draws: xr.DataTree) -> list[str]:
