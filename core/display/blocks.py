@@ -94,6 +94,11 @@ def spread_of(rows: pd.DataFrame) -> Array:
     return np.asarray(rows["upper"] - rows["lower"]) / 4
 
 
+def both_ends(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """All the rows or, if there are more than `most`, half that many from each end."""
+    return rows if len(rows) <= most else pd.concat([rows.head(most // 2), rows.tail(most // 2)])
+
+
 def printable(value: object) -> str:
     """Text with its control characters spelled out, so that a terminal cannot obey them."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))

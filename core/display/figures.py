@@ -3,7 +3,7 @@
 import io
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import matplotlib.figure
 from matplotlib import ticker
@@ -37,6 +37,16 @@ class Figure(matplotlib.figure.Figure):
         return picture.getvalue()
 
 
+class Grid(TypedDict, total=False):
+    """How the axes of a figure relate, as in `pyplot.subplots`."""
+
+    sharex: bool
+    sharey: bool
+    squeeze: bool
+    width_ratios: Sequence[float]
+    height_ratios: Sequence[float]
+
+
 def subplots(
     rows: int = 1,
     columns: int = 1,
@@ -44,8 +54,8 @@ def subplots(
     title: str = "",
     width: float = 7.0,
     height: float | None = None,
-    **options: Any,
-) -> tuple[Figure, Any]:
+    **options: Unpack[Grid],
+) -> tuple[Figure, Any]:  # matplotlib gives its axes no type, as their shape varies
     """A styled figure and its axes, as from `pyplot.subplots`. Sizes are in inches.
 
     Pass users' labels through `text` before they go into the title or anywhere else.

@@ -7,7 +7,7 @@ from copy import copy
 from functools import wraps
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, Protocol, Self
+from typing import TYPE_CHECKING, Concatenate, Protocol, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ from veribayes.outputs import replacing, write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+type Plot = Figure  # a name that can be imported without loading matplotlib
+type Json = dict[str, Json] | list[Json] | str | float | None
 
 
 class Result(ABC):
@@ -76,7 +79,7 @@ class Result(ABC):
         """What a report adds below the plots: diagnostics, the model and its settings."""
         return []
 
-    def figures(self) -> Sequence["Figure"]:
+    def figures(self) -> Sequence[Plot]:
         """The plots of a report."""
         return [self.plot()] if hasattr(self, "plot") else []
 
@@ -100,6 +103,10 @@ class Result(ABC):
     def to_csv(self, path: str | Path) -> None:
         """Write the main table, with every row and at full precision."""
         write_csv(self.main_table(), path)
+
+    def _attributes(self, *names: str) -> dict[str, object]:
+        """Some attributes by name, for `to_dict`."""
+        return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
         return self.text()
@@ -140,7 +147,11 @@ def tells_dropped[M: HasDropped, **P, R: Result](
     return telling
 
 
-def jsonable(value: object) -> Any:
+@overload
+def jsonable(value: Result) -> dict[str, Json]: ...
+@overload
+def jsonable(value: object) -> Json: ...
+def jsonable(value: object) -> Json:
     """Plain Python values for strict JSON, which has no infinity or NaN: those become null."""
     if isinstance(value, Result):
         dropped = value.rows_dropped
