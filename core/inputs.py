@@ -1,9 +1,10 @@
 """Checks of what users pass in. Each returns clean values or raises `InputError`."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import combinations
 from numbers import Real
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ class Columns:
 
     def __init__(self, missing: Missing = "raise", /, **columns: object) -> None:
         choice("missing", missing, ("raise", "drop"))
-        self._columns = {name: _series(name, v) for name, v in columns.items() if v is not None}
+        self._columns = {name: _column(name, v) for name, v in columns.items() if v is not None}
         _require_one_order(
             {name: v.index for name, v in columns.items() if isinstance(v, pd.Series)}
         )
@@ -44,11 +45,13 @@ class Columns:
         if len(set(lengths.values())) > 1:
             found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
             raise InputError(f"The columns must be equally long, but {found}.")
-        self._rows = pd.RangeIndex(max(lengths.values(), default=0))
-        absent = np.zeros(len(self), dtype=bool)
+        self._rows = pd.RangeIndex.from_range(range(max(lengths.values(), default=0)))
+        absent = []
         for name, column in self._columns.items():
-            gaps = column.isna().to_numpy()
-            if missing == "raise" and gaps.any():
+            gaps = np.isnan(column) if isinstance(column, np.ndarray) else column.isna().to_numpy()
+            if not gaps.any():
+                continue
+            if missing == "raise":
                 raise InputError(
                     f"{name} is missing ",
                     Row(int(gaps.argmax()) + 1),
@@ -57,11 +60,12 @@ class Columns:
                     ".",
                     argument=name,
                 )
-            absent |= gaps
-        self.dropped = int(absent.sum())
-        if self.dropped:
-            self._rows = self._rows[~absent]
-            self._columns = {name: column[~absent] for name, column in self._columns.items()}
+            absent.append(gaps)
+        self.dropped = 0
+        if absent:
+            kept = ~np.any(absent, axis=0)
+            self.dropped, self._rows = int(np.count_nonzero(~kept)), self._rows[kept]
+            self._columns = {name: column[kept] for name, column in self._columns.items()}
         if not len(self):
             after = " once missing values are dropped" if self.dropped else ""
             raise InputError(f"There are no rows in {' and '.join(lengths or columns)}{after}.")
@@ -81,20 +85,7 @@ class Columns:
 
     def numbers(self, name: str) -> Array:
         """Finite numbers, as a read-only copy in double precision."""
-        if name not in self._columns:
-            raise InputError(f"{name} is required, but is None.")
-        column = self._columns[name]
-        if column.dtype.kind in "cmM":
-            raise InputError(f"{name} must hold real numbers, but holds {column.dtype} values.")
-        try:
-            values: Array = pd.to_numeric(column, errors="coerce").to_numpy(float, True, np.nan)
-        except (TypeError, OverflowError) as error:
-            raise InputError(f"{name} must hold ordinary numbers ({error}).") from None
-        self.require(name, ~np.isnan(values), "be a number")
-        self.require(name, np.isfinite(values), "be finite")
-        self.require(name, abs(values) <= MAX_MAGNITUDE, f"be within ±{MAX_MAGNITUDE:g}")
-        values.flags.writeable = False
-        return values
+        return self._between(name, -MAX_MAGNITUDE, MAX_MAGNITUDE, f"be within ±{MAX_MAGNITUDE:g}")
 
     def positive(self, name: str) -> Array:
         """Numbers above zero."""
@@ -105,9 +96,7 @@ class Columns:
 
     def probabilities(self, name: str) -> Array:
         """Numbers from 0 to 1."""
-        values = self.numbers(name)
-        self.require(name, (values >= 0) & (values <= 1), "lie between 0 and 1")
-        return values
+        return self._between(name, 0, 1, "lie between 0 and 1")
 
     def counts(self, name: str) -> Array:
         """Whole numbers from zero up, as floats so that no sum overflows."""
@@ -125,8 +114,8 @@ class Columns:
 
     def flags(self, name: str) -> Array:
         """Which rows are treated: booleans, 0 and 1, or two names of which one means control."""
-        column = self._columns.get(name)
-        if column is None or column.isin([0, 1, False, True]).all():
+        column = pd.Series(self._columns.get(name), copy=False)
+        if column.empty or column.dtype == bool or column.isin([0, 1, False, True]).all():
             return self.numbers(name).astype(bool)
         arm, labels = pd.factorize(column.astype(str).str.strip().str.lower())
         named = len(labels) == 2 and column.dtype.kind not in "iuf"
@@ -146,19 +135,41 @@ class Columns:
         codes, labels = pd.factorize(self._columns[name])
         return codes, pd.Index(np.asarray(labels)).infer_objects()
 
+    def names(self, name: str) -> pd.Index:
+        """One label for each row. Several rows may share one, as probes share a gene's name."""
+        if name not in self._columns:
+            return self._rows
+        codes, labels = self.groups(name)
+        return labels if len(labels) == len(codes) else labels[codes]
+
     def labels(self, name: str) -> pd.Index:
         """One label for each row, none of them repeated."""
-        if name in self._columns and (again := self._columns[name].duplicated().to_numpy()).any():
+        labels = self.names(name)
+        if not labels.is_unique:
             raise RepeatedLabelError(
-                *self._breach(name, ~again, "name each row once"),
+                *self._breach(name, ~labels.duplicated(), "name each row once"),
                 " If the rows are separate units, give them separate names, or no names.",
                 argument=name,
             )
-        return self.groups(name)[1]
+        return labels
+
+    def _between(self, name: str, least: float, most: float, rule: str) -> Array:
+        if name not in self._columns:
+            raise InputError(f"{name} is required, but is None.")
+        column = self._columns[name]
+        if column.dtype.kind in "cmM":
+            raise InputError(f"{name} must hold real numbers, but holds {column.dtype} values.")
+        values = column.astype(float) if isinstance(column, np.ndarray) else _parsed(name, column)
+        if not (least <= values.min() and values.max() <= most):
+            self.require(name, ~np.isnan(values), "be a number")
+            self.require(name, np.isfinite(values), "be finite")
+            self.require(name, (least <= values) & (values <= most), rule)
+        values.flags.writeable = False
+        return values
 
     def _breach(self, name: str, holds: Array, rule: str) -> list[Part]:
         at = int(holds.argmin())
-        value = self._columns[name].iloc[at]
+        value = pd.Series(self._columns[name]).iloc[at]
         shown = repr(value) if isinstance(value, str) else str(value).removesuffix(".0")
         row = Row(int(self._rows[at]) + 1)
         return [f"{name} must {rule}, but is {shown} ", row, f"{_others(~holds)}."]
@@ -168,9 +179,10 @@ def number(name: str, value: object) -> float:
     """One finite number."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if not isinstance(value, Real) or not abs(float(value)) <= MAX_MAGNITUDE:
-        raise InputError(f"{name} must be a finite number, but is {value!r}.")
-    return float(value)
+    with suppress(OverflowError):  # an integer may be too large for a float
+        if isinstance(value, Real) and abs(float(value)) <= MAX_MAGNITUDE:
+            return float(value)
+    raise InputError(f"{name} must be a finite number, but is {value!r}.")
 
 
 def positive(name: str, value: object) -> float:
@@ -184,6 +196,14 @@ def fraction(name: str, value: object) -> float:
     """One number strictly between 0 and 1, such as the level of an interval."""
     if not 0 < (checked := number(name, value)) < 1:
         raise InputError(f"{name} must lie between 0 and 1, but is {checked:g}.")
+    return checked
+
+
+def probability(name: str, value: object) -> float:
+    """One number from 0 to 1, ends included."""
+    if not 0 <= (checked := number(name, value)) <= 1:
+        hint = f" For {checked:g}%, give {checked / 100:g}." if 1 < checked <= 100 else ""
+        raise InputError(f"{name} must lie between 0 and 1, but is {checked:g}.{hint}")
     return checked
 
 
@@ -212,7 +232,10 @@ def generator(seed: Seed) -> np.random.Generator:
         raise InputError(f"seed must be a whole number from 0 up, but is {seed!r}.") from None
 
 
-def _series(name: str, values: Any) -> pd.Series:
+def _column(name: str, values: object) -> Array | pd.Series:
+    """A plain array of numbers stays one, as a Series takes longer to make than a small job."""
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+        return values
     if isinstance(values, dict | set | frozenset):
         raise InputError(f"{name} must be a list or a column, not a {type(values).__name__}.")
     if hasattr(values, "has_nulls") and hasattr(values, "to_list") and values.has_nulls():
@@ -220,12 +243,21 @@ def _series(name: str, values: Any) -> pd.Series:
     if isinstance(values, list) and any(value is None for value in values):
         values = pd.Series(values, dtype=object)  # else whole numbers would become floats
     if hasattr(values, "__array__") and not isinstance(values, pd.Series | np.ma.MaskedArray):
-        values = np.atleast_1d(values)
+        values = np.atleast_1d(np.asarray(values))
     if getattr(values, "ndim", 1) == 1:
         series = pd.Series(values)
         if series.dtype != object or not series.map(pd.api.types.is_list_like).any():
             return series
     raise InputError(f"{name} must be one column of values, but is a table.")
+
+
+def _parsed(name: str, column: pd.Series) -> Array:
+    """A copy in double precision, with NaN for what is not a number."""
+    try:
+        numbers: Array = pd.to_numeric(column, errors="coerce").to_numpy(float, True, np.nan)
+    except (TypeError, OverflowError) as error:
+        raise InputError(f"{name} must hold ordinary numbers ({error}).") from None
+    return numbers
 
 
 def _require_one_order(indexes: dict[str, pd.Index]) -> None:

@@ -6,9 +6,7 @@ from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.discoveries.screen import Discoveries, NullChoice
-from veribayes.analytic.discoveries.tails import (
-    read_scores,
-)
+from veribayes.analytic.discoveries.tails import read_scores
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, Alternative
 from veribayes.errors import InputError
 
@@ -61,11 +59,10 @@ def false_discoveries(
         raise InputError("alternative applies to z-scores only: p-values already have their side.")
     data = inputs.Columns(missing, z=z, p=p, labels=_named(labels))
     values = read_scores(data) if p is None else data.probabilities("p")
-    codes, names = data.groups("labels")  # several probes may share one gene's name
     found = Discoveries(
         values,
         "z" if p is None else "p",
-        names if len(names) == len(codes) else names[codes],
+        data.names("labels"),
         inputs.fraction("q", q),
         alternative,
         null,

@@ -1,5 +1,6 @@
 """What the null cases among many z-scores look like, and how likely each score is to be one."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -45,7 +46,7 @@ class EmpiricalNull(Null):
     @property
     def theory(self) -> NullFit:
         """How N(0, 1) fares. A departure under 10% may be the work of small real effects."""
-        departure = max(abs(self.mean) / 2, abs(np.log(self.sd)))
+        departure = max(abs(self.mean) / 2, abs(math.log(self.sd)))
         if self.p_value >= 0.01 or departure < 0.05:
             return "fits"
         return "is doubtful" if departure < 0.1 else "does not fit"
@@ -83,53 +84,83 @@ def empirical_null(z: Array, signed: bool, tests: int | None = None) -> Empirica
     """
     copies = (tests or len(z)) / len(z)
     z = z[~untestable(z)]
-    if len(z) < LEAST_TESTS or np.unique(z, return_counts=True)[1].max() > len(z) / 5:
+    z.sort()
+    fifth = len(z) // 5
+    if len(z) < LEAST_TESTS or (z[fifth:] == z[:-fifth]).any():  # over a fifth are tied
         return None
     if signed:
-        low, mean, high = np.quantile(z, [0.25, 0.5, 0.75])
-        sd = (high - low) / (2 * QUARTILE)
+        mean, sd = _quantile(z, 0.5), (_quantile(z, 0.75) - _quantile(z, 0.25)) / (2 * QUARTILE)
     else:
-        mean, sd = 0.0, np.median(z) / QUARTILE
+        mean, sd = 0.0, _quantile(z, 0.5) / QUARTILE
     # Efron's window narrows as the tests multiply, trading variance for bias.
-    widths = max(4.3 * np.exp(-0.26 * np.log10(copies * len(z))), 1.0)
+    widths = max(4.3 * math.exp(-0.26 * math.log10(copies * len(z))), 1.0)
     for _ in range(2):
         centre, radius = mean, widths * sd
         if not radius > 1e-6:
             return None
-        u = (z[abs(z - centre) <= radius] - centre) / radius
-        moments = np.array([u.mean() if signed else 0.0, np.mean(u**2)])
-        natural = _match_moments(moments)
-        if not natural[1] < -0.02:
+        gaps = (
+            z[z.searchsorted(centre - radius) : z.searchsorted(centre + radius, "right")] - centre
+        )
+        if not (count := len(gaps)):
             return None
-        sd = radius / np.sqrt(-2 * natural[1])
-        mean = centre + natural[0] * sd**2 / radius if signed else 0.0
+        first = float(gaps.sum()) / count / radius if signed else 0.0
+        second = float(gaps.dot(gaps)) / count / radius**2
+        a, b = _match_moments(first, second, -(widths**2) / 2)
+        if not b < -0.02:
+            return None
+        sd = radius / math.sqrt(-2 * b)
+        mean = centre + a * sd**2 / radius if signed else 0.0
         if abs(mean - centre) > radius:
             return None
-    inside = np.diff(special.ndtr((centre + np.array([-radius, radius]) - mean) / sd))[0]
-    theory = np.array([-centre * radius, -(radius**2) / 2])
-    gain = (natural - theory) @ moments - _log_mass(natural) + _log_mass(theory)
-    p_value = special.chdtrc(1 + signed, max(2 * copies * len(u) * gain, 0))
-    pi0 = min(len(u) / (len(z) * inside), 1.0)
-    return EmpiricalNull(float(mean), float(sd), float(pi0), float(p_value))
+    theory = -centre * radius, -(radius**2) / 2
+    gain = (a - theory[0]) * first + (b - theory[1]) * second - _log_mass(a, b) + _log_mass(*theory)
+    p_value = float(special.chdtrc(1 + signed, max(2 * copies * count * gain, 0)))
+    inside = _normal_cdf((centre + radius - mean) / sd) - _normal_cdf((centre - radius - mean) / sd)
+    return EmpiricalNull(mean, sd, min(count / (len(z) * inside), 1.0), p_value)
 
 
+# The helpers of that fit work on Python's floats: every list of discoveries waits for it, and on a
+# thousand scores NumPy's and SciPy's general routines would take ten times as long.
 _NODES, _WEIGHTS = panels(np.array([-1.0, 1.0]), 48)
-_POWERS = np.stack([_NODES, _NODES**2])
+_LOG_WEIGHTS, _STATISTICS = np.log(_WEIGHTS), np.column_stack([_NODES, _NODES**2])
+_WEIGHTED_POWERS = _WEIGHTS * _NODES ** np.arange(5)[:, None]
 
 
-def _log_mass(natural: Array) -> float:
-    return float(special.logsumexp(natural @ _POWERS, b=_WEIGHTS))
+def _quantile(ordered: Array, q: float) -> float:
+    below, fraction = divmod(q * (len(ordered) - 1), 1)
+    low, high = ordered[int(below) : int(below) + 2].tolist()
+    return float(low + fraction * (high - low))
 
 
-def _match_moments(moments: Array) -> Array:
-    """The (a, b) at which the density exp(a·u + b·u²) on [-1, 1] has these two moments, or NaN."""
-    from scipy import optimize
+def _normal_cdf(x: float) -> float:
+    return math.erfc(-x / math.sqrt(2)) / 2
 
-    def gap(natural: Array) -> Array:
-        return np.asarray(_POWERS @ special.softmax(natural @ _POWERS + np.log(_WEIGHTS)) - moments)
 
-    found = optimize.root(gap, [0.0, -1.0], tol=1e-12)
-    return np.asarray(found.x) if abs(found.fun).max() < 1e-9 else np.full(2, np.nan)
+def _log_mass(a: float, b: float) -> float:
+    return float(np.logaddexp.reduce(_STATISTICS.dot((a, b)) + _LOG_WEIGHTS))
+
+
+def _match_moments(first: float, second: float, b: float) -> tuple[float, float]:
+    """The (a, b) at which the density exp(a·u + b·u²) on [-1, 1] has these two moments, or NaN.
+
+    By Newton's method from a guess at `b`. The Jacobian is the covariance of u and u².
+    """
+    a = 0.0
+    for _ in range(60):
+        mass, *sums = _WEIGHTED_POWERS.dot(np.exp(_STATISTICS.dot((a, b)))).tolist()
+        m1, m2, m3, m4 = [total / mass for total in sums]
+        var_u, covariance, var_square = m2 - m1 * m1, m3 - m1 * m2, m4 - m2 * m2
+        determinant = var_u * var_square - covariance**2
+        if not determinant > 0:
+            break
+        step_a = (var_square * (first - m1) - covariance * (second - m2)) / determinant
+        step_b = (var_u * (second - m2) - covariance * (first - m1)) / determinant
+        length = math.hypot(step_a, step_b)
+        damping = max(length / 2, 1)
+        a, b = a + step_a / damping, b + step_b / damping
+        if length < 1e-5:  # what remains is about its square
+            return a, b
+    return math.nan, math.nan
 
 
 def local_fdr(z: Array, null: Null, signed: bool) -> Array:

@@ -7,22 +7,24 @@ from veribayes.arrays import Array
 USUAL_CUTOFFS = (0.001, 0.01, 0.05, 0.1)
 
 
-def step_up(p: Array, q: float, tests: int) -> Array:
-    """Reject the k smallest p-values, for the largest k at which the k-th is at most kq/tests."""
+def step_up(p: Array, ordered: Array, q: float, tests: int) -> Array:
+    """Reject the k smallest p-values, for the largest k at which the k-th is at most kq/tests.
+
+    `ordered` is `p`, sorted.
+    """
     q *= 1 + 1e-15  # a p-value on the line is rejected, however the product rounds
-    candidates = p[p <= q]
-    candidates = np.sort(candidates[candidates <= q * len(candidates) / tests])
-    passing = np.flatnonzero(candidates <= q * np.arange(1, len(candidates) + 1) / tests)
+    candidates = ordered[: ordered.searchsorted(q, "right")]
+    (passing,) = (candidates <= q * np.arange(1, len(candidates) + 1) / tests).nonzero()
     return np.asarray(p <= (candidates[passing[-1]] if len(passing) else -1))
 
 
-def adjust(p: Array, tests: int) -> Array:
+def adjust(p: Array, ordered: Array, tests: int) -> Array:
     """The least level at which `step_up` rejects each p-value."""
-    order = np.argsort(p)
-    scaled = p[order] * (tests / np.arange(1, len(p) + 1))
+    scaled = ordered * (tests / np.arange(1.0, len(p) + 1))
+    scaled[-1] = min(scaled[-1], 1)
     adjusted = np.empty(len(p))
-    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
-    return np.minimum(adjusted, 1)
+    adjusted[p.argsort()] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return adjusted
 
 
 def looks_filtered(p: Array) -> bool:

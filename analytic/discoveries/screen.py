@@ -1,5 +1,6 @@
 """Discoveries among many tests, by several methods side by side."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -75,8 +76,8 @@ class Discoveries(Result):
         """The normal that fits the central scores, or None if there is none to be had."""
         if not self._complete:
             return None
-        step = -(-self.tests // QUANTILES)
-        scores = self._as_scores(np.sort(self.values)[step // 2 :: step])
+        step = math.ceil(self.tests / QUANTILES)
+        scores = self._as_scores(self._ordered[step // 2 :: step])
         return nulls.empirical_null(scores, self.kind == "z", self.tests)
 
     @property
@@ -131,7 +132,7 @@ class Discoveries(Result):
         """The least `q` at which each test is rejected: the tail Fdr, if all tests were null."""
         if self.filtered:
             return np.full(len(self.p), np.nan)
-        return procedures.adjust(self.p, self.tests)
+        return procedures.adjust(self.p, self._ordered_p, self.tests)
 
     @cached_property
     def q_values(self) -> Array:
@@ -255,13 +256,23 @@ class Discoveries(Result):
         """Whether every test is listed."""
         return self.tests == len(self.values) and not self.filtered
 
+    @cached_property
+    def _ordered(self) -> Array:
+        return np.sort(self.values)
+
+    @cached_property
+    def _ordered_p(self) -> Array:
+        return self._ordered if self.p is self.values else np.sort(self.p)
+
     def _as_scores(self, values: Array) -> Array:
         if self.kind == "z":
             return values
         return np.asarray(-special.ndtri(np.maximum(values / 2, SMALLEST_P)))
 
     def _step_up(self, q: float) -> Array:
-        return procedures.step_up(self.p, q, self.tests) & (not self.filtered)
+        if self.filtered:
+            return np.zeros(len(self.p), dtype=bool)
+        return procedures.step_up(self.p, self._ordered_p, q, self.tests)
 
     @cached_property
     def _by_null(self) -> list["Discoveries"]:

@@ -11,7 +11,6 @@ from scipy import special
 from veribayes import inputs
 from veribayes.analytic.discoveries.null import QUARTILE, central_share
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, Alternative
-from veribayes.analytic.theory.bayes_rule import probability
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
@@ -129,7 +128,8 @@ def tail_fdr(
     given = inputs.Columns(threshold=threshold)
     cuts = given.numbers("threshold")
     given.require("threshold", cuts >= 0, 'be 0 or more (alternative="less" is the left tail)')
-    pi0, level, n = probability("pi0", pi0), inputs.fraction("level", level), len(scores)
+    pi0, level = inputs.probability("pi0", pi0), inputs.fraction("level", level)
+    n = len(scores)
     ordered = np.sort(extremity(scores, alternative))
     count = n - np.searchsorted(ordered, cuts)
     null = pi0 * null_tail(cuts, alternative)

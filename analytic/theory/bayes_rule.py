@@ -10,7 +10,6 @@ from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
-from veribayes.errors import InputError
 
 if TYPE_CHECKING:
     from veribayes.display.figures import Figure
@@ -88,9 +87,9 @@ def predictive_values(
     >>> round(mammography.ppv, 4)
     0.0776
     """
-    prevalence = probability("prevalence", prevalence)
-    sensitivity = probability("sensitivity", sensitivity)
-    specificity = probability("specificity", specificity)
+    prevalence = inputs.probability("prevalence", prevalence)
+    sensitivity = inputs.probability("sensitivity", sensitivity)
+    specificity = inputs.probability("specificity", specificity)
     ppv, npv = _bayes_rule(np.array(prevalence), sensitivity, specificity)
     positive = float(positive_rate(np.array(prevalence), sensitivity, specificity))
     return PredictiveValues(prevalence, sensitivity, specificity, float(ppv), float(npv), positive)
@@ -109,11 +108,3 @@ def _bayes_rule(prevalence: Array, sensitivity: float, specificity: float) -> tu
             caught / (caught + (1 - prevalence) * (1 - specificity)),
             cleared / (cleared + prevalence * (1 - sensitivity)),
         )
-
-
-def probability(name: str, value: object) -> float:
-    """One number from 0 to 1, ends included."""
-    if not 0 <= (checked := inputs.number(name, value)) <= 1:
-        hint = f" For {checked:g}%, give {checked / 100:g}." if 1 < checked <= 100 else ""
-        raise InputError(f"{name} must lie between 0 and 1, but is {checked:g}.{hint}")
-    return checked

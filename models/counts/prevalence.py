@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from veribayes import priors
+from veribayes import inputs, priors
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.discrete import binomial
 from veribayes.analytic.evidence.rate_priors import one_rate_prior
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.prevalence import locate_prevalence, prevalence_posterior
-from veribayes.analytic.theory.bayes_rule import positive_rate, probability
+from veribayes.analytic.theory.bayes_rule import positive_rate
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.models.arguments import Numbers, PriorOf, column, option
@@ -64,7 +64,7 @@ class Prevalence(Model):
 
     def _clean(self) -> Clean:
         positives, tested = self._columns("positives", "tested").binomial("positives", "tested")
-        test = {name: probability(name, getattr(self, name)) for name in ACCURACY}
+        test = {name: inputs.probability(name, getattr(self, name)) for name in ACCURACY}
         prior = self.prior
         if prior is None:
             prior = one_rate_prior(positives.sum(), tested.sum(), **test)

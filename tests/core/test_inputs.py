@@ -61,6 +61,10 @@ def test_values_are_copied():
         (lambda: inputs.choice("side", "up", ["left", "right"]), "'left', 'right'"),
         (lambda: inputs.fraction("level", 95), "between 0 and 1"),
         (lambda: inputs.whole("draws", 2.5), "whole number"),
+        (lambda: inputs.whole("draws", 10**400), "finite number"),
+        (lambda: Columns(x=np.array([1, np.nan])), "missing in row 2"),
+        (lambda: Columns(x=np.array([1, np.inf])).numbers("x"), "finite, but is inf in row 2"),
+        (lambda: Columns(x=np.array([3, 3])).labels("x"), "once.*row 2"),
         (lambda: inputs.generator(-1), "seed"),
     ],
 )
