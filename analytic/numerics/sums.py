@@ -42,8 +42,9 @@ def compress(values: Array, weights: Array) -> tuple[Array, Array]:
     if not values.size:
         return values, weights
     order = np.argsort(values)
-    values, first = np.unique(values[order], return_index=True)
-    weights = np.add.reduceat(weights[..., order], first, axis=-1)
+    values = values[order]
+    first = np.flatnonzero(np.append(True, values[1:] > values[:-1]))
+    values, weights = values[first], np.add.reduceat(weights.take(order, -1), first, axis=-1)
     logs = np.log(values)
     starts = np.flatnonzero(np.diff((logs - logs[0]) // 2, prepend=-1))
     angles = (np.arange(ORDER, dtype=values.dtype) + 0.5) * np.arccos(values.dtype.type(-1)) / ORDER

@@ -1,5 +1,6 @@
 """Normal effects from a normal population, given the population's spread τ and the noise σ."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -161,16 +162,26 @@ class NormalHierarchy:
         variance = of_effect + of_offset**2 + of_mu**2
         return Normal(effects * effect.loc + offsets * offset.loc, np.sqrt(variance))
 
-    def average(self, weights: Array, tau: Array, sigma: Array) -> Normal:
-        """Of the groups' own effects, under `weights` that add up to one."""
-        mu = self.mu(tau, sigma)
-        offset = self.offset(tau, sigma, mu.loc)
-        given = (np.asarray(value)[..., None] for value in (tau, sigma, mu.loc, offset.loc))
-        effects = self.effect(slice(None), *given)
-        own = effects.weight @ weights
-        by_mu = effects.shrinkage @ weights + own * offset.weight
-        shared = (own * offset.scale) ** 2 + (by_mu * mu.scale) ** 2
-        return Normal(effects.loc @ weights, np.sqrt(effects.scale**2 @ weights**2 + shared))
+    def average(self, weights: Array) -> Callable[[Array, Array], Normal]:
+        """Of the groups' own effects under `weights` that add up to one, given τ and σ."""
+        own, others = weights[self.informed], weights[~self.informed]
+        gaps = self.estimates[self.informed] - self.summary.origin
+        variances, (shares, sums, squares) = compress(
+            self.variances[self.informed], np.stack([own, own * gaps, own**2])
+        )
+
+        def given(tau: Array, sigma: Array) -> Normal:
+            mu = self.mu(tau, sigma)
+            offset = self.offset(tau, sigma, mu.loc)
+            groups = NormalUpdate(0, tau[..., None] ** 2, 0, sigma[..., None] ** 2 * variances)
+            of_data, of_mu = groups.weight @ shares, groups.shrinkage @ shares + others.sum()
+            mean = groups.weight @ sums + of_data * (self.summary.origin - offset.loc)
+            within = tau**2 * (groups.shrinkage @ squares + others @ others)
+            by_mu = of_mu + of_data * offset.weight
+            shared = (of_data * offset.scale) ** 2 + (by_mu * mu.scale) ** 2
+            return Normal(mean + of_mu * mu.loc, np.sqrt(within + shared))
+
+        return given
 
     def new_effect(self, tau: Array, sigma: Array) -> Normal:
         """Of a new group."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -265,7 +265,7 @@ def partial_pooling_posterior(
         )
 
     def average_effect(weights: Array) -> Marginal:
-        given = partial(effects.average, weights / weights.sum())
+        given = effects.average(weights / weights.sum())
         return Marginal("average_effect", scalar(given, moments.delta[weights > 0].min()))
 
     def log_evidence() -> float:
