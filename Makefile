@@ -4,7 +4,7 @@ INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q --config-settin
 # The editable install links each source file, so it is renewed when the list of files changes.
 LINKED := .venv/linked-$(firstword $(shell find $(PACKAGES) -type f -not -name '*.pyc' | sort | cksum))
 
-.PHONY: setup demo test lint notebooks bench accuracy adapters
+.PHONY: setup demo test lint notebooks bench adapters
 
 setup: $(LINKED)
 
@@ -15,11 +15,7 @@ demo: setup
 test: setup
 	$(BIN)/pytest -q -n 2 --pyargs veribayes tests README.md docs
 
-# NumPyro, BlackJAX and emcee bring JAX with them, so they get an environment of their own.
-adapters: | $(BIN)/python
-	$(BIN)/python -m venv .venv-adapters
-	.venv-adapters/bin/python -m pip install -q --config-settings editable_mode=strict \
-		-c constraints.txt -e '.[numpyro,blackjax,emcee]'
+adapters: .venv-adapters/installed
 	for sampler in numpyro blackjax emcee; do \
 		.venv-adapters/bin/veribayes suite $$sampler --targets easy --seed 1 || exit; \
 	done
@@ -33,22 +29,10 @@ lint: setup
 	$(BIN)/mypy --strict -p veribayes
 	$(BIN)/lint-imports
 
-bench: setup
+# Writes every measured table into the manual. ONLY="timed" or ONLY="audit" chooses some.
+bench: setup .venv-adapters/installed
 	$(INSTALL) -c constraints.txt -e '.[bench]'
-	for script in fits check_speed streaming experiments decisions empirical_bayes; do \
-		$(BIN)/python benchmarks/$$script.py || exit; \
-	done
-	$(BIN)/python benchmarks/own_models.py groups
-	[ -z "$(VERIBAYES_REFERENCE_DATA)" ] || \
-		$(BIN)/python benchmarks/regression.py "$(VERIBAYES_REFERENCE_DATA)" --large
-
-accuracy: setup
-	$(INSTALL) -c constraints.txt -e '.[bench]'
-	$(BIN)/python -m benchmarks.audit
-	for script in calibration broken_samplers reference_accuracy awkward_data awkward_designs; do \
-		$(BIN)/python benchmarks/$$script.py || exit; \
-	done
-	for table in "zoo all" right wrong; do $(BIN)/python benchmarks/own_models.py $$table || exit; done
+	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:
 	@for python in $(PYTHON) python3.13 python3.12 python3 python3.14 \
@@ -59,6 +43,13 @@ $(BIN)/python:
 		fi; \
 	done; \
 	echo "veribayes needs Python 3.12 or newer. Install one, or name it: make PYTHON=..." >&2; exit 1
+
+# NumPyro, BlackJAX and emcee bring JAX with them, so they get an environment of their own.
+.venv-adapters/installed: $(LINKED)
+	$(BIN)/python -m venv .venv-adapters
+	.venv-adapters/bin/python -m pip install -q --config-settings editable_mode=strict \
+		-c constraints.txt -e '.[numpyro,blackjax,emcee]'
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -c constraints.txt -e '.[dev]'

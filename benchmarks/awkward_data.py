@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections import Counter
 
+import markdown_tables
 import numpy as np
 import pandas as pd
 
@@ -216,14 +217,14 @@ def sweep(name, fits, seed):
     return tally
 
 
-def main(fits=480):
+def main(fits=320):
     warnings.simplefilter("ignore", veribayes.ValidationWarning)
     each = -(-fits // len(GENERATORS))
     rows = {name: sweep(name, each, seed=10_000) for name in GENERATORS}
     columns = ["fits", "pass", "inconclusive", "fail", "retested", "refused"]
     table = pd.DataFrame(rows).T.reindex(columns=columns).fillna(0).astype(int)
     table.loc["all"] = table.sum()
-    print(table.to_string())
+    markdown_tables.frame(table.reset_index(names="model"))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from functools import cache, partial
 
+import markdown_tables
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
@@ -200,7 +201,7 @@ def default_fit(rng, runs):
     model = validation.targets()["rat-tumours"].model
     exact = model.exact()
     draws = (model.sample(seed=int(seed)) for seed in rng.integers(2**31, size=runs))
-    return [verdicts(validation.check(d, exact, max_elements=24)) for d in draws]
+    return [verdicts(validation.check(d, exact)) for d in draws]
 
 
 SAMPLERS = {f"autocorrelation {rho}": rho for rho in (-0.5, 0, 0.5, 0.9, 0.98)}
@@ -215,9 +216,9 @@ def right_samplers(size, peers, runs):
 
 
 TABLES = {
-    "null-1": ("Right samplers, 1 variable", right_samplers(1, NULL_PEERS, 10_000)),
-    "null-10": ("Right samplers, 10 variables", right_samplers(10, NULL_PEERS, 5000)),
-    "null-100": ("Right samplers, 100 variables", right_samplers(100, [], 500)),
+    "null-1": ("Right samplers, 1 variable", right_samplers(1, NULL_PEERS, 4000)),
+    "null-10": ("Right samplers, 10 variables", right_samplers(10, NULL_PEERS, 2000)),
+    "null-100": ("Right samplers, 100 variables", right_samplers(100, [], 200)),
     "null-1000": ("Right samplers, 1,000 variables", right_samplers(1000, [], 100)),
     "faults": (
         "Faults, at autocorrelation 0.5",
@@ -235,7 +236,7 @@ TABLES = {
     ),
     "funnel": (
         "A fault of NUTS",
-        {"Centred eight schools": (partial(nuts, "eight-schools-centred", "tau"), 200)},
+        {"Centred eight schools": (partial(nuts, "eight-schools-centred", "tau"), 400)},
     ),
     "heavy": (
         "Right samplers, heavy tails",
@@ -254,7 +255,7 @@ TABLES = {
             "N(100, 0.1) at 4 digits": (partial(printed, 4, stats.norm(100, 0.1)), 2000),
         },
     ),
-    "fit": ("Right sampler, a real model", {"model.sample(), rat tumours": (default_fit, 400)}),
+    "fit": ("Right sampler, a real model", {"model.sample(), rat tumours": (default_fit, 200)}),
     "retest": (
         "With the retest",
         {
@@ -276,6 +277,10 @@ def run_batch(task):
     return study(np.random.default_rng(seed), runs)
 
 
+def percentages(rows):
+    return {"Runs": f"{len(rows):,}", **(100 * rows.mean()).map("{:.3g}".format)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
@@ -286,7 +291,7 @@ def main():
     with ProcessPoolExecutor(args.workers) if args.workers > 1 else nullcontext() as executor:
         for key in args.tables:
             title, studies = TABLES[key]
-            rates = {}
+            rates, everything = {}, []
             for name, (study, runs) in studies.items():
                 if args.only not in name:
                     continue
@@ -296,10 +301,13 @@ def main():
                 rows = pd.DataFrame(
                     r for b in map_tasks(run_batch, tasks, executor, name) for r in b
                 )
-                rates[name] = {"Runs": f"{len(rows):,}", **(100 * rows.mean()).map("{:.3g}".format)}
-            table = pd.DataFrame(rates).T.fillna("").reset_index(names=f"{title} (%)")
-            lines = [table.columns, ["---"] * table.shape[1], *table.values]
-            print(*(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
+                rates[name] = percentages(rows)
+                everything.append(rows)
+            if key.startswith("null"):
+                rates["all"] = percentages(pd.concat(everything))
+            markdown_tables.frame(
+                pd.DataFrame(rates).T.fillna("").reset_index(names=f"{title} (%)")
+            )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Fits beside textbook PyMC, Bambi and Stan: `python benchmarks/fits.py [TABLE ...]`.
 
-The tables are large, million, stan, processes, exact and scale; by default all. Run it on an idle
-machine. Bambi and CmdStan are skipped where they are absent; CMDSTAN names the latter's folder.
+The tables are large, stan, processes, exact and scale; by default all. Run it on an idle machine.
+For Stan, CMDSTAN must name CmdStan's folder.
 """
 
 import logging
@@ -12,13 +12,13 @@ import sys
 import tempfile
 import time
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 
 import arviz as az
 import numpy as np
 import pandas as pd
 import textbook
+from markdown_tables import header, row
 from small_data import TABLES, small_data
 
 import veribayes
@@ -29,6 +29,7 @@ TEXTBOOK = {name: model for name, model in REGISTRY.items() if model.command == 
 HERE = Path(__file__).parent
 SCRIPT = """
 import sys, veribayes
+from markdown_tables import header, row
 from small_data import small_data
 print(veribayes.fit(getattr(veribayes.models, sys.argv[2])(**small_data(sys.argv[1]))))
 """
@@ -72,14 +73,6 @@ def least_ess(draws):
     return min(float(ess.min()) for ess in az.ess(draws["posterior"].to_dataset()).values())
 
 
-def table(title, *header):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
 def binomial_groups(groups, seed):
     rng = np.random.default_rng(seed)
     trials = rng.integers(10, 200, groups)
@@ -119,41 +112,28 @@ def compare_to_textbook(work, name, data):
 
 
 def large():
-    table("Effective draws per second", "Work", "Baseline", "`veribayes.fit`", "Ratio")
+    header("Work", "Baseline", "`veribayes.fit`", "Ratio")
     compare_to_textbook("5,000 binomial groups", "hierarchical-binomial", binomial_groups(5000, 0))
     compare_to_textbook("50,000 rows, 100 sites", "partial-pooling", multi_site_trial(50_000, 100))
-    if find_spec("bambi"):
-        import bambi
-
-        star = pd.read_csv(TABLES / "star_kindergarten.csv")
-
-        def with_bambi(**options):
-            model = bambi.Model("score ~ small + (small | school)", star)
-            return model.fit(
-                chains=4, cores=2, inference_method="nutpie", progressbar=False, **options
-            )
-
-        compare(
-            "STAR by school", "Bambi", with_bambi, "partial-pooling", small_data("partial-pooling")
-        )
-
-
-def million():
-    table("A million rows", "Work", "Baseline", "`veribayes.fit`", "Ratio")
     compare_to_textbook(
         "1,000,000 rows, 1,000 sites", "partial-pooling", multi_site_trial(10**6, 1000)
     )
 
+    def with_bambi(**options):
+        import bambi
+
+        model = bambi.Model("score ~ small + (small | school)", star)
+        return model.fit(chains=4, cores=2, inference_method="nutpie", progressbar=False, **options)
+
+    star = pd.read_csv(TABLES / "star_kindergarten.csv")
+    compare("STAR by school", "Bambi", with_bambi, "partial-pooling", small_data("partial-pooling"))
+
 
 def stan():
-    if not (find_spec("cmdstanpy") and "CMDSTAN" in os.environ):
-        return
     import cmdstanpy
 
     logging.getLogger("cmdstanpy").disabled = True
-    table(
-        "Sampling again, on new data", "Work", "Stan, reduced by hand", "`sample()`", "ESS/s ratio"
-    )
+    header("Work", "Stan, reduced by hand", "`sample()`", "ESS/s ratio")
     binomial = REGISTRY["hierarchical-binomial"]
     binomial(**binomial_groups(20, 0)).sample()
     with tempfile.TemporaryDirectory() as folder:
@@ -180,8 +160,9 @@ def stan():
 
 
 def processes(names=TEXTBOOK):
-    header = "Textbook, cold", "Ours, cold", "Ratio", "Textbook, warm", "Ours, warm", "Ratio"
-    table("A whole process on small data, in seconds", "Model", *header)
+    header(
+        "Model", "Textbook, cold", "Ours, cold", "Ratio", "Textbook, warm", "Ours, warm", "Ratio"
+    )
     for name in names:
         seconds = []
         for script in (["textbook.py"], ["-c", SCRIPT]):
@@ -200,9 +181,7 @@ def processes(names=TEXTBOOK):
 
 
 def exact():
-    table(
-        "The exact posterior and its summary", "Model", "Textbook fit, s", "`exact()`, ms", "Ratio"
-    )
+    header("Model", "Textbook fit, s", "`exact()`, ms", "Ratio")
     for name, model in TEXTBOOK.items():
         data = small_data(name)
         textbook.fit(name, data, draws=1, tune=1)
@@ -213,14 +192,14 @@ def exact():
 
 def scale():
     works = [(10**4, "fit"), (10**5, "fit"), (10**5, "exact"), (10**6, "exact")]
-    table("Many groups, with the summary", "Model", *(f"{n:,}, {how}" for n, how in works))
+    header("Model", *(f"{n:,}, {how}" for n, how in works))
     for name in (
         "hierarchical-binomial",
         "hierarchical-poisson",
         "normal-means",
         "partial-pooling",
     ):
-        REGISTRY[name](**small_data(name)).sample(10)
+        veribayes.fit(REGISTRY[name](**small_data(name)))  # compiles it
         commands = ([sys.executable, "-c", AT_SCALE, name, str(n), how] for n, how in works)
         row(
             name,
@@ -233,6 +212,7 @@ def scale():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tables = {job.__name__: job for job in (large, million, stan, processes, exact, scale)}
+    tables = {job.__name__: job for job in (large, stan, processes, exact, scale)}
     for name in sys.argv[1:] or tables:
         tables[name]()
+        print()

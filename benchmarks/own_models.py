@@ -1,13 +1,13 @@
 """Verdicts on the zoo: models that veribayes has never seen.
 
-    python benchmarks/own_models.py zoo [NAME...]     references, default runs and right draws
+    python benchmarks/own_models.py zoo NAME...       references, default runs and right draws
     python benchmarks/own_models.py right [NAME...]   many runs of right draws
     python benchmarks/own_models.py wrong             draws that must not pass
     python benchmarks/own_models.py groups            time and memory as the groups grow
 
-`zoo` takes a few models by default, and about a quarter of an hour with the name `all`. Those from
-posteriordb and Bambi need VERIBAYES_REFERENCE_DATA. Times are CPU seconds, with compiling. To leave
-PyTensor's cache out of both sides, set PYTENSOR_FLAGS=numba__cache=False.
+A NAME is a model's, or that of a family: ours, posteriordb or bambi. The last two need
+VERIBAYES_REFERENCE_DATA. Times are CPU seconds, with compiling. To leave PyTensor's cache out of
+both sides, set PYTENSOR_FLAGS=numba__cache=False.
 """
 
 import logging
@@ -19,14 +19,14 @@ from functools import partial
 
 import numpy as np
 import pymc as pm
+from markdown_tables import header, row
 from scipy import special
 from zoo import hard
-from zoo.catalogue import built, models, published
+from zoo.catalogue import FAMILIES, MODELS, built, published
 from zoo.posteriordb import POSTERIORS
 
 from veribayes import validation
 
-FEW = ["centred_schools", "two_modes", "latent_gp", "horseshoe", "garch-garch11", "bambi-cbpp"]
 RIGHT_RUNS = 5
 
 
@@ -63,13 +63,20 @@ def right_fails(model, reference, runs=RIGHT_RUNS, error=0.01):
 
 
 def zoo(*names):
-    catalogue = models()
-    names = list(catalogue) if names == ("all",) else names or [n for n in FEW if n in catalogue]
-    print("| Model | Reference's error | Gap to posteriordb, in se | `pm.sample`, s | Check, s | Divergences | Verdict | Right draws that fail |")  # fmt: skip  # noqa: E501
-    print("|---|--:|--:|--:|--:|--:|---|--:|")
+    names = [each for name in names for each in FAMILIES.get(name, [name])]
+    times = "`pm.sample`, s", "Check, s"
+    header(
+        "Model",
+        "Reference's error",
+        "Gap, in se",
+        *times,
+        "Divergences",
+        "Verdict",
+        "Right draws that fail",
+    )
     ratios = []
     for name in names:
-        model = catalogue[name]()
+        model = MODELS[name]()
         draws, sampling = timed(partial(nuts, model))
         report, checking = timed(partial(validation.check, draws, model))
         ratios.append(checking / sampling)
@@ -79,22 +86,17 @@ def zoo(*names):
             gap = f"{published_gap(name, reference):.1f}" if name in POSTERIORS else ""
             fails = f"{right_fails(model, reference)} of {RIGHT_RUNS}"
         divergences = int(draws["sample_stats"]["diverging"].sum())
-        print(
-            f"| {name} | {error} | {gap} | {sampling:.1f} | {checking:.1f} | {divergences} "
-            f"| {verdict} | {fails} |",
-            flush=True,
-        )
+        seconds = f"{sampling:.1f}", f"{checking:.1f}"
+        row(name, error, gap, *seconds, divergences, verdict, fails)
     print(f"\nThe median check takes {np.median(ratios):.1f} times as long as pm.sample.")
 
 
 def right(*names):
-    catalogue = models()
-    names = names or ["nes2000-nes", "centred_schools", "robust_regression", "two_modes"]
-    print("| Model | Right draws that fail |\n|---|--:|")
-    for name in (name for name in names if name in catalogue):
-        model = catalogue[name]()
+    header("Model", "Right draws that fail")
+    for name in names or ["nes2000-nes", "centred_schools", "robust_regression", "two_modes"]:
+        model = MODELS[name]()
         fails = right_fails(model, validation.reference_for(model, error=0.012), 100, 0.005)
-        print(f"| {name} | {fails} of 100 |", flush=True)
+        row(name, f"{fails} of 100")
 
 
 def marginal_error(draws, reference):
@@ -132,7 +134,7 @@ def wrong(runs=2):
         ("ADVI", hard.centred_schools, advi),
         ("ADVI", hard.robust_regression, advi),
     ]
-    print("| Draws | Model | Errors, in sds | Verdicts |\n|---|---|---|---|")
+    header("Draws", "Model", "Errors, in sds", "Verdicts")
     for kind, body, draw in cases:
         model, errors, verdicts = built(body), [], []
         for seed in range(1, int(runs) + 1):
@@ -140,30 +142,23 @@ def wrong(runs=2):
             report = validation.check(draws, model)
             errors.append(f"{marginal_error(draws, report.reference):.2f}")
             verdicts.append(report.verdict)
-        print(
-            f"| {kind} | {body.__name__} | {', '.join(errors)} | {', '.join(verdicts)} |",
-            flush=True,
-        )
+        row(kind, body.__name__, ", ".join(errors), ", ".join(verdicts))
 
 
 def groups(*counts):
-    print("| Model | Groups | Check, CPU s | Wall s | Peak GB so far | Verdict |")
-    print("|---|--:|--:|--:|--:|---|")
+    header("Model", "Groups", "Check, CPU s", "Wall s", "Peak GB so far", "Verdict")
     for count in map(int, counts or (100, 1000)):
         for body in (hard.normal_groups, hard.binomial_groups):
             model = built(body, groups=count)
             draws, start = nuts(model), time.perf_counter()
             report, seconds = timed(partial(validation.check, draws, model, seconds=600))
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-            print(
-                f"| {body.__name__} | {count:,} | {seconds:.1f} "
-                f"| {time.perf_counter() - start:.1f} | {peak:.1f} | {report.verdict} |",
-                flush=True,
-            )
+            times = f"{seconds:.1f}", f"{time.perf_counter() - start:.1f}"
+            row(body.__name__, f"{count:,}", *times, f"{peak:.1f}", report.verdict)
 
 
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
     warnings.simplefilter("ignore")
-    table, *arguments = sys.argv[1:] or ["zoo"]
+    table, *arguments = sys.argv[1:] or ["zoo", "ours"]
     {"zoo": zoo, "right": right, "wrong": wrong, "groups": groups}[table](*arguments)

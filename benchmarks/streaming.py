@@ -1,7 +1,7 @@
 """A multi-site trial from a large file, and the start of the command line, beside their peers.
 
-Usage: python benchmarks/streaming.py [ROWS]. Each figure is of a whole process. The files take
-3 GB in the temporary folder for the default 100 million rows.
+Usage: python benchmarks/streaming.py [ROWS | start]. Each figure is of a whole process. The files
+take 3 GB in the temporary folder for the default 100 million rows.
 """
 
 import os
@@ -97,10 +97,9 @@ def streaming(rows):
 
 
 if __name__ == "__main__":
-    rows = int(float(sys.argv[1])) if sys.argv[1:] else 100_000_000
-    if sys.argv[2:]:
-        write(Path(sys.argv[2]), rows)
-    else:
+    if sys.argv[1:] == ["start"]:
         starting()
-        print()
-        streaming(rows)
+    elif sys.argv[2:]:
+        write(Path(sys.argv[2]), int(sys.argv[1]))
+    else:
+        streaming(int(float(sys.argv[1])) if sys.argv[1:] else 100_000_000)

@@ -51,10 +51,10 @@ def from_bambi(name):
     return model
 
 
-def models():
-    """A function that builds each."""
-    found = {body.__name__: partial(built, body) for body in HARD + DECLINED}
-    if FOLDER.is_dir():
-        found |= {name: partial(from_posteriordb, name) for name in POSTERIORS}
-        found |= {f"bambi-{name}": partial(from_bambi, name) for name in FORMULAS}
-    return found
+# A function that builds each.
+FAMILIES = {
+    "ours": {body.__name__: partial(built, body) for body in HARD + DECLINED},
+    "posteriordb": {name: partial(from_posteriordb, name) for name in POSTERIORS},
+    "bambi": {f"bambi-{name}": partial(from_bambi, name) for name in FORMULAS},
+}
+MODELS = {name: build for family in FAMILIES.values() for name, build in family.items()}
