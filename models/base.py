@@ -1,43 +1,39 @@
 """What every model is: immutable data and priors, an exact posterior, and PyMC forms."""
 
-import copy
 from abc import abstractmethod
 from collections.abc import Mapping, Sized
-from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from veribayes import inputs, priors
+from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.marginal import MAX_VALUES
 from veribayes.analytic.posterior import Posterior, plain_labels
 from veribayes.arrays import Array, Seed
 from veribayes.display.result import tells_dropped
 from veribayes.errors import InputError
-from veribayes.inputs import Missing
-from veribayes.models.arguments import column as column
-from veribayes.models.arguments import option as option
+from veribayes.models.arguments import Clean as Clean
+from veribayes.models.arguments import Declared
 from veribayes.models.assumptions import Departure, Layer
 from veribayes.models.forms import Form
-from veribayes.models.places import Places
 from veribayes.models.presentation import Presentation
 
 if TYPE_CHECKING:
     import pymc as pm
 
 type FormName = Literal["reduced", "joint"]
-type Clean = dict[str, object]  # clean values, by argument
 type Reduction = Literal["trials", "exposure", "summaries"]
 
 MAX_GROUPS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Presentation):
+class Model(Declared, Presentation):
     """Data and priors, checked when the model is made.
 
     A subclass's fields are its arguments, declared as in `models.arguments`. They are made clean
@@ -54,13 +50,10 @@ class Model(Presentation):
         Where its rows stood in that table, if that is known.
     """
 
-    _: KW_ONLY
-    missing: Missing = "raise"
-    dropped: int = field(default=0, init=False)
-    column_names: Mapping[str, str] = field(default_factory=dict, init=False)
-    places: Places | None = field(default=None, init=False)
-
     command: ClassVar[str] = "fit"  # the one that fits it
+    has_ranking: ClassVar[bool] = False  # and all else of `Hierarchical`, for the command rank
+    # The arguments for its outcome and that one's size, if a league table can add covariates.
+    case_mix_columns: ClassVar[tuple[str, ...]] = ()
     observed_name: ClassVar[str]  # the argument that the likelihood is of
     # What many rows reduce to: sums out of "trials" or over an "exposure", whose argument is
     # `size_name`, or the "summaries" n, mean and sd.
@@ -73,24 +66,7 @@ class Model(Presentation):
     if_contradicted: ClassVar[str] = ""  # what to try instead
     widens_its_intervals: ClassVar[bool] = False  # by itself, where the data vary more than it says
 
-    def __post_init__(self) -> None:
-        for argument in fields(self):
-            name, given = argument.name, getattr(self, argument.name)
-            left_to_the_data = given is None and argument.default is None
-            if "families" in argument.metadata and not left_to_the_data:
-                families, named = argument.metadata["families"], argument.metadata["named"]
-                self._set(**{name: priors.resolve(name, given, families, named)})
-        self._set(**self._clean())
-        self._check()
-
     # The mathematics
-
-    def _clean(self) -> Clean:
-        """The clean values of the arguments. Those declared with `prior_option` are so already."""
-        return {}
-
-    def _check(self) -> None:
-        """Raise if the clean arguments, taken together, have no posterior."""
 
     @abstractmethod
     def _posterior(self) -> Posterior: ...
@@ -265,31 +241,6 @@ class Model(Presentation):
         draws = inputs.whole("draws", draws, 1, MAX_VALUES // self.observed.size)
         return from_prior(self.to_pymc(), draws, inputs.generator(seed))
 
-    def arguments(self) -> dict[str, Any]:
-        """The clean arguments, from which the class makes this model again."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.init}
-
-    def options(self) -> dict[str, object]:
-        """The arguments that are not data: priors, known values and choices."""
-        chosen = (f for f in fields(self) if f.metadata and "kind" not in f.metadata)
-        return {f.name: getattr(self, f.name) for f in chosen}
-
-    def with_source(
-        self, column_names: Mapping[str, str], dropped: int, places: Places | None = None
-    ) -> Self:
-        """This model, knowing what a reader of its table knows of the columns and the rows."""
-        twin = copy.copy(self)
-        twin._set(column_names=dict(column_names), dropped=dropped, places=places)
-        return twin
-
-    def __repr__(self) -> str:
-        shown = (
-            f"{name}={_brief(value)}"
-            for name, value in self.arguments().items()
-            if value is not None and name != "missing"
-        )
-        return f"{type(self).__name__}({', '.join(shown)})"
-
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_exact"}
 
@@ -311,19 +262,6 @@ class Model(Presentation):
 
         return log_densities(posterior, self.variable_priors())
 
-    def _columns(self, *names: str) -> inputs.Columns:
-        """The data arguments called `names`, without the rows that are to be dropped."""
-        given = {name: getattr(self, name) for name in names}
-        data = inputs.Columns(self.missing, **given)
-        titles = {name: getattr(values, "name", None) for name, values in given.items()}
-        titles = {name: title for name, title in titles.items() if title and isinstance(title, str)}
-        self._set(dropped=data.dropped, column_names=titles, places=Places.of(data.row_numbers))
-        return data
-
-    def _set(self, **values: object) -> None:
-        """For use while the model is being made: it is frozen to all else."""
-        vars(self).update(values)
-
 
 def group_labels(labels: pd.Index) -> pd.Index:
     """Labels as the coordinate of the dimension "group"."""
@@ -334,10 +272,3 @@ def group_labels(labels: pd.Index) -> pd.Index:
 def rows_of(values: Sized) -> dict[str, pd.Index]:
     """The dimension "row", for a form."""
     return {"row": pd.RangeIndex(len(values))}
-
-
-def _brief(value: object) -> str:
-    if isinstance(value, priors.Prior):
-        return repr(str(value))
-    shape = getattr(value, "shape", ())
-    return f"<{shape[0]:,} rows>" if shape else repr(value)

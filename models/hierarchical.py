@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.pairwise import Pairwise, pairwise
 from veribayes.analytic.rankings.pooling_variants import Population, Sensitivity, Subgroups
 from veribayes.analytic.rankings.ranking import rank
-from veribayes.arrays import Arguments, Array, Seed
+from veribayes.arrays import Array, Seed
 from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError
 from veribayes.models import wording
@@ -43,6 +43,7 @@ class Hierarchical(Model):
     spread_power: ClassVar[float] = 1  # that variable to this power is the spread
     unit: ClassVar[str] = "group"  # what a reader would call a group,
     effect_noun: ClassVar[str] = "effect"  # and what is estimated of each
+    has_ranking = True
     tolerates = frozenset({"shape"})
     unseen = "whether each group's own error is as stated"
 
@@ -52,9 +53,15 @@ class Hierarchical(Model):
         labels: pd.Index = self.arguments()["groups"]
         return labels
 
-    @abstractmethod
     def population(self, values: dict[str, Array]) -> Distribution:
-        """The distribution of the groups' effects, on a last axis, given the variables."""
+        """The distribution of the groups' effects, on a last axis: by default, a normal one."""
+
+        def given(name: str, prior: priors.Prior) -> Array:
+            value = prior.value if isinstance(prior, priors.Fixed) else values[name]
+            return np.asarray(value)[..., None]
+
+        mean_prior, spread_prior = self._hyperpriors
+        return Normal(given(self.mean_name, mean_prior), given(self.spread_name, spread_prior))
 
     @abstractmethod
     def unpooled(self) -> tuple[Array, Array]:
@@ -151,8 +158,8 @@ class Hierarchical(Model):
             ]
         elif isinstance(spread_priors, str) or not np.iterable(spread_priors):
             spread_priors = [spread_priors]
-        changes: list[Arguments] = [{"spread_prior": prior} for prior in spread_priors]
-        variants = [self, *(replace(self, **change) for change in changes)]
+        changed = (self.arguments() | {"spread_prior": prior} for prior in spread_priors)
+        variants = [self, *map(self.from_arguments, changed)]
         with progress("Fitting under each prior"):
             return Sensitivity({str(v._hyperpriors[1]): v._pooled for v in variants})
 
@@ -165,16 +172,13 @@ class Hierarchical(Model):
         """
         kind, names = self._subgroups(subgroups)
         inputs.whole("The number of subgroups", len(names), 2, MAX_SUBGROUPS)
-        data = {f.name: getattr(self, f.name) for f in fields(self) if "kind" in f.metadata}
         models = {}
         for at, name in enumerate(names):
-            rows: Arguments = {
-                key: np.asarray(v[kind == at]) for key, v in data.items() if v is not None
-            }
             try:
-                models[name] = replace(self, **rows)
+                models[name] = self.with_rows(kind == at)
             except InputError as error:
-                raise InputError(f"In the subgroup {name}: {error}") from None
+                error.reword(f"In the subgroup {name}: ", *error.parts)
+                raise
         with progress("Fitting each subgroup"):
             return Subgroups(models, {k: m._pooled for k, m in models.items()}, self._effects)
 
@@ -205,7 +209,7 @@ class Hierarchical(Model):
     @property
     def _hyperpriors(self) -> tuple[priors.Prior, priors.Prior]:
         """Of the population's mean and of its spread."""
-        arguments = self.arguments()
+        arguments = cast(dict[str, priors.Prior], self.arguments())
         return arguments["mean_prior"], arguments["spread_prior"]
 
     def _effects_layer(self, values: dict[str, Array], groups: Array) -> Layer:
@@ -213,16 +217,6 @@ class Hierarchical(Model):
             return f"the {self.effect_noun} of {self.unit} {self.labels[groups[at]]}"
 
         return Layer(self.population(values), values[self.effect_name], name_of)
-
-    def _normal_population(self, values: dict[str, Array]) -> Normal:
-        """A mean or a spread that is not a variable is fixed by its prior."""
-        mu, tau = (
-            np.asarray(prior.value if isinstance(prior, priors.Fixed) else values[name])
-            for name, prior in zip(
-                [self.mean_name, self.spread_name], self._hyperpriors, strict=True
-            )
-        )
-        return Normal(mu[..., None], tau[..., None])
 
     def _plot_shrinkage(self, rows: pd.DataFrame) -> "Figure":
         from veribayes.analytic.plots.shrinkage import MOST_ROWS, plot_shrinkage

@@ -80,7 +80,7 @@ class HierarchicalBinomial(SummedCounts):
         "concentration": "how alike the groups are",
     }
     observed_name, reduction, size_name = "successes", "trials", "trials"
-    effect_name = "theta"
+    effect_name, case_mix_columns = "theta", ("successes", "trials")
     mean_name, spread_name, spread_power = "mean", "concentration", -0.5
 
     def _clean(self) -> Clean:

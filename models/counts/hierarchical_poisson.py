@@ -85,7 +85,7 @@ class HierarchicalPoisson(SummedCounts):
         "shape": "how alike the groups are",
     }
     observed_name, reduction, size_name = "counts", "exposure", "exposure"
-    effect_name = "rate"
+    effect_name, case_mix_columns = "rate", ("counts", "exposure")
     mean_name, spread_name, spread_power = "mean", "shape", -0.5
 
     def _clean(self) -> Clean:

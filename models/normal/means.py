@@ -17,13 +17,7 @@ from veribayes.analytic.posteriors.normal.hierarchy import (
 from veribayes.analytic.posteriors.normal.means import normal_means_posterior
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option, RepeatedLabelError
-from veribayes.models.arguments import (
-    Labels,
-    Numbers,
-    PriorOf,
-    column,
-    prior_option,
-)
+from veribayes.models.arguments import Labels, Numbers, PriorOf, column, prior_option
 from veribayes.models.base import Clean, group_labels
 from veribayes.models.forms import Form
 from veribayes.models.geometry import hierarchies as geometry
@@ -77,7 +71,7 @@ class NormalMeans(Hierarchical):
     about = "Estimates with known standard errors, each shrunk towards the others"
     equations = ("theta_j ~ N(mu, tau²)", "estimates_j ~ N(theta_j, se_j²)")
     glossary = {"mu": "average effect", "tau": "sd between groups", "theta": "each group's effect"}
-    observed_name = "estimates"
+    observed_name, case_mix_columns = "estimates", ("estimates", "se")
     effect_name = "theta"
     mean_name, spread_name = "mu", "tau"
 
@@ -120,9 +114,6 @@ class NormalMeans(Hierarchical):
     @cached_property
     def hierarchy(self) -> NormalHierarchy:
         return NormalHierarchy(self.estimates, self.se**2, self.mean_prior)
-
-    def population(self, values: dict[str, Array]) -> Distribution:
-        return self._normal_population(values)
 
     def unpooled(self) -> tuple[Array, Array]:
         return self.estimates, self.se

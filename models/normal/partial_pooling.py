@@ -246,9 +246,6 @@ class PartialPooling(NormalRows, Hierarchical):
         )
         return Trial(control, treated, shared, self.mean_prior, self.prior)
 
-    def population(self, values: dict[str, Array]) -> Distribution:
-        return self._normal_population(values)
-
     def unpooled(self) -> tuple[Array, Array]:
         trial, effects = self.trial, self.trial.effects
         errors = np.sqrt(effects.variances * trial.squares / trial.df)

@@ -24,6 +24,7 @@ from veribayes.models.arguments import (
     column,
     option,
     prior_option,
+    titles_of,
 )
 from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
@@ -93,13 +94,12 @@ class Ridge(Model):
         known = {name: inputs.positive(name, v) for name, v in given.items() if v is not None}
         if len(known) == 3:
             raise InputError("Give at most two of sigma, tau and penalty: penalty is sigma² / tau.")
-        name = getattr(self.y, "name", None)
         return {
             "X": pd.DataFrame(design.X, columns=design.names, copy=False),
             "y": design.y,
             "dropped": design.dropped,
             "places": Places.of(design.row_numbers),
-            "column_names": {"y": name} if name and isinstance(name, str) else {},
+            "column_names": titles_of({"y": self.y}),
             "standardise": inputs.choice("standardise", self.standardise, (True, False)),
             **known,
         }

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from veribayes import InputError, datasets, from_table, models
+from veribayes import InputError, datasets, from_table, league_table, models, trial_effects
 from veribayes.workflow.building import cells
 from veribayes.workflow.building import from_table as building
 from veribayes.workflow.cli.main import main
@@ -136,3 +136,33 @@ def test_the_command_counts_rows_and_tells_of_those_left_out(tmp_path, capsys):
     assert main([*command, "--missing", "drop", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert (result["summary"][0]["mean"], result["dropped"]) == (pytest.approx(2 / 5), 1)
+
+
+@pytest.fixture(scope="module")
+def subjects():
+    rng = np.random.default_rng(0)
+    status, arm = rng.choice(["died", "lived", "moved"], 200), rng.choice(["old", "new"], 200)
+    return pd.DataFrame({"status": status, "arm": arm, "site": rng.choice(list("abcd"), 200)})
+
+
+def test_a_file_takes_an_event_as_a_frame_does(subjects, tmp_path):
+    subjects.to_csv(tmp_path / "rows.csv", index=False)
+    columns = {"outcome": "status", "groups": "site", "event": "died"}
+    of_file, of_frame = (league_table(t, **columns) for t in (tmp_path / "rows.csv", subjects))
+    pd.testing.assert_frame_equal(of_file.table, of_frame.table)
+    assert "status = died" in repr(trial_effects(tmp_path / "rows.csv", **columns, treated="arm"))
+
+
+def test_a_setting_is_never_ignored(subjects):
+    columns = {"outcome": "status", "groups": "site", "event": "died"}
+    with pytest.raises(InputError, match="is for files"):
+        league_table(subjects, **columns, na="moved")
+    with pytest.raises(InputError, match="not 'mising'"):
+        trial_effects(subjects, **columns, treated="arm", mising="drop")
+
+
+def test_a_league_table_tells_of_a_total_that_it_left_out(tmp_path):
+    rows = "ward,falls,beds\nAsh,12,340\nBirch,7,120\nCedar,21,410\nElm,9,280\nTotal,49,1150\n"
+    (tmp_path / "rows.csv").write_text(rows)
+    league = league_table(tmp_path / "rows.csv", groups="ward", successes="falls", trials="beds")
+    assert "'Total' on line 6" in repr(league)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
 
@@ -70,7 +70,7 @@ class _Ours:
         return _first_chain(tree["prior"], free), _first_chain(tree["prior_predictive"], [name])
 
     def fit(self, data: Values, like: Values, draws: int, seed: int) -> Fitted:
-        model = replace(self.model, **data)  # type: ignore[arg-type]
+        model = self.model.from_arguments({**self.model.arguments(), **data})
         sample = self.sample or (lambda *_: model.sample(draws, chains=1, seed=seed))
         arrays = named_arrays(sample(model, draws, seed))
         if absent := [name for name in like if name not in arrays]:

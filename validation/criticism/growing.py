@@ -1,6 +1,6 @@
 """How a posterior changes as its rows come in."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.analytic.theory.large_samples import normal_approximation
-from veribayes.display.blocks import Block, Table
+from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
@@ -38,12 +38,11 @@ class Consistency(Result):
 
     def blocks(self) -> list[Block]:
         first, last = self.table.iloc[0], self.table.iloc[-1]
-        spread = ((self.table.upper - self.table.lower) / 4).to_numpy()
         return [
             f"From {first.rows:,.0f} rows to {last.rows:,.0f}, the probability that "
             f"{self.variable} is more than {self.within:.3g} from {self.value:.6g} goes from "
             f"{first.outside:.2g} to {last.outside:.2g}. Around the truth, it tends to zero.",
-            Table("With 95% equal-tailed intervals", self.table, spread),
+            Table("With 95% equal-tailed intervals", self.table, spread_of(self.table)),
         ]
 
     def to_dict(self) -> dict[str, object]:
@@ -82,15 +81,14 @@ def consistency(
     value = float(final.median()) if value is None else inputs.number("value", value)
     lower, upper = final.interval()
     within = float(upper - lower) if within is None else inputs.positive("within", within)
-    given = (f.name for f in fields(model) if "kind" in f.metadata)
-    columns = {name: data for name in given if (data := getattr(model, name)) is not None}
-    total = max(map(len, columns.values()))
+    columns = (getattr(model, name) for name in model.column_kinds())
+    total = max(len(data) for data in columns if data is not None)
     if total < 4:
         raise InputError(f"Following the posterior needs at least 4 rows of data, not {total}.")
     rows = []
     for size in np.unique(np.geomspace(3, total, SIZES).round().astype(int)):
         try:
-            early = replace(model, **{name: data[:size] for name, data in columns.items()})
+            early = model.with_rows(slice(size))
         except InputError:  # too few rows yet for a proper posterior
             continue
         marginal = early.exact()[variable]

@@ -1,13 +1,14 @@
 """Which models can do without their rows, and what they take in their place."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
+import pandas as pd
 import polars as pl
 
 from veribayes.analytic.posteriors.counts.dispersion import dispersion
-from veribayes.arrays import Arguments
 from veribayes.errors import InputError, Option
 from veribayes.inputs import MAX_MAGNITUDE
 from veribayes.models.arguments import Kind
@@ -21,7 +22,7 @@ from veribayes.workflow.building.cells import (
     SQUARES,
     Reduction,
 )
-from veribayes.workflow.tables import LINE
+from veribayes.workflow.tables import LINE, Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,46 +34,57 @@ class Aggregation:
 
     observed: str
     size: str | None  # the argument that says out of how much each count is
-    kinds: dict[str, Kind]
+    names: Mapping[str, str | list[str]]  # by argument, the name of its column, or of several
+    kinds: Mapping[str, Kind]
     reduction: Reduction | None = None
-    rule: str = ""
+    rule: str = ""  # the reduction's, in words
     dispersed: str | None = None  # "trials" or "exposure", if the dispersion is to be measured
 
     @classmethod
-    def of(cls, model: type[Model], given: Collection[str], sum_rows: bool) -> Self:
+    def of(cls, model: type[Model], given: Mapping[str, object], sum_rows: bool) -> Self:
         """For the arguments `given`. `sum_rows` adds up rows that come with their sizes."""
-        declared = {f.name: f.metadata["kind"] for f in fields(model) if "kind" in f.metadata}
-        kinds = {name: kind for name, kind in declared.items() if name in given}
+        kinds = {name: kind for name, kind in model.column_kinds().items() if name in given}
         observed, size = model.observed_name, model.size_name
+        plan = cls(observed, size, {name: _named(name, given[name]) for name in kinds}, kinds)
         keys = tuple(name for name, kind in kinds.items() if kind in ("labels", "arms"))
-        values, count = set(kinds) - set(keys), pl.col(observed)
-        is_count, rule = (count >= 0) & (count == count.floor()), "be a count"
-        measured = "dispersion" in {f.name for f in fields(model)} - set(given)
-        dispersed = model.reduction if measured else None
+        values, column = set(kinds) - set(keys), pl.col(observed)
+        is_count = (column >= 0) & (column == column.floor())
+        if "dispersion" not in given and any(f.name == "dispersion" for f in model.declared()):
+            counts = replace(plan, dispersed=model.reduction)
+        else:
+            counts = plan
+
         if size and values == {observed} and model.reduction == "trials":
-            return cls(observed, size, kinds | {observed: "flags"}, Reduction((*keys, observed)))
+            outcomes = Reduction((*keys, observed))
+            return replace(plan, kinds=kinds | {observed: "flags"}, reduction=outcomes)
         if size and values == {observed} and (keys or sum_rows):
             sums = Reduction(keys, (observed,), rule=is_count)
-            return cls(observed, size, kinds, sums, rule, dispersed)
+            return replace(counts, reduction=sums, rule="be a count")
         if size and values == {observed, size} and sum_rows:
             total = pl.col(size)
             if model.reduction == "exposure":
-                fits, rule = (
-                    (total > 0) | ((total == 0) & (count == 0)),
-                    f"{rule}, in {size} above 0",
-                )
+                fits, rule = (total > 0) | ((total == 0) & (column == 0)), f"in {size} above 0"
             else:
-                fits, rule = (count <= total) & (total == total.floor()), f"{rule}, at most {size}"
+                fits, rule = (column <= total) & (total == total.floor()), f"at most {size}"
             sums = Reduction(keys, (observed, size), rule=is_count & fits)
-            return cls(observed, size, kinds, sums, rule, dispersed)
+            return replace(counts, reduction=sums, rule=f"be a count, {rule}")
         if sum_rows:
             raise InputError(Option("sum_rows", True), " needs counts, with no frequencies.")
         if model.reduction == "summaries" and values == {observed}:
-            finite = count.abs() <= MAX_MAGNITUDE
-            return cls(
-                observed, size, kinds, Reduction(keys, averaged=observed, rule=finite), "be finite"
-            )
-        return cls(observed, size, kinds)
+            means = Reduction(keys, averaged=observed, rule=column.abs() <= MAX_MAGNITUDE)
+            return replace(plan, reduction=means, rule="be finite")
+        return plan
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Each under its argument's name, with its own after that if the argument has several."""
+        columns = {}
+        for argument, named in self.names.items():
+            if isinstance(named, str):
+                columns[argument] = Column(named, self.kinds[argument])
+            else:
+                columns |= {f"{argument}: {n}": Column(n, self.kinds[argument]) for n in named}
+        return columns
 
     @property
     def is_optional(self) -> bool:
@@ -88,8 +100,17 @@ class Aggregation:
             )
         return cells.filter(pl.col(FAULT) == NO_FAULT)
 
-    def arguments(self, cells: pl.DataFrame) -> Arguments:
-        """The model's column arguments, from cells whose labels, arms and outcomes are settled."""
+    def from_rows(self, rows: pl.DataFrame) -> dict[str, object]:
+        """The model's column arguments: an array each, or a DataFrame of several columns."""
+        return {
+            argument: rows[argument].to_numpy()
+            if isinstance(named, str)
+            else pd.DataFrame({name: rows[f"{argument}: {name}"].to_numpy() for name in named})
+            for argument, named in self.names.items()
+        }
+
+    def from_cells(self, cells: pl.DataFrame) -> dict[str, object]:
+        """The same, from cells whose labels, arms and outcomes are settled."""
         assert self.reduction is not None
         reduction, observed, rows = self.reduction, self.observed, pl.col(ROWS)
         keys = [key for key in reduction.keys if key != observed]
@@ -109,9 +130,17 @@ class Aggregation:
                 if keys
                 else cells.select(totals)
             )
-        arguments: Arguments = {column.name: column.to_numpy() for column in columns}
-        if self.dispersed:
-            sums = arguments[observed], arguments[str(self.size)]
-            spread = arguments.pop(SIZED_ROWS), arguments.pop(SQUARES)
-            arguments["dispersion"] = dispersion(*sums, *spread, self.dispersed == "trials")
-        return arguments
+        arrays = {column.name: column.to_numpy() for column in columns}
+        if not self.dispersed:
+            return dict(arrays)
+        sums = arrays[observed], arrays[str(self.size)]
+        spread = arrays.pop(SIZED_ROWS), arrays.pop(SQUARES)
+        return {**arrays, "dispersion": dispersion(*sums, *spread, self.dispersed == "trials")}
+
+
+def _named(argument: str, given: object) -> str | list[str]:
+    if isinstance(given, str):
+        return given
+    if isinstance(given, list | tuple | pd.Index) and all(isinstance(n, str) for n in given):
+        return list(given)
+    raise InputError(f"{argument} must be the name of a column.")

@@ -10,16 +10,13 @@ import polars as pl
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.errors import InputError
 from veribayes.models.base import MAX_GROUPS
-from veribayes.workflow.tables.formats.frames import from_pandas
-
-type Frame = pl.DataFrame | pl.LazyFrame | pd.DataFrame  # Dask's frames pass for pandas'
+from veribayes.workflow.tables.formats.frames import over_partitions
 
 ROWS, SQUARES, FAULT = "_rows", "_squares", "_fault"
 SIZED_ROWS = "_sized_rows"
 NO_FAULT, MISSING, BROKEN_RULE = range(3)
 MAX_CELLS = 2 * MAX_GROUPS
 PENDING_CELLS = 1_000_000
-FAN_IN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,17 +86,7 @@ class Reduction:
 
     def of_dask(self, frame: pd.DataFrame) -> pl.DataFrame:
         """The cells of a Dask frame. Its workers reduce their partitions, and only cells travel."""
-        from dask.delayed import delayed
-
-        parts = [delayed(self._of_pandas)(partition) for partition in frame.to_delayed()]
-        while len(parts) > 1:
-            starts = range(0, len(parts), FAN_IN)
-            parts = [delayed(self.merged)(parts[at : at + FAN_IN]) for at in starts]
-        cells: pl.DataFrame = parts[0].compute()
-        return cells
-
-    def _of_pandas(self, rows: pd.DataFrame) -> pl.DataFrame:
-        return self.of_rows(from_pandas(rows).lazy())
+        return over_partitions(frame, lambda part, _: self.of_rows(part.lazy()), self.merged)
 
     def _totals(self, rows: pl.Expr) -> list[pl.Expr]:
         summed = (*self.summed, SQUARES, SIZED_ROWS) if self.summed else ()

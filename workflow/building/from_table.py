@@ -1,31 +1,20 @@
 """A model from a table of any size: a file, or a pandas, Polars or Dask frame."""
 
 import itertools
-import warnings
 from collections.abc import Mapping
-from dataclasses import MISSING as REQUIRED
-from dataclasses import fields, replace
+from dataclasses import MISSING, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import polars as pl
 
 from veribayes import inputs
-from veribayes.arrays import Arguments
-from veribayes.errors import (
-    InputError,
-    InputWarning,
-    NotYesOrNoError,
-    Option,
-    Part,
-    RepeatedLabelError,
-)
+from veribayes.errors import InputError, NotYesOrNoError, Option, Part, RepeatedLabelError
 from veribayes.models.base import Model
 from veribayes.workflow.building.aggregation import Aggregation
-from veribayes.workflow.building.cells import Frame
 from veribayes.workflow.building.frames import frame_columns
-from veribayes.workflow.building.places import places_in
-from veribayes.workflow.tables import LINE, Provenance, Request, Settings
+from veribayes.workflow.tables import LINE, Provenance, Settings, TableReader, open_source
+from veribayes.workflow.tables.formats.frames import Frame
 
 KEPT_ROWS = 1_000_000
 
@@ -60,74 +49,73 @@ def from_table[M: Model](
     >>> len(trial.n), round(trial.exact()["mu_delta"].mean(), 3)
     (157, 15.513)
     """
-    source = Provenance()
-    made = build(model, table, arguments, source, sum_rows)
-    for sentence in replace(source, dropped=0).left_out:  # every result tells of dropped rows
-        warnings.warn(InputWarning(sentence), stacklevel=2)
+    record = Provenance()
+    made = build(model, table, arguments, record, sum_rows)
+    record.warn()
     return made
 
 
 def build[M: Model](
     model: type[M],
     table: str | Path | Frame,
-    arguments: Mapping[str, Any],
-    source: Provenance,
+    arguments: Mapping[str, object],
+    record: Provenance,
     sum_rows: bool,
 ) -> M:
-    """As `from_table`, recording in `source` what was read."""
+    """As `from_table`, noting in `record` what was read."""
     if not (isinstance(model, type) and issubclass(model, Model)):
         raise InputError("The first argument must be a class from veribayes.models.")
     given = {name: value for name, value in arguments.items() if value is not None}
-    if "formula" in (f.name for f in fields(model)):  # which names its columns itself
+    declared = {argument.name: argument for argument in model.declared()}
+    if "formula" in declared:  # which names its columns itself
         from veribayes.workflow.building.regression import regressions  # slow to import
 
-        return cast(M, regressions(table, [given.pop("formula", "")], given, source)[0])
-    settings = Settings(**{f.name: given.pop(f.name) for f in fields(Settings) if f.name in given})
-    accepted = [f.name for f in fields(model) if f.metadata]
-    if "control" in accepted and settings.control is not None:
+        return cast(M, regressions(table, [cast(str, given.pop("formula", ""))], given, record)[0])
+    settings = Settings.taken_from(given)
+    if "control" in declared and settings.control is not None:
         given["control"] = settings.control
     for name in given:
-        inputs.choice("An argument", name, accepted)
+        inputs.choice("An argument", name, declared)
     if settings.missing == "drop" and model.ragged(given):  # each column loses only its own gaps
         settings, given["missing"] = replace(settings, missing="keep"), "drop"
     plan = Aggregation.of(model, given, sum_rows)
-    required = [f.name for f in fields(model) if f.metadata.get("kind") and f.default is REQUIRED]
+    required = [name for name in model.column_kinds() if declared[name].default is MISSING]
     absent = [name for name in required if name not in (*given, plan.size)]
     if absent or not plan.kinds:
         raise InputError(f"Name the column for {(absent or [plan.observed])[0]}.")
-    request = Request({name: given.pop(name) for name in plan.kinds}, plan.kinds)
     try:
         if isinstance(table, str | Path):
-            columns = _file_columns(table, request, plan, settings, source)
+            columns = _file_columns(table, plan, settings, record)
         else:
-            columns = frame_columns(table, request, plan, settings, source)
-        made = model(**given, **columns)
-        places = None if source.lines is None else places_in(source, made.places)
+            columns = frame_columns(table, plan, settings, record)
+        options = {name: value for name, value in given.items() if name not in plan.names}
+        made = model.from_arguments(options | columns)
     except InputError as error:
-        error.reword(*map(source.locate, error.parts), *_way_out(error, plan))
+        error.reword(*map(record.locate, error.parts), *_way_out(error, plan))
         raise
-    finally:
-        source.lines = None
-    names = {argument: name for argument, name in request.names.items() if isinstance(name, str)}
+    places = None if record.lines is None else record.trace(made.places)
+    record.lines = None  # later messages are about the model's groups, and not these rows
+    names = {argument: name for argument, name in plan.names.items() if isinstance(name, str)}
     made.check_column_names(names)
-    return made.with_source(names, made.dropped + source.dropped, places)
+    return made.with_source(names, made.dropped + record.dropped, places)
 
 
 def _file_columns(
-    file: str | Path, request: Request, plan: Aggregation, settings: Settings, source: Provenance
-) -> Arguments:
-    with request.reading(file, settings, source) as reader:
+    file: str | Path, plan: Aggregation, settings: Settings, record: Provenance
+) -> dict[str, object]:
+    with open_source(file, [column.name for column in plan.columns.values()], settings) as source:
+        reader = TableReader(source, plan.columns, settings, record)
         if plan.reduction is None:
-            return request.arrays(reader.read(), source)
+            return plan.from_rows(reader.read())
         batches = reader.batches()
         held: list[pl.DataFrame] = []
-        while plan.is_optional and source.rows <= KEPT_ROWS:
+        while plan.is_optional and record.rows <= KEPT_ROWS:
             if (batch := next(batches, None)) is None:
-                return request.arrays(reader.settle(pl.concat(held)), source)
+                return plan.from_rows(reader.joined(held))
             held.append(batch)
         reduction = replace(plan.reduction, kept=(LINE,))
         parts = (reduction.of_rows(batch.lazy()) for batch in itertools.chain(held, batches))
-        return plan.arguments(reader.settle(plan.sound(reduction.merged(parts), source.place)))
+        return plan.from_cells(reader.settle(plan.sound(reduction.merged(parts), record.place)))
 
 
 def _way_out(error: InputError, plan: Aggregation) -> list[Part]:

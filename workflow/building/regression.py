@@ -2,82 +2,80 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import pandas as pd
 import polars as pl
 
 from veribayes import inputs
-from veribayes.arrays import Arguments
-from veribayes.errors import InputError, Option
+from veribayes.errors import InputError
 from veribayes.inputs import Missing
-from veribayes.models.regression.formulas.rows import Table, column_names, require_columns
+from veribayes.models.regression.formulas.rows import column_names, require_columns
 from veribayes.models.regression.formulas.syntax import Name
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.model import Regression
+from veribayes.priors import PriorLike
 from veribayes.workflow import tables
 from veribayes.workflow.building.frames import frame_rows
-from veribayes.workflow.building.places import places_in
-from veribayes.workflow.building.streaming import CHANCE, Parts, read_parts, with_factors
+from veribayes.workflow.building.rows import NA_IS_FOR_FILES, with_factors
+from veribayes.workflow.building.streaming import CHANCE, Parts, read_parts
 from veribayes.workflow.tables import LINE, Provenance, Settings
+from veribayes.workflow.tables.formats import frames
 
 SIZES = ("trials", "exposure", "se")
 
 
 def regressions(
-    table: object, formulas: Sequence[str], arguments: Mapping[str, Any], source: Provenance
+    table: object, formulas: Sequence[str], arguments: Mapping[str, object], record: Provenance
 ) -> list[Regression]:
-    """A regression for each formula, all on the same rows. What was read goes into `source`."""
+    """A regression for each formula, all on the same rows. What was read goes into `record`."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    reading = [f.name for f in fields(Settings) if f.name in given and f.name != "event"]
-    settings = Settings(**{name: given.pop(name) for name in reading})
+    settings = Settings.taken_from(given)
+    given["event"], settings = arguments.get("event"), replace(settings, event=None)
     for name in given:
-        inputs.choice("An argument", name, [f.name for f in fields(Regression) if f.metadata])
+        inputs.choice("An argument", name, [argument.name for argument in Regression.declared()])
     missing: Missing = "drop" if settings.missing == "drop" else "raise"
+    given["missing"] = missing
     if settings.na and not isinstance(table, str | Path):
-        raise InputError(Option("na"), " is for files. In a frame, make such values null.")
+        raise InputError(*NA_IS_FOR_FILES)
     if isinstance(table, pd.DataFrame | pl.DataFrame):
-        table = _without_totals(
-            table, _parsed(formulas, column_names(table), given), settings, source
-        )
+        parsed = _parsed(formulas, column_names(table), given)
+        table = _without_totals(table, parsed, settings, record)
     if isinstance(table, pd.DataFrame | pl.DataFrame | Mapping):
-        made = _made(formulas, table, given | {"missing": missing})
-        return [m.with_source({}, m.dropped, places_in(source, m.places)) for m in made]
-    try:
-        with ExitStack() as files:
-            parsed, parts = _opened(table, formulas, given, settings, source, files)
-            can_stream = len(parsed) == 1 and settings.similar_labels != "merge"
-            rows, totals, dropped = read_parts(parts, parsed[0], given, missing, source, can_stream)
-        source.lines = rows[LINE].to_numpy() if LINE in rows else None
-        data = with_factors(rows.drop(LINE, CHANCE, strict=False), source)
-        made = _made(formulas, data, given | {"missing": missing, "totals": totals})
-    except InputError as error:
-        error.reword(*map(source.locate, error.parts))
-        raise
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
-    dropped += source.dropped
-    return [m.with_source({}, m.dropped + dropped, places_in(source, m.places)) for m in made]
+        made, dropped = _made(formulas, given | {"data": table}), 0
+    else:
+        with record.locating(), frames.using_polars():
+            with ExitStack() as files:
+                parsed, parts = _opened(table, formulas, given, settings, record, files)
+                streams = len(parsed) == 1 and settings.similar_labels != "merge"
+                rows, totals, dropped = read_parts(
+                    parts, parsed[0], given, missing, record, streams
+                )
+            record.lines = rows[LINE].to_numpy() if LINE in rows else None
+            data = with_factors(rows.drop(LINE, CHANCE, strict=False), record)
+            made = _made(formulas, given | {"data": data, "totals": totals})
+    dropped += record.dropped
+    return [m.with_source({}, m.dropped + dropped, record.trace(m.places)) for m in made]
 
 
-def _made(formulas: Sequence[str], data: Table, given: Mapping[str, Any]) -> list[Regression]:
+def _made(formulas: Sequence[str], given: dict[str, object]) -> list[Regression]:
     """Of several formulas, each gets the priors of its own terms. The first refuses any others."""
     if len(formulas) == 1:
-        return [Regression(formulas[0], data, **given)]
-    plain = {name: value for name, value in given.items() if name != "priors"}
-    made = [Regression(formula, data, **plain) for formula in formulas]
-    stated = given.get("priors", {})
+        return [Regression.from_arguments(given | {"formula": formulas[0]})]
+    stated = cast(Mapping[str, PriorLike], given.pop("priors", {}))
+    made = [Regression.from_arguments(given | {"formula": formula}) for formula in formulas]
     own = [model.applicable(stated) for model in made]
     own[0] |= {key: prior for key, prior in stated.items() if not any(key in its for its in own)}
     return [replace(model, priors=priors) for model, priors in zip(made, own, strict=True)]
 
 
-def _parsed(formulas: Sequence[str], names: Sequence[str], given: Arguments) -> list[Formula]:
-    return [
-        Formula.of(text, names, **{size: given.get(size) for size in SIZES}) for text in formulas
-    ]
+def _parsed(
+    formulas: Sequence[str], names: Sequence[str], given: Mapping[str, object]
+) -> list[Formula]:
+    sizes = {size: cast(str | float | None, given.get(size)) for size in SIZES}
+    return [Formula.of(text, names, **sizes) for text in formulas]
 
 
 def _used(parsed: list[Formula]) -> list[str]:
@@ -121,30 +119,24 @@ def _without_totals(
 
 
 def _opened(
-    table: Any,
+    table: object,
     formulas: Sequence[str],
-    given: dict[str, Any],
+    given: Mapping[str, object],
     settings: Settings,
     record: Provenance,
     files: ExitStack,
 ) -> tuple[list[Formula], Parts]:
     if not isinstance(table, str | Path):
-        is_polars = isinstance(table, pl.LazyFrame)
-        if not is_polars and not hasattr(table, "to_delayed"):
-            raise InputError(f"table must be a path or a data frame, not a {type(table).__name__}.")
-        names = table.collect_schema().names() if is_polars else list(table.columns)
+        names = frames.column_names(table)
         parsed = _parsed(formulas, names, given)
         require_columns(_used(parsed), names)
-        if is_polars:
-            rows = table.select(pl.selectors.by_name(_used(parsed))).with_row_index(LINE, 1)
-            record.place = "in row"
-            return parsed, Parts(lambda: _or_empty(rows))
-        return parsed, Parts(dask=table[_used(parsed)])
-
-    source = files.enter_context(
-        tables.open_source(table, _used(_parsed(formulas, [], given)), settings)
-    )
-    parsed, record.file = _parsed(formulas, source.names, given), str(table)
+        if frames.is_dask(table):
+            return parsed, Parts(dask=table[_used(parsed)])
+        used = cast(pl.LazyFrame, table).select(pl.selectors.by_name(_used(parsed)))
+        return parsed, Parts(lambda: _or_empty(used.with_row_index(LINE, 1)))
+    wanted = _used(_parsed(formulas, [], given))
+    source = files.enter_context(tables.open_source(table, wanted, settings))
+    parsed = _parsed(formulas, source.names, given)
     columns = _columns(parsed)
     keys = {key: column.name for key, column in columns.items()}
     reader = tables.TableReader(source, columns, settings, record)

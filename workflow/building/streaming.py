@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,15 @@ from veribayes.models.regression.formulas.design import design_of, family_of
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Rows
 from veribayes.models.regression.formulas.terms import Formula
-from veribayes.models.regression.totals import as_arrays
+from veribayes.models.regression.totals import Totals, as_arrays
 from veribayes.workflow import tables
+from veribayes.workflow.building.rows import with_factors
 from veribayes.workflow.tables import LINE, Provenance
-from veribayes.workflow.tables.formats.frames import from_pandas
+from veribayes.workflow.tables.formats.frames import over_partitions
 
 KEPT_ROWS = 1_000_000
 SAMPLED_ROWS = 50_000
 CHANCE = "\0chance"
-FAN_IN = 8
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,14 @@ class Parts:
     """
 
     batches: Callable[[], Iterable[pl.DataFrame]] | None = None
-    dask: Any = None
+    dask: pd.DataFrame | None = None
     settle: Callable[[pl.DataFrame], pl.DataFrame] = pl.DataFrame.clone
 
     def fold[T](self, of_part: Callable[[pl.DataFrame, int], T], merge: Callable[[T, T], T]) -> T:
         """`of_part(part, its number)` for every part, merged. Dask's workers do their own."""
         if self.batches:
             return reduce(merge, (of_part(part, at) for at, part in enumerate(self.batches())))
-        from dask.delayed import delayed
-
-        shared, partitions = delayed(of_part, traverse=False), self.dask.to_delayed()
-        found = [shared(delayed(from_pandas)(part), at) for at, part in enumerate(partitions)]
-        while len(found) > 1:
-            starts = range(0, len(found), FAN_IN)
-            found = [delayed(reduce)(merge, found[at : at + FAN_IN]) for at in starts]
-        whole: T = found[0].compute()
-        return whole
+        return over_partitions(self.dask, of_part, lambda found: reduce(merge, found))
 
 
 class Sample(NamedTuple):
@@ -61,30 +53,25 @@ class Sample(NamedTuple):
     total: int
 
 
-def with_factors(rows: pl.DataFrame, source: Provenance) -> pl.DataFrame:
-    """The reader of a file has told numbers from labels, so its text is to stay labels."""
-    return rows.cast({pl.String: pl.Categorical}) if source.file else rows
-
-
 def read_parts(
     parts: Parts,
     formula: Formula,
-    given: Mapping[str, Any],
+    given: Mapping[str, object],
     missing: Missing,
-    source: Provenance,
+    record: Provenance,
     can_stream: bool,
-) -> tuple[pl.DataFrame, Mapping[str, Any] | None, int]:
+) -> tuple[pl.DataFrame, Totals | None, int]:
     """The rows to hold, the totals of all rows if those are a sample, and the rows left out."""
     if can_stream and _is_row_by_row(formula) and given.get("event") is None:
         sample = parts.fold(_numbered, partial(_merged, formula))
         if sample.total <= KEPT_ROWS:
             return parts.settle(sample.rows), None, 0
         rows = parts.settle(_thinned(formula, sample.rows))
-        source.lines = rows[LINE].to_numpy() if LINE in rows else None
-        held = Rows.of(with_factors(rows, source), formula.columns, formula.labels)
+        record.lines = rows[LINE].to_numpy() if LINE in rows else None
+        held = Rows.of(with_factors(rows, record), formula.columns, formula.labels)
         coding = Coding(formula, held)
-        if family_of(coding, given.get("family")) == "normal":
-            products, dropped = parts.fold(partial(_products, coding, missing, source), _added)
+        if family_of(coding, cast(str | None, given.get("family"))) == "normal":
+            products, dropped = parts.fold(partial(_products, coding, missing, record), _added)
             assert products is not None
             return rows, as_arrays(products), dropped
     whole = parts.fold(_numbered, lambda one, other: _within_limit(_stacked(one, other)))
@@ -133,7 +120,7 @@ def _within_limit(sample: Sample) -> Sample:
 
 
 def _products(
-    coding: Coding, missing: Missing, source: Provenance, part: pl.DataFrame, number: int
+    coding: Coding, missing: Missing, record: Provenance, part: pl.DataFrame, number: int
 ) -> tuple[CrossProducts | None, int]:
     """A part's cross-products if it has a complete row, and the rows that it left out."""
     formula, count = coding.formula, len(part)
@@ -149,7 +136,7 @@ def _products(
 
         def place(row: Row) -> str:
             if LINE in part:
-                return f"{source.place} {part[LINE][row.number - 1]}"
+                return f"{record.place} {part[LINE][row.number - 1]}"
             return f"{row} of partition {number}"
 
         error.reword(*(place(each) if isinstance(each, Row) else each for each in error.parts))

@@ -1,13 +1,11 @@
 """Options that the commands ab, ttest and design share."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
 from dataclasses import fields
 
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, FAMILIES
 from veribayes.analytic.sequential.stopping import CRITERIA, SHAPES, StoppingRule
-from veribayes.arrays import Arguments
-from veribayes.errors import InputError
+from veribayes.workflow.cli.options import given
 
 RULE = tuple(field.name for field in fields(StoppingRule))
 EFFECT_PRIOR = ("prior", "scale", "location", "alternative")
@@ -43,18 +41,6 @@ def add_rate_options(parser: ArgumentParser) -> None:
     option = parser.add_argument
     option("--prior", help=PRIOR_OF_RATES)
     option("--lower-is-better", action="store_true", help="for rates of errors, churn and the like")
-
-
-def given(args: Namespace, names: Iterable[str]) -> Arguments:
-    """Those of the options `names` that the user gave."""
-    values = {name: getattr(args, name) for name in names}
-    return {name: v for name, v in values.items() if v is not None and v is not False}
-
-
-def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
-    """Raise if any of the options `names` was given, so that none is silently ignored."""
-    for name in given(args, names):
-        raise InputError(f"--{name.replace('_', '-')} {reason}.")
 
 
 def rule(args: Namespace) -> StoppingRule:

@@ -5,13 +5,12 @@ import runpy
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from veribayes.errors import InputError
 
 
 @cache
-def load_object(address: str) -> Any:
+def load_object(address: str) -> object:
     """The object at FILE.py:NAME or MODULE:NAME. Its neighbours can be imported, as by a script."""
     source, _, name = address.rpartition(":")
     is_file = source.endswith(".py")

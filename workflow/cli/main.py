@@ -29,7 +29,7 @@ STATUSES = (
 class CommandParser(argparse.ArgumentParser):
     """The parser of a command or of its subcommands, with the options that all of them take."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, **settings: Any) -> None:  # argparse's own, which vary by version
         super().__init__(**{"allow_abbrev": False, **settings})
         # argparse alone would take the values -3,8 and -1e3 for options.
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")

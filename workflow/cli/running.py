@@ -5,7 +5,6 @@ import shlex
 import sys
 import warnings
 from argparse import Namespace
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -29,7 +28,7 @@ def run(args: Namespace) -> int:
             warnings.showwarning = lambda message, *_, **__: _tell(message, args)
             _check_outputs(args)
             with interrupts_noticed():
-                result = _with_provenance(args.run(args), args.provenance)
+                result = args.provenance.tell(args.run(args))
             try:
                 _write(result, args)
             finally:
@@ -39,15 +38,6 @@ def run(args: Namespace) -> int:
         return BAD_INPUT
     passed = getattr(result, "verdict", None) in (None, "pass")
     return DONE if passed and not getattr(result, "lacking", ()) else NOT_PASSED
-
-
-def _with_provenance(result: Result, source: Provenance) -> Result:
-    """The result, telling of all the rows that the reader or the analysis left out."""
-    dropped = max(source.dropped, result.rows_dropped)
-    if not source.left_out:
-        return result
-    rows = source.rows + source.dropped - dropped
-    return result.without_rows(dropped, replace(source, rows=rows, dropped=dropped).left_out)
 
 
 def _check_outputs(args: Namespace) -> None:
@@ -79,13 +69,16 @@ def _command_line(args: Namespace) -> str:
 
 
 def _inputs(args: Namespace) -> list[str]:
-    return list(filter(None, getattr(args, "files", None) or [getattr(args, "file", None)]))
+    """The files that are read: FILE, or those of the options that the command lists in `inputs`."""
+    values = [getattr(args, name, None) for name in getattr(args, "inputs", ["file"])]
+    listed = [value if isinstance(value, list) else [value] for value in values if value]
+    return [file for files in listed for file in files]
 
 
 def _show(result: Result, args: Namespace) -> None:
-    source: Provenance = args.provenance
+    record: Provenance = args.provenance
     if "json" in args:
-        read = {"input": {"rows": source.rows, "left_out": result.left_out}} if source.rows else {}
+        read = {"input": {"rows": record.rows, "left_out": result.left_out}} if record.rows else {}
         print(json.dumps(jsonable(result) | read, allow_nan=False))
     else:
         print(result.text(details="details" in args))

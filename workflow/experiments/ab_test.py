@@ -3,10 +3,9 @@
 What rates and segments need is imported where it is used, as it loads xarray.
 """
 
-import warnings
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,11 +18,11 @@ from veribayes.analytic.decisions.means import MAX_ARMS, MeanComparison
 from veribayes.analytic.decisions.metric import Metric, Sums
 from veribayes.analytic.evidence.split import Plan, Split, planned_shares
 from veribayes.arms import natural_order, reference_arm
-from veribayes.arrays import Arguments, Array
-from veribayes.errors import InputError, InputWarning, Option
+from veribayes.arrays import Array
+from veribayes.errors import InputError, Option
 from veribayes.workflow.experiments.cells import USERS, Cells, Measure
 from veribayes.workflow.experiments.reading import ARM, Columns, read_cells
-from veribayes.workflow.tables import Provenance, Settings
+from veribayes.workflow.tables import FileOptions, Provenance, Settings
 
 MAX_SEGMENTS = 5000
 BLANK = "(blank)"
@@ -44,7 +43,7 @@ def ab_test(
     level: float = 0.95,
     rope: ArrayLike | None = None,
     lower_is_better: bool | Collection[str] = False,
-    **settings: Any,
+    **settings: Unpack[FileOptions],
 ) -> ExperimentReport:
     """Compare the arms of an experiment on revenue, counts, conversion or any number per user.
 
@@ -77,13 +76,12 @@ def ab_test(
     >>> test.winner, test.contrasts["difference"].round(1).item()
     ('1', 13.9)
     """
-    source = Provenance()
+    record = Provenance()
     columns = Columns.of(outcome, groups, covariate, segments)
-    cells = read_cells(table, columns, Settings(**settings), source)
+    cells = read_cells(table, columns, Settings.of(settings), record)
     report = analyse(cells, columns, control, split, level, rope, lower_is_better)
-    for sentence in replace(source, dropped=0).left_out:
-        warnings.warn(InputWarning(sentence), stacklevel=2)
-    return report.without_rows(source.dropped) if source.dropped else report
+    record.warn()
+    return report.without_rows(record.dropped) if record.dropped else report
 
 
 def analyse(
@@ -121,6 +119,17 @@ def analyse(
     return ExperimentReport(metrics, table[[*SEGMENTATION, *table.columns.drop(SEGMENTATION)]])
 
 
+class _Shared(TypedDict):
+    """What comparisons of rates and of means both take."""
+
+    split: Split
+    control_at: int
+    subject: str
+    level: float
+    lower_is_better: bool
+    rope: tuple[float, float] | None
+
+
 @dataclass(frozen=True, eq=False)
 class _Test:
     """What all metrics share: each cell's arm, the split, the control's position and the level."""
@@ -142,7 +151,7 @@ class _Test:
         sums = self.cells.sums(measure, self.arm, self.split.sizes.shape)
         metric = self.cells.metric(measure, sums)
         is_rate = metric.binary and covariate is None
-        shared: Arguments = {
+        shared: _Shared = {
             "split": self.split,
             "control_at": self.control,
             "subject": f"{'rate of' if metric.binary else 'mean'} {name}",
@@ -184,7 +193,7 @@ class _Test:
             rows.insert(0, "segment", names)
             yield rows.assign(arm=labels[rival], scale="lift" if relative else "difference")
 
-    def _rates(self, metric: Metric, shared: Arguments) -> ArmComparison:
+    def _rates(self, metric: Metric, shared: _Shared) -> ArmComparison:
         from veribayes.analytic.decisions.ab import Comparison
         from veribayes.analytic.posteriors.counts.arms import ArmCounts
         from veribayes.analytic.posteriors.counts.batches import Batches

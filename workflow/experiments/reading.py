@@ -1,8 +1,8 @@
 """The columns of an experiment, read from a file or a frame into cells."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from veribayes.errors import InputError, Option
@@ -75,7 +75,13 @@ class Columns:
 def read_cells(table: object, columns: Columns, settings: Settings, record: Provenance) -> Cells:
     """A blank segment is one of its own, and a blank covariate costs no user."""
     wanted = [*columns.outcomes, columns.groups, *filter(None, columns.covariates)]
-    with _opened(table, [*wanted, *columns.segments], settings, record) as source:
+    wanted += columns.segments
+    opened: AbstractContextManager[Source]
+    if isinstance(table, str | os.PathLike):
+        opened = open_source(str(table), wanted, settings)
+    else:
+        opened = nullcontext(FrameSource(table, wanted))
+    with opened as source:
         request = {ARM: Column(columns.groups, "labels")}
         request |= {
             key: Column(name, "labels", optional=True) for key, name in columns.segmenting.items()
@@ -112,16 +118,3 @@ def _names(argument: str, given: str | Sequence[str] | None) -> list[str]:
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"{argument} must be the name of a column, or a list of names.")
     return list(names)
-
-
-@contextmanager
-def _opened(
-    table: object, wanted: Collection[str], settings: Settings, record: Provenance
-) -> Iterator[Source]:
-    """A file or a frame."""
-    if isinstance(table, str | os.PathLike):
-        record.file = str(table)
-        with open_source(str(table), wanted, settings) as source:
-            yield source
-    else:
-        yield FrameSource(table, wanted)

@@ -21,8 +21,7 @@ from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.moments import Moments
 from veribayes.priors import PriorLike
 from veribayes.workflow import tables
-from veribayes.workflow.building.places import places_in
-from veribayes.workflow.building.streaming import with_factors
+from veribayes.workflow.building.rows import listed, read_named
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.meta import studies as reported
@@ -113,12 +112,12 @@ def meta(
         {key: name for key, name in single.items() if name is not None},
         {key: _pair(key, names) for key, names in paired.items() if names is not None},
         groups,
-        [moderators] if isinstance(moderators, str) else list(moderators),
+        listed(moderators),
     )
     record = record or tables.Provenance()
     if isinstance(table, str | Path):
         table = request.read(table, reading or tables.Settings(missing=missing), record)
-    try:
+    with record.locating():
         formula = request.formula(column_names(table))
         rows = Rows.of(
             table, [*dict.fromkeys(request.columns(formula))], request.labels(formula), missing
@@ -137,16 +136,12 @@ def meta(
             )
         studies, remarks = _studies(effects, rows, groups, repeats, _moderators(formula, rows))
         pooled = pooling(studies, mean_prior, spread_prior)
-    except InputError as error:
-        error.reword(*map(record.locate, error.parts))
-        raise
     numbers = np.resize(rows.places + 1, pooled.model.observed.size)  # each arm may have a row
-    places = places_in(record, Places.of(numbers))
+    places = record.trace(Places.of(numbers))
     model = pooled.model.with_source({}, rows.dropped + record.dropped, places)
     fitted = Fit(model) if exact else fit(model, **sampling)
     remarks += [*effects.remarks, *request.arms()]
-    result = MetaAnalysis(studies, pooled, fitted, tuple(remarks))
-    return result.without_rows(model.dropped, record.left_out) if record.left_out else result
+    return record.tell(MetaAnalysis(studies, pooled, fitted, tuple(remarks)))
 
 
 @dataclass(frozen=True)
@@ -196,7 +191,7 @@ class _Request:
     def read(self, file: str | Path, settings: tables.Settings, record: tables.Provenance) -> Table:
         wanted = [*self.numbers.values(), *filter(None, [self.groups])]
         with tables.open_source(file, wanted, settings) as source:
-            formula, record.file = self.formula(source.names), str(file)
+            formula = self.formula(source.names)
             columns = {
                 key: tables.Column(name, "counts" if key.startswith(("events", "n")) else "numbers")
                 for key, name in self.numbers.items()
@@ -207,9 +202,7 @@ class _Request:
                     columns[f"column {name}"] = tables.Column(
                         name, "labels" if is_label else "values"
                     )
-            values = tables.TableReader(source, columns, settings, record).read()
-        record.lines, values = values[tables.LINE].to_numpy(), with_factors(values, record)
-        return {column.name: values[key] for key, column in columns.items()}
+            return read_named(source, columns, settings, record)
 
 
 def _pair(argument: str, names: Sequence[str]) -> Pair:

@@ -1,7 +1,7 @@
 """A league table from raw rows."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 from veribayes.analytic.rankings.league import Ranking
 from veribayes.arrays import Seed
@@ -9,9 +9,9 @@ from veribayes.errors import InputError, Option
 from veribayes.models.adjusted.league import adjusted_ranking, case_mix_model
 from veribayes.models.normal.means import NormalMeans
 from veribayes.priors import PriorLike
-from veribayes.workflow.studies.columns import Source, listed, places_of, read_rows
+from veribayes.workflow.building.rows import FileOrTable, listed, places_of, read_rows
 from veribayes.workflow.studies.disclosure import disclosed
-from veribayes.workflow.tables import Provenance, Settings
+from veribayes.workflow.tables import FileOptions, Provenance, Settings
 
 # For each kind of outcome, its family and the argument that goes with it.
 KINDS = {
@@ -23,7 +23,7 @@ KINDS = {
 
 
 def league_table(
-    table: Source,
+    table: FileOrTable,
     /,
     *,
     groups: str,
@@ -41,7 +41,7 @@ def league_table(
     lower_is_better: bool | None = None,
     seed: Seed = 0,
     record: Provenance | None = None,
-    **reading: Any,
+    **reading: Unpack[FileOptions],
 ) -> Ranking:
     """Rank hospitals, schools or shops by how each would do with the cases of all of them.
 
@@ -90,7 +90,7 @@ def league_table(
         raise InputError(Option(stray.pop()), " does not go with ", Option(kind), ".")
     if kind == "estimates" and se is None:
         raise InputError(Option("estimates"), " needs ", Option("se"), ".")
-    settings, covariates, record = Settings(**reading), listed(covariates), record or Provenance()
+    settings, covariates, record = Settings.of(reading), listed(covariates), record or Provenance()
     rows = read_rows(table, [response, *given.values(), *covariates], [groups], settings, record)
     if se is not None:
         plain = NormalMeans(rows.columns[response], rows.columns[se], spread_prior=1)
@@ -101,4 +101,6 @@ def league_table(
         rows.columns, response, groups, covariates, places, **options, spread_prior=spread_prior
     )
     ranking = adjusted_ranking(model, covariates, top, level, lower_is_better, seed)
-    return disclosed(ranking, model.with_source({}, rows.dropped + record.dropped, places))
+    return record.tell(
+        disclosed(ranking, model.with_source({}, rows.dropped + record.dropped, places))
+    )

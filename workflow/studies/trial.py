@@ -1,8 +1,8 @@
 """A multi-site trial from raw rows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,13 @@ from veribayes.errors import InputError
 from veribayes.models.adjusted.trial import SiteTrial
 from veribayes.models.normal.partial_pooling import PartialPooling
 from veribayes.priors import PriorLike
-from veribayes.workflow.studies.columns import Source, listed, places_of, read_rows
+from veribayes.workflow.building.rows import FileOrTable, listed, places_of, read_rows
 from veribayes.workflow.studies.disclosure import disclosed
-from veribayes.workflow.tables import Provenance, Settings
+from veribayes.workflow.tables import FileOptions, Provenance, Settings
 
 
 def trial_effects(
-    table: Source,
+    table: FileOrTable,
     /,
     *,
     outcome: str,
@@ -28,9 +28,10 @@ def trial_effects(
     groups: str,
     covariates: str | Sequence[str] = (),
     trials: str | None = None,
+    control: Hashable = None,
     spread_prior: PriorLike | None = None,
     record: Provenance | None = None,
-    **reading: Any,
+    **reading: Unpack[FileOptions],
 ) -> TrialEffects:
     """A treatment's effect over a trial's subjects, in the population of sites, and at a new site.
 
@@ -44,12 +45,14 @@ def trial_effects(
         Each subject's arm, and site.
     covariates
         What was known before the treatment: numbers, which act linearly, or labels.
+    control
+        The arm to compare with. By default its name tells.
     spread_prior
         On the sd of the effect between sites: in the outcome's units, or in log odds.
     record
         Is told what was read.
     **reading
-        `control`, `event`, `missing` and the other settings of `read_table`.
+        `event`, `missing` and the other settings of `read_table`.
 
     Examples
     --------
@@ -61,7 +64,7 @@ def trial_effects(
     1    population of sites    7.0    16.0   24.0
     2             a new site  -50.0    16.0   81.0
     """
-    settings, covariates, record = Settings(**reading), listed(covariates), record or Provenance()
+    settings, covariates, record = Settings.of(reading), listed(covariates), record or Provenance()
     values = [outcome, *covariates, *filter(None, [trials])]
     rows = read_rows(table, values, [treated, groups], settings, record)
     arms, sites = (pd.Categorical(rows.columns[name]) for name in (treated, groups))
@@ -69,8 +72,8 @@ def trial_effects(
         raise InputError(f"{treated} must hold two arms, but has {in_a_row(arms.categories, 8)}.")
     if len(sites.categories) < 2:
         raise InputError(f"{groups} names one site only. For that, fit a regression.")
-    control = require_control(arms.categories, settings.control)
-    is_treated, y = arms.codes != control, rows.columns[outcome]
+    control_at = require_control(arms.categories, control)
+    is_treated, y = arms.codes != control_at, rows.columns[outcome]
     both_arms = len(np.intersect1d(sites.codes[is_treated], sites.codes[~is_treated]))
     measured = not (trials or settings.event or isinstance(y, pd.Categorical) or set(y) <= {0, 1})
     model: PartialPooling | SiteTrial
@@ -85,10 +88,10 @@ def trial_effects(
         model = SiteTrial.of(
             data, outcome, treated, groups, covariates, **options, spread_prior=spread_prior
         )
-    names = [_arm_name(arms.categories[at], treated) for at in (control, 1 - control)]
+    names = [_arm_name(arms.categories[at], treated) for at in (control_at, 1 - control_at)]
     effects = replace(model.effects(), arms=(names[0], names[1]))
     dropped, places = rows.dropped + record.dropped, places_of(rows, record)
-    return disclosed(effects, model.with_source(model.column_names, dropped, places))
+    return record.tell(disclosed(effects, model.with_source(model.column_names, dropped, places)))
 
 
 def _arm_name(label: object, column: str) -> str:

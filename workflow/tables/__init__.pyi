@@ -8,6 +8,6 @@ from .header import name_key as name_key
 from .provenance import Provenance as Provenance
 from .reader import MAX_CELLS as MAX_CELLS
 from .reader import TableReader as TableReader
-from .request import Request as Request
+from .settings import FileOptions as FileOptions
 from .settings import Settings as Settings
 from .whole import read_table as read_table

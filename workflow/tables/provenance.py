@@ -1,13 +1,19 @@
 """The record of what was read, for messages and reports."""
 
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from veribayes.arrays import Array
+from veribayes.display.result import Result
 from veribayes.display.words import counted
-from veribayes.errors import Part, Row
+from veribayes.errors import InputError, InputWarning, Part, Row
+from veribayes.models.places import Places
 
 NAMED_ROWS = 10
+ON_LINE, IN_ROW = "on line", "in row"
 
 
 @dataclass
@@ -17,7 +23,7 @@ class Provenance:
     Attributes
     ----------
     place
-        The words before a row's number: "on line" or "in row".
+        The words before a row's number: `ON_LINE` or `IN_ROW`.
     rows, dropped
         How many rows were used, and how many were left out for a missing value.
     totals
@@ -29,7 +35,7 @@ class Provenance:
     """
 
     file: str = ""
-    place: str = ""
+    place: str = IN_ROW
     rows: int = 0
     dropped: int = 0
     totals: dict[int, str] = field(default_factory=dict)
@@ -65,3 +71,32 @@ class Provenance:
         if isinstance(part, Row) and self.lines is not None and 0 < part.number <= len(self.lines):
             return f"{self.place} {self.lines[part.number - 1]}"
         return part
+
+    @contextmanager
+    def locating(self, opening: str = "") -> Iterator[None]:
+        """Within this, an `InputError` names rows as `locate` does, after the words `opening`."""
+        try:
+            yield
+        except InputError as error:
+            error.reword(opening, *map(self.locate, error.parts))
+            raise
+
+    def trace(self, places: Places | None) -> Places | None:
+        """Where rows stood in the table, from their `places` among those that were read."""
+        if self.lines is None or places is None:
+            return places
+        unit = "line" if self.place == ON_LINE else "row"
+        return Places.of(self.lines[places.numbers() - 1], unit)
+
+    def tell[R: Result](self, result: R) -> R:
+        """The result, telling of all the rows that the reader or the analysis left out."""
+        if not self.left_out:
+            return result
+        dropped = max(self.dropped, result.rows_dropped)
+        in_all = replace(self, rows=self.rows + self.dropped - dropped, dropped=dropped)
+        return result.without_rows(dropped, in_all.left_out)
+
+    def warn(self, *, of_dropped: bool = False) -> None:
+        """Warn the caller's caller of what was left out. Results tell of dropped rows anyway."""
+        for sentence in (self if of_dropped else replace(self, dropped=0)).left_out:
+            warnings.warn(InputWarning(sentence), stacklevel=3)

@@ -45,7 +45,7 @@ class TableReader:
         }
         if settings.event is not None and all(c.kind != "flags" for c in columns.values()):
             raise InputError(Option("event"), " needs a column with an outcome for each row.")
-        record.place = source.place
+        record.file, record.place = source.file, source.place
 
     def read(self) -> pl.DataFrame:
         """All rows at once."""
@@ -57,7 +57,13 @@ class TableReader:
                     f"This analysis needs every row in memory, and takes at most "
                     f"{MAX_CELLS // len(self.columns):,} rows of {len(self.columns)} columns."
                 )
-        return self.settle(pl.concat(batches))
+        return self.joined(batches)
+
+    def joined(self, batches: list[pl.DataFrame]) -> pl.DataFrame:
+        """All the `batches` as one, settled, with each row's place in the record."""
+        values = self.settle(pl.concat(batches))
+        self.record.lines = values[LINE].to_numpy()
+        return values
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """Checked values in batches of bounded size. Their labels and arms await `settle`."""

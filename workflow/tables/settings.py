@@ -1,13 +1,28 @@
 """The choices that settle what a file leaves open."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Literal, Self, TypedDict
 
 from veribayes.errors import InputError
 from veribayes.inputs import choice
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+class FileOptions(TypedDict, total=False):
+    """The `Settings` that a function takes as keywords."""
+
+    sheet: str | None
+    delimiter: str | None
+    decimal: str | None
+    encoding: str | None
+    event: str | None
+    na: str | float | Sequence[str | float]
+    missing: Literal["raise", "drop", "keep"]
+    totals: Literal["check", "drop", "keep"]
+    similar_labels: Literal["raise", "merge", "keep"]
+    infinite: Literal["raise", "keep"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,19 @@ class Settings:
     totals: Literal["check", "drop", "keep"] = "check"
     similar_labels: Literal["raise", "merge", "keep"] = "raise"
     infinite: Literal["raise", "keep"] = "raise"
+
+    @classmethod
+    def of(cls, given: Mapping[str, object]) -> Self:
+        """From a user's keywords, each of which must be a setting."""
+        for name in given:
+            choice("A setting", name, [field.name for field in fields(cls)])
+        make: Callable[..., Self] = cls
+        return make(**given)
+
+    @classmethod
+    def taken_from(cls, given: dict[str, object]) -> Self:
+        """From those of a user's keywords that are settings, which are removed from `given`."""
+        return cls.of({f.name: given.pop(f.name) for f in fields(cls) if f.name in given})
 
     def __post_init__(self) -> None:
         choice("decimal", self.decimal, (None, ".", ","))

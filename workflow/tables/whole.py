@@ -1,16 +1,13 @@
 """Reading a whole table in Python, with the kind of each column taken from its cells."""
 
-import warnings
 from collections.abc import Collection
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 import polars as pl
 
-from veribayes.errors import InputError, InputWarning
-from veribayes.inputs import choice
+from veribayes.errors import InputError
 from veribayes.workflow.tables import labels as words
 from veribayes.workflow.tables.columns import Column, Kind
 from veribayes.workflow.tables.formats.opening import open_source
@@ -19,10 +16,12 @@ from veribayes.workflow.tables.header import NO_HEADER, find_name, is_numeric, u
 from veribayes.workflow.tables.numbers import holds_numbers
 from veribayes.workflow.tables.provenance import Provenance
 from veribayes.workflow.tables.reader import TableReader
-from veribayes.workflow.tables.settings import Settings
+from veribayes.workflow.tables.settings import FileOptions, Settings
 
 
-def read_table(file: str | Path, *, labels: Collection[str] = (), **settings: Any) -> pd.DataFrame:
+def read_table(
+    file: str | Path, *, labels: Collection[str] = (), **settings: Unpack[FileOptions]
+) -> pd.DataFrame:
     r"""Read a CSV, TSV, Excel, OpenDocument or Parquet file as the command line does.
 
     A column holds numbers if most of its cells do, and true or false if all say yes or no.
@@ -48,9 +47,7 @@ def read_table(file: str | Path, *, labels: Collection[str] = (), **settings: An
     0  007  1234.50
     1   NA    12.25
     """
-    for name in settings:
-        choice("A setting", name, [field.name for field in fields(Settings)])
-    chosen = Settings(**{"missing": "keep", "similar_labels": "keep", **settings})
+    chosen = Settings.of({"missing": "keep", "similar_labels": "keep", **settings})
     labels = [labels] if isinstance(labels, str) else labels
     with open_source(file, labels, chosen) as source:
         numbered = all(map(str.isdigit, source.names)) and len(source.names) > 1  # such as years
@@ -66,8 +63,7 @@ def read_table(file: str | Path, *, labels: Collection[str] = (), **settings: An
         }
         reader = TableReader(source, columns, chosen, Provenance())
         values = reader.read().drop(LINE)
-    for sentence in reader.record.left_out:
-        warnings.warn(InputWarning(sentence), stacklevel=2)
+    reader.record.warn(of_dropped=True)
     return values.rename({key: column.name for key, column in columns.items()}).to_pandas()
 
 

@@ -150,3 +150,9 @@ def test_a_wrong_call_of_fit_says_what_is_right():
         fit(models.Proportion)
     with pytest.raises(InputError, match=r"no option 'random_seed'.* seed,"):
         fit(models.Proportion(7, 20), random_seed=1)
+
+
+def test_a_control_is_not_ignored_beside_typed_values(capsys):
+    values = ["--outcome", "1,2,3,5,6,8", "--treated", "0,0,0,1,1,1", "--exact"]
+    assert main(["fit", "treatment-effect", *values, "--control", "1"]) == 2
+    assert "--control is for reading a FILE" in capsys.readouterr().err

@@ -96,3 +96,13 @@ def test_errors_name_the_line_and_the_option(regress, tmp_path):
     assert "--na" in regress("y ~ x", file="odd.csv", status=2)
     assert "on line 4" in regress("y ~ log(z)", file="odd.csv", status=2)
     assert "--trials" in regress("y ~ z", "--family", "binomial", file="odd.csv", status=2)
+
+
+def test_no_output_overwrites_the_rows_to_predict(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    TABLE.dropna().to_csv("rows.csv", index=False)
+    (tmp_path / "new.csv").write_text("x\n1\n")
+    command = ["regress", "y ~ x", "rows.csv", "--exact", "--predict", "new.csv"]
+    assert main([*command, "--csv", "new.csv"]) == 2
+    assert "would overwrite" in capsys.readouterr().err
+    assert (tmp_path / "new.csv").read_text() == "x\n1\n"

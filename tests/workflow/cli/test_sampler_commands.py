@@ -90,7 +90,8 @@ def test_the_suite_lists_its_targets(capsys):
     ("words", "message"),
     [
         ("check draws.csv --against x=norm", "nothing to compare"),
-        ("check draws.csv --against theta=beta(8)", "missing 1 required"),
+        ("check draws.csv --against theta=beta(8)", "parameters are a, b, loc, scale."),
+        ("check draws.csv --against theta=poisson(1,scale=2)", "parameters are mu, loc."),
         ("check draws.csv --against theta=beta(-8,1)", "parameters"),
         ("check draws.csv --against theta=beta(a,b)", "plain numbers"),
         ("check draws.csv --against theta=beta('a',2)", "theta"),
@@ -110,3 +111,9 @@ def test_the_suite_lists_its_targets(capsys):
 def test_bad_input_exits_with_two(capsys, words, message):
     assert main(words.split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_no_output_overwrites_the_saved_fit_that_is_the_reference(tmp_path, capsys):
+    saved = str(tmp_path / "fit.nc")
+    assert main(["check", "draws.csv", "--against", saved, "--report", saved]) == 2
+    assert "would overwrite" in capsys.readouterr().err

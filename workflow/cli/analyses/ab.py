@@ -10,14 +10,16 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES
-from veribayes.arrays import Arguments
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.workflow.cli import decision_options as shared
 from veribayes.workflow.cli.options import (
+    SEVERAL,
     add_file_options,
+    given,
     read_columns,
-    reading_settings,
+    reading_options,
+    refuse,
     typed_in,
 )
 from veribayes.workflow.experiments.ab_test import analyse
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
 COMPARISON = ("level", "rope", "epsilon")
 MODEL = ("prior", "control", "split", "dispersion")
 COLUMNS = ("successes", "trials", "groups", "periods")
-SEVERAL: Arguments = {"nargs": "+", "action": "extend"}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -59,33 +60,33 @@ def add_options(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Result:
     if args.outcome is not None:
         return _outcomes(args)
-    shared.refuse(args, ["covariate", "segments"], "needs --outcome, which may be a yes or no too")
+    refuse(args, ["covariate", "segments"], "needs --outcome, which may be a yes or no too")
     if args.successes is None:
         raise InputError("Name what is compared: --successes for a rate, or else --outcome.")
     if args.bayes_factor:
         others = [*COMPARISON, "monitor", "looks", "lower_is_better"]
-        shared.refuse(args, others, "does not go with --bayes-factor")
+        refuse(args, others, "does not go with --bayes-factor")
     else:
-        shared.refuse(args, ["alternative"], "needs --bayes-factor")
+        refuse(args, ["alternative"], "needs --bayes-factor")
     if args.monitor:
-        shared.refuse(args, COMPARISON, "does not go with --monitor, whose rule has --bound")
+        refuse(args, COMPARISON, "does not go with --monitor, whose rule has --bound")
         return _model(args).monitor(shared.rule(args), lower_is_better=args.lower_is_better)
-    shared.refuse(args, [name for name in shared.RULE if name != "looks"], "needs --monitor")
+    refuse(args, [name for name in shared.RULE if name != "looks"], "needs --monitor")
     if args.bayes_factor:
-        return _model(args).bayes_factor(**shared.given(args, ["alternative"]))
-    return _model(args).compare(**shared.given(args, [*COMPARISON, "looks", "lower_is_better"]))
+        return _model(args).bayes_factor(**given(args, ["alternative"]))
+    return _model(args).compare(**given(args, [*COMPARISON, "looks", "lower_is_better"]))
 
 
 def _outcomes(args: Namespace) -> Result:
     for_rates = ["successes", "trials", "periods", "prior", "dispersion", "epsilon", "alternative"]
     for_rates += ["bayes_factor", "monitor", *shared.RULE]
-    shared.refuse(args, for_rates, "does not go with --outcome")
+    refuse(args, for_rates, "does not go with --outcome")
     if args.file is None or args.groups is None:
         raise InputError("--outcome needs a FILE with a row for each user, and their --groups.")
     columns = Columns.of(args.outcome, args.groups, args.covariate, args.segments)
-    settings = Settings(**reading_settings(args))
+    settings = Settings.of(reading_options(args))
     cells = read_cells(args.file, columns, settings, args.provenance)
-    options = shared.given(args, ["control", "split", "level", "rope", "lower_is_better"])
+    options = given(args, ["control", "split", "level", "rope", "lower_is_better"])
     return analyse(cells, columns, **options)
 
 
@@ -94,7 +95,7 @@ def _model(args: Namespace) -> "Proportions":
     from veribayes.models.counts.proportions import Proportions
     from veribayes.workflow.building.from_table import build
 
-    options = shared.given(args, MODEL)
+    options = given(args, MODEL)
     if args.file is None:
         columns = typed_in(args, numbers=["successes", "trials"], labels=["groups", "periods"])
         if (arms := len(columns["successes"])) <= len(ascii_uppercase):
@@ -105,5 +106,5 @@ def _model(args: Namespace) -> "Proportions":
     if args.monitor and args.trials is None:  # the order of the users matters, so they are kept
         columns = read_columns(args, flags=["successes"], labels=["groups", "periods"])
         return Proportions(**columns, **options)
-    options |= shared.given(args, COLUMNS) | reading_settings(args)
+    options |= given(args, COLUMNS) | reading_options(args)
     return build(Proportions, args.file, options, args.provenance, sum_rows=False)

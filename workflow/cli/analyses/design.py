@@ -5,15 +5,11 @@ With --alpha, the bound is solved for that false-positive rate.
 """
 
 from argparse import ArgumentParser, Namespace
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
-from multiprocessing import get_context
 
-from veribayes import inputs
 from veribayes.analytic.sequential.sequential_design import design_proportions, design_ttest
 from veribayes.display.result import Result
 from veribayes.workflow.cli import decision_options as shared
-from veribayes.workflow.cli.options import typed_numbers
+from veribayes.workflow.cli.options import given, typed_numbers, workers
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -41,13 +37,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
-    rule, workers = shared.rule(args), inputs.whole("workers", args.workers, 1, 256)
-    options = shared.given(args, ["power", "alpha", "experiments", "seed"])
-    pool = ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else nullcontext()
-    with pool as executor:
+    rule, options = shared.rule(args), given(args, ["power", "alpha", "experiments", "seed"])
+    with workers(args.workers) as executor:
         if args.test == "ab":
-            options |= shared.given(args, ["prior", "lower_is_better"])
+            options |= given(args, ["prior", "lower_is_better"])
             rates = typed_numbers("rates", args.rates)
             return design_proportions(rule, rates, executor=executor, **options)
-        options |= shared.given(args, ["groups", "sd", "known_sigma", *shared.EFFECT_PRIOR])
+        options |= given(args, ["groups", "sd", "known_sigma", *shared.EFFECT_PRIOR])
         return design_ttest(rule, args.effect, executor=executor, **options)

@@ -7,8 +7,14 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from veribayes.display.result import Result
 from veribayes.workflow import tables
-from veribayes.workflow.cli.options import add_file_options, reading_settings
-from veribayes.workflow.cli.sampling import add_sampling_options, sampling_options
+from veribayes.workflow.cli.options import (
+    SAMPLING,
+    SEVERAL,
+    add_file_options,
+    add_sampling_options,
+    given,
+    reading_options,
+)
 from veribayes.workflow.meta.analysis import ESTIMATES, PAIRS, meta
 from veribayes.workflow.meta.studies import COUNTED, MEASURED
 
@@ -37,9 +43,7 @@ def add_options(parser: ArgumentParser) -> None:
     option = parser.add_argument_group("the model").add_argument
     option("--groups", metavar="COLUMN", help="each row's study")
     option("--repeats", choices=["nested", "separate"], help="what rows with one name are")
-    option(
-        "--moderators", nargs="+", action="extend", default=[], metavar="COLUMN", help="or terms"
-    )
+    option("--moderators", default=[], metavar="COLUMN", help="or terms", **SEVERAL)
     option("--mean-prior", metavar="PRIOR", help="of mu: flat or normal(mean, sd)")
     option("--spread-prior", metavar="PRIOR", help="of tau: flat, half-normal(s) or half-cauchy(s)")
     add_sampling_options(parser)
@@ -49,8 +53,8 @@ def run(args: Namespace) -> Result:
     names = (*ESTIMATES, *PAIRS, *CHOICES, "mean_prior", "spread_prior", "exact")
     return meta(
         args.file,
-        reading=tables.Settings(**reading_settings(args)),
+        reading=tables.Settings.of(reading_options(args)),
         record=args.provenance,
         **{name: getattr(args, name) for name in names},
-        **sampling_options(args),
+        **given(args, SAMPLING),
     )

@@ -6,26 +6,27 @@ how it would do with the cases of all of them.
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Hashable
+from typing import cast
 
 from veribayes import inputs
 from veribayes.display.result import Result
 from veribayes.errors import InputError, Option
 from veribayes.models.hierarchical import Hierarchical
 from veribayes.models.registry import REGISTRY
-from veribayes.workflow.cli import decision_options as shared
 from veribayes.workflow.cli.analyses import fit
-from veribayes.workflow.cli.options import add_file_options, read_columns, reading_settings
+from veribayes.workflow.cli.options import (
+    SEVERAL,
+    Given,
+    add_file_options,
+    given,
+    read_columns,
+    reading_options,
+    refuse,
+)
 from veribayes.workflow.studies.disclosure import disclosed
 
 RANKING = ("top", "lower_is_better", "higher_is_better", "draws")
 CASES = "cases"
-# The columns of the models that can allow for covariates.
-ADJUSTABLE = {
-    "hierarchical-binomial": ("successes", "trials"),
-    "hierarchical-poisson": ("counts", "exposure"),
-    "normal-means": ("estimates", "se"),
-    CASES: ("outcome",),
-}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -36,21 +37,21 @@ def add_options(parser: ArgumentParser) -> None:
     command.add_argument("--outcome", metavar="COLUMN", required=True, help="each case's outcome")
     command.add_argument("--groups", metavar="COLUMN", required=True, help="what is ranked")
     command.add_argument("--spread-prior", metavar="PRIOR", help="on the sd between groups")
-    _add_ranking_options(command, CASES)
+    _add_ranking_options(command, covariates=True)
     for name, model in REGISTRY.items():
-        if issubclass(model, Hierarchical):
+        if model.has_ranking:
             command = models.add_parser(name, help=model.about, description=__doc__)
             add_file_options(command, required=False)
             fit.add_arguments(command, model)
-            _add_ranking_options(command, name)
+            _add_ranking_options(command, covariates=bool(model.case_mix_columns))
             _add_other_questions(command)
 
 
-def _add_ranking_options(command: ArgumentParser, model: str) -> None:
+def _add_ranking_options(command: ArgumentParser, covariates: bool) -> None:
     group = command.add_argument_group("the ranking")
     option = group.add_argument
-    if model in ADJUSTABLE:
-        option("--covariates", metavar="COLUMN", nargs="+", action="extend", help="the case mix")
+    if covariates:
+        option("--covariates", metavar="COLUMN", help="the case mix", **SEVERAL)
     option("--top", type=int, metavar="K", help="give P(among the first K) (default 3)")
     option("--level", type=float, metavar="P", help="of the intervals (default 0.95)")
     option("--seed", type=int, metavar="N", help="(default 0)")
@@ -78,39 +79,52 @@ def run(args: Namespace) -> Result:
         return _adjusted(args, lower_is_better)
     subgroups = None if args.within is None else _subgroups(args)
     model = fit.model_from(args).suited()
-    if not isinstance(model, Hierarchical):
+    if not model.has_ranking:
         raise InputError(
             "The outcome is a yes or a no. For each site's effect, run veribayes trial."
         )
-    common = shared.given(args, ["level", "seed"])
+    return _pooled(cast(Hierarchical, model), subgroups, args, lower_is_better)
+
+
+def _pooled(
+    model: Hierarchical,
+    subgroups: dict[Hashable, Hashable] | None,
+    args: Namespace,
+    lower_is_better: bool | None,
+) -> Result:
+    common = given(args, ["level", "seed"])
     if args.sensitivity is not None:
-        shared.refuse(args, [*RANKING, "within", *common], "does not go with --sensitivity")
+        refuse(args, [*RANKING, "within", *common], "does not go with --sensitivity")
         return model.sensitivity(args.sensitivity or None)
     if args.pairwise or args.against is not None:
-        shared.refuse(args, [*RANKING, "within"], "is for a ranking, not for differences")
+        refuse(args, [*RANKING, "within"], "is for a ranking, not for differences")
         typed = {str(label): label for label in model.labels}
         pairs = model.pairwise(against=typed.get(args.against, args.against), **common)
         return disclosed(pairs, model)
-    ranked = model if subgroups is None else model.within(subgroups)
-    ranking = ranked.rank(args.top, lower_is_better=lower_is_better, draws=args.draws, **common)
-    if isinstance(ranked, Hierarchical):
-        return disclosed(ranking, model)
-    return disclosed(ranking, *ranked.models.values())
+    options: Given = common | {"lower_is_better": lower_is_better, "draws": args.draws}
+    if subgroups is None:
+        return disclosed(model.rank(args.top, **options), model)
+    apart = model.within(subgroups)
+    return disclosed(apart.rank(args.top, **options), *apart.models.values())
 
 
 def _adjusted(args: Namespace, lower_is_better: bool | None) -> Result:
     from veribayes.workflow.studies.league import league_table  # slow to import
 
-    taken = (*ADJUSTABLE[args.model], "groups", "spread_prior")
+    taken = ["outcome", "groups", "spread_prior"]
     if args.model != CASES:
-        others = [f.name for f in fit.arguments(REGISTRY[args.model]) if f.name not in taken]
+        model = REGISTRY[args.model]
+        taken = [*model.case_mix_columns, "groups", "spread_prior"]
+        others = [argument.name for argument in model.declared() if argument.name not in taken]
         others += ["within", "draws", "pairwise", "against", "sensitivity"]
-        shared.refuse(args, others, "does not go with --covariates")
+        refuse(args, others, "does not go with --covariates")
     if args.file is None or args.groups is None:
         raise InputError(Option("covariates"), " needs a FILE, and ", Option("groups"), ".")
-    given = shared.given(args, [*taken, "covariates", "top", "level", "seed"])
-    given |= reading_settings(args)
-    return league_table(args.file, **given, lower_is_better=lower_is_better, record=args.provenance)
+    options = given(args, [*taken, "covariates", "top", "level", "seed"])
+    options |= reading_options(args)
+    return league_table(
+        args.file, **options, lower_is_better=lower_is_better, record=args.provenance
+    )
 
 
 def _subgroups(args: Namespace) -> dict[Hashable, Hashable]:

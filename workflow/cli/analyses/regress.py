@@ -18,9 +18,14 @@ from veribayes.models.regression.model import Regression
 from veribayes.validation.checking.report import Verdict
 from veribayes.workflow import tables
 from veribayes.workflow.building.regression import SIZES, regressions
-from veribayes.workflow.building.streaming import with_factors
-from veribayes.workflow.cli.options import add_file_options, reading_settings
-from veribayes.workflow.cli.sampling import add_sampling_options, sampling_options
+from veribayes.workflow.building.rows import with_factors
+from veribayes.workflow.cli.options import (
+    SAMPLING,
+    add_file_options,
+    add_sampling_options,
+    given,
+    reading_options,
+)
 from veribayes.workflow.fit import printout
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
@@ -46,17 +51,17 @@ def add_options(parser: ArgumentParser) -> None:
     option("--rank", metavar="FACTOR", help="rank its groups; for their slopes, 'x|FACTOR'")
     option("--compare", action="append", metavar="FORMULA", help="by LOO and by Bayes factor")
     add_sampling_options(parser)
+    parser.set_defaults(inputs=["file", "predict"])
 
 
 def run(args: Namespace) -> Result:
-    args.files = [args.file, args.predict]  # which no output may overwrite
     if (args.at or args.by) and not args.effect:
         raise InputError(Option("at"), " and ", Option("by"), " go with ", Option("effect"), ".")
-    given = {size: _column_or_number(getattr(args, size)) for size in SIZES}
-    given |= {"family": args.family, "priors": _pairs("prior", args.prior)}
+    options = {size: _column_or_number(getattr(args, size)) for size in SIZES}
+    options |= {"family": args.family, "priors": _pairs("prior", args.prior)}
     formulas = [args.formula, *(args.compare or [])]
     model, *others = regressions(
-        args.file, formulas, given | reading_settings(args), args.provenance
+        args.file, formulas, options | reading_options(args), args.provenance
     )
     asked: dict[str, Result] = {}
     if args.effect:
@@ -69,7 +74,7 @@ def run(args: Namespace) -> Result:
         asked["ranking"] = model.rank(args.rank)
     if others:
         asked["comparison"] = model.compare(*others)
-    fitted = Fit(model) if args.exact else fit(model, **sampling_options(args))
+    fitted = Fit(model) if args.exact else fit(model, **given(args, SAMPLING))
     return Answers(fitted, asked) if asked else fitted
 
 
@@ -115,22 +120,20 @@ class Answers(Result):
 def _predictions(model: Regression, args: Namespace) -> Result:
     formula, known = model.coding.formula, model.data
     settings = tables.Settings(decimal=args.decimal, encoding=args.encoding, totals="keep")
-    record = tables.Provenance(args.predict)
-    try:
-        with tables.open_source(args.predict, formula.predictors, settings) as source:
-            present = set(map(tables.name_key, source.names))
-            optional = [*formula.groupings, *formula.needs(*formula.sizes.values())]
-            names = [*formula.predictors, *(n for n in optional if tables.name_key(n) in present)]
-            columns = {
-                name: tables.Column(name, "labels" if hasattr(known[name], "codes") else "numbers")
-                for name in names
-            }
-            rows = tables.TableReader(source, columns, settings, record).read()
-        record.lines = rows[tables.LINE].to_numpy()
+    record = tables.Provenance()
+    with (
+        record.locating("In the rows to predict: "),
+        tables.open_source(args.predict, formula.predictors, settings) as source,
+    ):
+        present = set(map(tables.name_key, source.names))
+        optional = [*formula.groupings, *formula.needs(*formula.sizes.values())]
+        names = [*formula.predictors, *(n for n in optional if tables.name_key(n) in present)]
+        columns = {
+            name: tables.Column(name, "labels" if hasattr(known[name], "codes") else "numbers")
+            for name in names
+        }
+        rows = tables.TableReader(source, columns, settings, record).read()
         return model.predict(with_factors(rows, record))
-    except InputError as error:
-        error.reword("In the rows to predict: ", *map(record.locate, error.parts))
-        raise
 
 
 def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:

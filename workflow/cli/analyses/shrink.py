@@ -12,7 +12,7 @@ from veribayes import analytic, inputs
 from veribayes.analytic.empirical.empirical_bayes import METHODS, FittedPrior
 from veribayes.display.result import Result
 from veribayes.errors import InputError
-from veribayes.workflow.cli.options import add_file_options, read_columns
+from veribayes.workflow.cli.options import add_file_options, given, read_columns, refuse
 
 FITTED = ("groups", "level", "plug_in_only")
 # For each kind of data, named by its first column: its methods, and the options that each takes.
@@ -54,7 +54,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     full = parser.add_mutually_exclusive_group().add_argument
     full("--level", type=float, help="of the intervals (default: 0.95)")
-    full("--plug-in-only", action="store_const", const=True, help="skip the full fit")
+    full("--plug-in-only", action="store_true", help="skip the full fit")
 
 
 def run(args: Namespace) -> Result:
@@ -66,33 +66,31 @@ def run(args: Namespace) -> Result:
         numbers=["exposure", "estimates", "se"],
         labels=["groups"],
     )
-    given = {name: column for name, column in data.items() if column is not None}
+    columns = {name: column for name, column in data.items() if column is not None}
     if args.sigma is not None:
-        given["se"] = inputs.positive("--sigma", args.sigma)
+        columns["se"] = inputs.positive("--sigma", args.sigma)
     if args.method == "robbins":
         return analytic.robbins(data["counts"], data["frequencies"])
     if args.method == "james-stein":
         toward: float | Literal["mean"] = "mean" if args.toward is None else args.toward
-        return analytic.james_stein(data["estimates"], given["se"], data["groups"], toward=toward)
+        return analytic.james_stein(data["estimates"], columns["se"], data["groups"], toward=toward)
     fitters: dict[str, Callable[..., FittedPrior]] = {
         "successes": analytic.fit_beta_prior,
         "counts": analytic.fit_gamma_prior,
         "estimates": analytic.fit_normal_prior,
     }
-    prior = fitters[kind](**given, method=args.method)
+    prior = fitters[kind](**columns, method=args.method)
     if args.plug_in_only:
         return prior
-    return prior.compare(level=0.95 if args.level is None else args.level)
+    return prior.compare(**given(args, ["level"]))
 
 
 def _check_options(args: Namespace, kind: str) -> None:
     if args.method not in TAKES[kind]:
         raise InputError(f"With --{kind}, --method must be one of {', '.join(TAKES[kind])}.")
     every = {name for methods in TAKES.values() for names in methods.values() for name in names}
-    for name in sorted(every - set(TAKES[kind][args.method])):
-        if getattr(args, name) is not None:
-            option = name.replace("_", "-")
-            raise InputError(f"--{option} does not go with --{kind} and --method {args.method}.")
+    others = sorted(every - set(TAKES[kind][args.method]))
+    refuse(args, others, f"does not go with --{kind} and --method {args.method}")
     if kind == "successes" and args.trials is None:
         raise InputError("--successes needs --trials.")
     if kind == "estimates" and args.se is None and args.sigma is None:

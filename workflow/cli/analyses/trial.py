@@ -7,8 +7,7 @@ sites, and that at a new site. The outcome is a number, or a yes or a no.
 from argparse import ArgumentParser, Namespace
 
 from veribayes.display.result import Result
-from veribayes.workflow.cli import decision_options as shared
-from veribayes.workflow.cli.options import add_file_options, reading_settings
+from veribayes.workflow.cli.options import SEVERAL, add_file_options, given, reading_options
 from veribayes.workflow.studies.trial import trial_effects
 
 
@@ -18,13 +17,12 @@ def add_options(parser: ArgumentParser) -> None:
     option("--outcome", metavar="COLUMN", required=True, help="a number, or a yes or a no")
     option("--treated", metavar="COLUMN", required=True, help="each subject's arm")
     option("--groups", metavar="COLUMN", required=True, help="each subject's site")
-    option("--covariates", metavar="COLUMN", nargs="+", action="extend", help="known at baseline")
+    option("--covariates", metavar="COLUMN", help="known at baseline", **SEVERAL)
     option("--trials", metavar="COLUMN", help="the subjects in a row, if --outcome counts events")
     option("--control", metavar="LEVEL", help="which value of --treated is the control")
     option("--spread-prior", metavar="PRIOR", help="on the effect's sd between sites")
 
 
 def run(args: Namespace) -> Result:
-    names = ["outcome", "treated", "groups", "covariates", "trials", "spread_prior"]
-    given = shared.given(args, names)
-    return trial_effects(args.file, **given, record=args.provenance, **reading_settings(args))
+    options = given(args, ["outcome", "treated", "groups", "covariates", "trials", "spread_prior"])
+    return trial_effects(args.file, **options, record=args.provenance, **reading_options(args))

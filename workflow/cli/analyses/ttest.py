@@ -14,13 +14,20 @@ import polars as pl
 
 from veribayes import inputs
 from veribayes.arms import find_arm, require_control
-from veribayes.arrays import Arguments, Array
+from veribayes.arrays import Array
 from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row, labelled
 from veribayes.errors import InputError, Option
 from veribayes.models.normal.ttest import TTest
 from veribayes.workflow.cli import decision_options as shared
-from veribayes.workflow.cli.options import add_file_options, read_columns, typed_in
+from veribayes.workflow.cli.options import (
+    Given,
+    add_file_options,
+    given,
+    read_columns,
+    refuse,
+    typed_in,
+)
 from veribayes.workflow.tables import labels
 
 SUMMARY = ("n", "mean", "sd")
@@ -52,29 +59,29 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     if args.monitor:
-        shared.refuse(args, ["level", "prior_null", "t"], "does not go with --monitor")
+        refuse(args, ["level", "prior_null", "t"], "does not go with --monitor")
     else:
-        shared.refuse(args, shared.RULE, "needs --monitor")
+        refuse(args, shared.RULE, "needs --monitor")
     if args.groups is None:
-        shared.refuse(args, ["control", "treatment", "pairs"], "needs --groups")
+        refuse(args, ["control", "treatment", "pairs"], "needs --groups")
     data, names = (_typed_in(args), {}) if args.file is None else _read(args)
-    options = shared.given(args, ["paired", "mu", "sigma", "variances", *shared.EFFECT_PRIOR])
+    options = given(args, ["paired", "mu", "sigma", "variances", *shared.EFFECT_PRIOR])
     model = TTest(**options | data)
     model = model.with_source(names, model.dropped)
     if args.monitor:
         return model.monitor(shared.rule(args))
     if args.t is not None:
-        return model.bayes_factor(**shared.given(args, ["prior_null"]))
-    return model.report(**shared.given(args, ["level", "prior_null"]))
+        return model.bayes_factor(**given(args, ["prior_null"]))
+    return model.report(**given(args, ["level", "prior_null"]))
 
 
-def _typed_in(args: Namespace) -> Arguments:
-    shared.refuse(args, ["groups"], "needs a FILE")
+def _typed_in(args: Namespace) -> Given:
+    refuse(args, ["groups"], "needs a FILE")
     data = typed_in(args, numbers=["x", "y", *SUMMARY])
     if args.t is None:
         return data | {"missing": args.missing}
     others = ["x", "y", "mean", "sd", "mu", "sigma", "level", "variances"]
-    shared.refuse(args, others, "does not go with --t")
+    refuse(args, others, "does not go with --t")
     if "n" not in data:
         raise InputError("--t needs --n: the size of the sample, or of the two samples.")
     sizes = [inputs.whole("n", size, least=1) for size in data["n"]]
@@ -82,9 +89,9 @@ def _typed_in(args: Namespace) -> Arguments:
     return {"n": sizes, "mean": [mean] + [0] * (len(sizes) - 1), "sd": [1] * len(sizes)}
 
 
-def _read(args: Namespace) -> tuple[Arguments, dict[str, str]]:
+def _read(args: Namespace) -> tuple[Given, dict[str, str]]:
     """The data, and the user's names for them."""
-    shared.refuse(args, [*SUMMARY, "t"], "is typed in, and does not go with a FILE")
+    refuse(args, [*SUMMARY, "t"], "is typed in, and does not go with a FILE")
     if args.x is None:
         raise InputError("Name the column of the observations with --x.")
     if args.groups is not None:
@@ -93,11 +100,11 @@ def _read(args: Namespace) -> tuple[Arguments, dict[str, str]]:
     if missing == "drop" and args.y is not None and not args.paired:
         args.missing = "keep"  # a gap in one sample must not cost the other its value
     columns = read_columns(args, numbers=["x", "y"])
-    return columns | {"missing": missing}, shared.given(args, ["x", "y"])
+    return columns | {"missing": missing}, given(args, ["x", "y"])
 
 
-def _split(args: Namespace) -> tuple[Arguments, dict[str, str]]:
-    shared.refuse(args, ["y"], "does not go with --groups")
+def _split(args: Namespace) -> tuple[Given, dict[str, str]]:
+    refuse(args, ["y"], "does not go with --groups")
     if args.paired and args.pairs is None:
         raise InputError("With --groups, name the column that matches the rows: --pairs COLUMN.")
     if args.similar_labels == "raise":  # with two groups, Control and control can only be one

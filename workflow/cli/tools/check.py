@@ -18,38 +18,35 @@ from veribayes.errors import InputError
 from veribayes.validation.checking.check import check
 from veribayes.validation.draws.files import read_files
 from veribayes.workflow.cli.imports import load_object
-from veribayes.workflow.cli.options import reading_settings
+from veribayes.workflow.cli.options import SEVERAL, add_format_options, given, reading_options
 
 
 def add_options(parser: ArgumentParser) -> None:
     option = parser.add_argument
     option("files", nargs="+", metavar="DRAWS")
-    option("--against", nargs="+", action="extend", required=True, metavar="REFERENCE")
-    option("--variables", nargs="+", action="extend", metavar="NAME", help="check only these")
+    option("--against", required=True, metavar="REFERENCE", **SEVERAL)
+    option("--variables", metavar="NAME", help="check only these", **SEVERAL)
     option("--independent", action="store_true", help="the distributions are independent; test it")
     option("--alpha", type=float, default=0.01, help="the false-alarm rate (default 0.01)")
     option("--tolerance", type=float, default=0.2, help="the error that a pass rules out (0.2 sd)")
     option("--max-elements", type=int, metavar="N", help="groups to check (default all)")
-    option("--na", nargs="+", action="extend", metavar="TEXT", help="other marks of no value")
     option("--seconds", type=float, default=60.0, help="to build a model's reference in (60)")
     option("--seed", type=int, default=0, metavar="N", help="of that reference (default 0)")
-    option("--delimiter", metavar="MARK", help="what parts a table's cells, such as ';' or tab")
-    option("--decimal", metavar="MARK", help="what stands before the decimals: '.' or ','")
-    option("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
-    option("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add_format_options(option)
+    parser.set_defaults(inputs=["files", "against"])
 
 
 def run(args: Namespace) -> Result:
     reference = _reference(args.against)
     draws = read_files(args.files, partial(_read_table, args))
     options = "variables", "independent", "alpha", "tolerance", "max_elements", "seconds", "seed"
-    return check(draws, reference, **{name: getattr(args, name) for name in options})
+    return check(draws, reference, **given(args, options))
 
 
 def _read_table(args: Namespace, path: Path) -> pd.DataFrame:
     from veribayes.workflow.tables import read_table
 
-    return read_table(path, infinite="keep", **reading_settings(args))
+    return read_table(path, infinite="keep", **reading_options(args))
 
 
 def _reference(texts: list[str]) -> object:
@@ -93,9 +90,15 @@ def _distribution(text: str) -> object:
         try:
             values = [ast.literal_eval(value) for value in call.args]
             named = {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
-        except ValueError:
+        except (TypeError, ValueError):
             raise ValueError("its parameters must be plain numbers") from None
-        return family(*values, **named)
-    except (SyntaxError, TypeError, ValueError) as error:
-        reason = str(error).removeprefix("_parse_args() ")
-        raise InputError(f"Cannot use the distribution {text!r}: {reason}.") from None
+        try:
+            return family(*values, **named)
+        except TypeError:
+            expected = (
+                ", ".join(filter(None, [family.shapes, "loc"])) if univariate else "mean, cov"
+            )
+            scale = ", scale" if isinstance(family, stats.rv_continuous) else ""
+            raise ValueError(f"its parameters are {expected}{scale}") from None
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"Cannot use the distribution {text!r}: {error}.") from None

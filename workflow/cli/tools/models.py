@@ -7,8 +7,8 @@ import pandas as pd
 
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
+from veribayes.errors import Option
 from veribayes.models.registry import REGISTRY
-from veribayes.workflow.cli.analyses.fit import arguments, flag
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -41,16 +41,17 @@ class Catalogue(Result):
 
 def _caption(name: str) -> str:
     model = REGISTRY[name]
-    return f"{name}: {model.about}" + f" (veribayes {model.command})" * (model.command != "fit")
+    command = "" if model.command == "fit" else f" (veribayes {model.command})"
+    return f"{name}: {model.about}{command}"
 
 
 def _table(name: str) -> pd.DataFrame:
     rows = [
         (
-            flag(argument) + (" COLUMN" if "kind" in argument.metadata else ""),
+            Option(argument.name).flag() + (" COLUMN" if "kind" in argument.metadata else ""),
             "required" if argument.default is MISSING else argument.default,
             argument.metadata["about"],
         )
-        for argument in arguments(REGISTRY[name])
+        for argument in REGISTRY[name].declared()
     ]
     return pd.DataFrame(rows, columns=["argument", "default", "meaning"], dtype=object)

@@ -7,34 +7,26 @@ targets are listed.
 """
 
 from argparse import ArgumentParser, Namespace
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from multiprocessing import get_context
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from veribayes import inputs
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.validation.draws.arrays import Draws
 from veribayes.validation.samplers.target import Target
-from veribayes.validation.samplers.trial import select, suite
+from veribayes.validation.samplers.trial import Sampler, select, suite
 from veribayes.workflow.cli.imports import load_object
+from veribayes.workflow.cli.options import SEVERAL, given, workers
 
 
 def add_options(parser: ArgumentParser) -> None:
     option = parser.add_argument
     option("sampler", nargs="?", metavar="SAMPLER")
-    option(
-        "--targets",
-        nargs="+",
-        action="extend",
-        metavar="NAME",
-        help="names, grades or traits (default all)",
-    )
+    option("--targets", metavar="NAME", help="names, grades or traits (default all)", **SEVERAL)
     option("--draws", type=int, default=1000, metavar="N", help="in each chain (default 1000)")
     option("--chains", type=int, default=4, metavar="N", help="(default 4)")
     option("--runs", type=int, default=2, metavar="N", help="at most, for a target (default 2)")
@@ -50,11 +42,9 @@ def run(args: Namespace) -> Result:
         sampler = Imported(sampler)
         if not callable(load_object(args.sampler)):
             raise InputError(f"{args.sampler} is not a function.")
-    workers = inputs.whole("workers", args.workers, 1, 1000)
-    settings = {name: getattr(args, name) for name in ("draws", "chains", "runs", "seed")}
-    pool = ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else None
-    with pool or nullcontext():
-        scorecard = suite(sampler, args.targets, **settings, executor=pool)
+    options = given(args, ["draws", "chains", "runs", "seed"])
+    with workers(args.workers) as executor:
+        scorecard = suite(sampler, args.targets, **options, executor=executor)
     return replace(scorecard, sampler=args.sampler)
 
 
@@ -65,7 +55,7 @@ class Imported:
     address: str
 
     def __call__(self, target: Target, draws: int, chains: int, rng: np.random.Generator) -> Draws:
-        return load_object(self.address)(target, draws, chains, rng)
+        return cast(Sampler, load_object(self.address))(target, draws, chains, rng)
 
 
 @dataclass(frozen=True, repr=False)

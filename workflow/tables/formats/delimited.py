@@ -24,6 +24,7 @@ from veribayes.workflow.tables.formats.source import (
     text_batch,
     without_empty_rows,
 )
+from veribayes.workflow.tables.provenance import ON_LINE
 from veribayes.workflow.tables.settings import Settings
 
 FIRST_BLOCK = 1 << 20
@@ -37,7 +38,7 @@ codecs.register_error("veribayes-mark", lambda error: (UNDECODED, getattr(error,
 class Delimited(Source):
     """Polars parses regular blocks. Python's `csv` takes those with odd quotes or long rows."""
 
-    place = "on line"
+    place = ON_LINE
 
     def __init__(
         self, open_bytes: Callable[[], IO[bytes]], wanted: Collection[str], settings: Settings

@@ -1,14 +1,22 @@
 """A data frame as a source of cells, so that it is read by the same rules as a file."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import batched
+from typing import TypeGuard
 
 import pandas as pd
 import polars as pl
+from pyarrow import ArrowException
 
 from veribayes.errors import InputError
 from veribayes.workflow.tables.formats.opening import require_own_threads
 from veribayes.workflow.tables.formats.source import LINE, SAMPLE_ROWS, Needs, Source
 from veribayes.workflow.tables.header import find_name
+
+type Frame = pl.DataFrame | pl.LazyFrame | pd.DataFrame  # Dask's frames pass for pandas'
+
+FAN_IN = 8  # partial results that one of Dask's tasks merges
 
 
 class FrameSource(Source):
@@ -19,8 +27,7 @@ class FrameSource(Source):
             kind = type(frame).__name__
             raise InputError(f"table must be a path, or a pandas or Polars frame, not a {kind}.")
         require_own_threads()
-        lazy = isinstance(frame, pl.LazyFrame)
-        names = [str(name) for name in (frame.collect_schema() if lazy else frame.columns)]
+        names = column_names(frame)
         used = sorted({find_name(name, names) for name in wanted})
         self.names, keys = [names[at] for at in used], [str(at) for at in range(len(used))]
         if isinstance(frame, pd.DataFrame):
@@ -41,6 +48,42 @@ class FrameSource(Source):
 
     def batches(self, needs: Needs) -> Iterator[pl.DataFrame]:
         return self._rows.select(*map(str, needs.used), LINE).collect_batches(chunk_size=1 << 20)
+
+
+def is_dask(frame: object) -> TypeGuard[pd.DataFrame]:
+    return hasattr(frame, "to_delayed")
+
+
+def column_names(frame: object) -> list[str]:
+    if isinstance(frame, pl.LazyFrame):
+        return frame.collect_schema().names()
+    if isinstance(frame, pl.DataFrame | pd.DataFrame) or is_dask(frame):
+        return list(map(str, frame.columns))
+    raise InputError(f"table must be a path or a data frame, not a {type(frame).__name__}.")
+
+
+@contextmanager
+def using_polars() -> Iterator[None]:
+    """Within this, what Polars cannot do with a user's frame is an `InputError`."""
+    require_own_threads()
+    try:
+        yield
+    except (pl.exceptions.PolarsError, ArrowException) as error:
+        raise InputError(f"The table cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def over_partitions[T](
+    frame: pd.DataFrame, of_part: Callable[[pl.DataFrame, int], T], merge: Callable[[list[T]], T]
+) -> T:
+    """`of_part(part, its number)` for each partition of a Dask frame, merged by its workers."""
+    from dask.delayed import delayed
+
+    reduced, merged = delayed(of_part, traverse=False), delayed(merge, traverse=False)
+    found = [reduced(delayed(from_pandas)(part), at) for at, part in enumerate(frame.to_delayed())]
+    while len(found) > 1:
+        found = [merged(list(some)) for some in batched(found, FAN_IN)]
+    whole: T = found[0].compute()
+    return whole
 
 
 def from_pandas(rows: pd.DataFrame) -> pl.DataFrame:

@@ -37,6 +37,7 @@ def open_source(file: str | Path, wanted: Collection[str], settings: Settings) -
                     shutil.copyfileobj(pipe, copy)
             source = _source(path, wanted, settings)
             source.names = [name or header.unnamed(at) for at, name in enumerate(source.names)]
+            source.file = str(file)
             yield source
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from veribayes.workflow.tables.numbers import decimal_evidence
+from veribayes.workflow.tables.provenance import IN_ROW
 
 LINE = "(line in the file)"  # a name that no column of a user will have
 SAMPLE_ROWS = 20_000
@@ -36,7 +37,8 @@ class Source(ABC):
     """Batches have a column "0", "1"... for each of `names`, and each row's place in `LINE`."""
 
     names: list[str]
-    place = "in row"
+    file = ""
+    place = IN_ROW
     decimal: str | None = None  # the decimal mark, where the source is sure of it
     usual_decimal = "."
     remarks: Sequence[str] = ()  # what was assumed about the file
