@@ -8,9 +8,13 @@ import pandas as pd
 from veribayes.arrays import Array
 from veribayes.display import figures
 
+FEWEST_DOTS = 8  # fewer stray far from the line by chance, and look like a fault
+
 
 def plot_scores(title: str, scores: Mapping[str, Array], contradicted: bool) -> figures.Figure:
     """For each layer of a model, its observed normal scores against those that are expected."""
+    scores = {name: each for name, each in scores.items() if len(each[0]) >= FEWEST_DOTS} or scores
+    title += ": if the model suits the data, the dots lie near the line"
     figure, _ = figures.subplots(1, len(scores), title=title, height=3.8)
     for axes, (name, (expected, seen)) in zip(figure.axes, scores.items(), strict=True):
         axes.plot(expected, expected, color=figures.GREY, linewidth=1)

@@ -18,9 +18,9 @@ def plot_arms(
     rope: tuple[float, float] | None,
 ) -> figures.Figure:
     """The densities of (label, P(best), posterior), the control first, and of the differences."""
-    figure, (top, bottom) = figures.subplots(2, title=figures.text(title, 90))
+    figure, (top, bottom) = figures.subplots(2, title=figures.text(title, 200))
     colours = [figures.GREY, *figures.COLOURS]
-    labels = [f"{figures.text(label, 20)}: {p_best}" for label, p_best, _ in arms]
+    labels = [f"{figures.text(label, 36)}: P(best) {p_best}" for label, p_best, _ in arms]
     for axes, curves, first in ((top, [arm[2] for arm in arms], 0), (bottom, differences, 1)):
         for at, curve in enumerate(curves, first):
             x = np.linspace(curve.ppf(5e-4), curve.ppf(1 - 5e-4), 120)
@@ -29,24 +29,22 @@ def plot_arms(
             axes.fill_between(x, density, color=colours[at], alpha=0.12, linewidth=0)
         axes.set(yticks=[], ylim=(0, 1.05 * axes.get_ylim()[1]))
         axes.spines["left"].set_visible(False)
-        axes.locator_params("x", nbins=6)
-    top.legend(title="probability of being best", frameon=False, fontsize=9, title_fontsize=9)
     bottom.axvline(0, color=figures.INK, linewidth=0.8)
     if rope:
-        band = bottom.axvspan(*rope, color=figures.GREY, alpha=0.2, linewidth=0)
-        bottom.legend([band], ["counts as no difference"], frameon=False, fontsize=9)
+        bottom.axvspan(*rope, color=figures.GREY, alpha=0.2, lw=0, label="counts as no difference")
     if percent:
         top.xaxis.set_major_formatter(lambda value, _: f"{100 * value:.6g}%")
         bottom.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 12):z.6g}")
     unit = ", in percentage points" * percent
     top.set_xlabel(figures.text(quantity, 60))
     bottom.set_xlabel(f"difference from {figures.text(arms[0][0])}{unit}")
+    figures.legend_below(figure)
     return figure
 
 
 def plot_intervals(title: str, axis: str, rows: pd.DataFrame, percent: bool) -> figures.Figure:
     """Rows of label, estimate, lower and upper; and perhaps `alone`, before pooling."""
-    figure, axes = figures.subplots(title=figures.text(title, 90), height=1.5 + 0.28 * len(rows))
+    figure, axes = figures.subplots(title=figures.text(title, 200), height=1.5 + 0.28 * len(rows))
     y = np.arange(len(rows))
     axes.hlines(y, rows["lower"], rows["upper"], color=figures.BLUE)
     axes.plot(rows["estimate"], y, "o", color=figures.BLUE, label="partially pooled")
@@ -56,7 +54,7 @@ def plot_intervals(title: str, axis: str, rows: pd.DataFrame, percent: bool) -> 
         axes.plot(rows["alone"], y, "x", color=figures.GREY, label="from its own users alone")
         figures.legend_below(figure)
     figures.name_rows(axes, y, rows["label"])
-    axes.set_xlabel(figures.text(axis, 70))
+    axes.set_xlabel(figures.text(axis, 140))
     if percent:
         axes.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 9):z.6g}%")
     return figure

@@ -34,7 +34,7 @@ def plot_effect_size(
     level: float,
 ) -> figures.Figure:
     """The `prior` density, at least over `prior_range`, and the posterior with its interval."""
-    figure, axes = figures.subplots(title=figures.text(title, 90))
+    figure, axes = figures.subplots(title=figures.text(title, 200))
     tail = (1 - level) / 2
     first, lower, upper, last = posterior.ppf(np.array([1e-4, tail, 1 - tail, 1 - 1e-4]))
     ends = [first, last, 0, *prior_range]

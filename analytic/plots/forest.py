@@ -12,11 +12,12 @@ EXTREMES = 10
 BANDS = 1_500
 
 
-def forest(summary: pd.DataFrame, level: float = 0.95) -> figures.Figure:
+def forest(summary: pd.DataFrame, level: float = 0.95, meaning: str = "") -> figures.Figure:
     """Medians and intervals of a vector's elements: each by name, or all as a band and the ends."""
     name = figures.text(summary["variable"].iloc[0])
+    name += f" ({meaning})" * bool(meaning)
     ranked = summary.sort_values("median", ascending=False, kind="stable")
-    title = f"Posterior medians of {name}, with {100 * level:g}% equal-tailed intervals"
+    title = f"Estimates of {name}: medians and {100 * level:g}% intervals"
     if len(ranked) <= NAMED_ROWS:
         figure, axes = figures.subplots(title=title, height=1.4 + 0.22 * len(ranked))
         _named_rows(axes, ranked, np.arange(len(ranked)), name)
@@ -27,13 +28,12 @@ def forest(summary: pd.DataFrame, level: float = 0.95) -> figures.Figure:
     width = np.clip(200 / len(shown), 0.2, 1.5)
     band.hlines(rank, shown["lower"], shown["upper"], color=figures.SKY, linewidth=width)
     band.plot(shown["median"], rank, color=figures.BLUE)
-    which = "All" if len(shown) == len(ranked) else f"{len(shown):,} evenly spaced, of"
-    band.set_title(f"{which} {len(ranked):,}", fontsize=10)
+    band.set_title(f"All {len(ranked):,}, in order", fontsize=10)
     band.set(xlabel=name, ylabel="rank", ylim=(1.01 * len(ranked), 1 - 0.01 * len(ranked)))
     places = np.arange(2 * EXTREMES) + np.repeat([0, 1], EXTREMES)
     _named_rows(ends, pd.concat([ranked.head(EXTREMES), ranked.tail(EXTREMES)]), places, name)
     ends.axhline(EXTREMES, color=figures.GREY, linewidth=0.6, linestyle=":")
-    ends.set_title(f"The {EXTREMES} highest and lowest", fontsize=10)
+    ends.set_title(f"The top and bottom {EXTREMES}", fontsize=10)
     return figure
 
 
@@ -42,6 +42,5 @@ def _named_rows(axes: Axes, rows: pd.DataFrame, places: Array, name: str) -> Non
     axes.plot(rows["median"], places, "o", color=figures.BLUE, markersize=4)
     figures.name_rows(axes, places, rows["label"])
     axes.set_xlabel(name)
-    axes.locator_params(axis="x", nbins=5)
     if rows["lower"].min() < 0 < rows["upper"].max():
         axes.axvline(0, color=figures.GREY, linewidth=0.8, zorder=0)

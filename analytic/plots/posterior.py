@@ -1,7 +1,10 @@
 """Pictures of a posterior: densities and contours, with draws laid over them."""
 
 import math
+import textwrap
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle, product
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +20,7 @@ from veribayes.display import figures
 
 PANELS = 9
 OVERLAID = 6  # a vector with more elements gets a forest in place of densities
+STYLES = list(product(["-", ":", "-."], figures.COLOURS))  # a line and a colour
 CONTOURS = (0.95, 0.8, 0.5)
 
 
@@ -83,8 +87,8 @@ class Span(NamedTuple):
         axis.axes.set(**{f"{axis.axis_name}scale": "log" if self.log else "linear"})
         axis.axes.set(**{f"{axis.axis_name}lim": (self.low, self.high)})
         if not self.log:
-            ticks = int(4 + 3 * axis.axes.get_position().width)
-            axis.set_major_locator(ticker.MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+            if isinstance(axis, XAxis):
+                axis.set_major_locator(figures.SpacedTicks())
             return
         axis.set_minor_formatter(ticker.NullFormatter())
         if self.high < 300 * self.low:
@@ -97,16 +101,17 @@ def densities(
     title: str,
     draws: xr.Dataset | None = None,
     priors: Mapping[str, PriorShape] | None = None,
+    meanings: Mapping[str, str] | None = None,
 ) -> figures.Figure:
     """A panel for each variable: its density, over its draws or its prior if given."""
     panels = [(marginal, elements) for marginal in marginals for elements in _on_one_axis(marginal)]
     panels = sorted(panels, key=lambda panel: len(panel[1]) > 1)[:PANELS]
     scalars = sum(len(elements) == 1 for _, elements in panels)
-    columns = 2 if scalars == 4 else min(max(scalars, 1), 3)
+    columns = 2 if scalars > 1 else 1
     upper = math.ceil(scalars / columns)
     rows = upper + len(panels) - scalars  # a vector has a row to itself
     figure, grid = figures.subplots(
-        rows, columns, title=title, height=1.3 + 1.7 * rows, squeeze=False
+        rows, columns, title=title, height=1.2 + 1.6 * rows, squeeze=False
     )
     grid[0, 0].get_gridspec().update(wspace=0.06)
     used = [*grid.flat[:scalars], *grid[upper:, 0]]
@@ -114,9 +119,14 @@ def densities(
         grid[row, 0].set_subplotspec(grid[row, 0].get_gridspec()[row, :])
     for axes in set(grid.flat) - set(used):
         axes.remove()
+    styles: dict[str, tuple[str, str]] = defaultdict(cycle(STYLES).__next__)  # alike in all panels
     for axes, (marginal, elements) in zip(used, panels, strict=True):
         sampled = np.asarray(draws[marginal.name]) if draws and marginal.name in draws else None
-        _panel(axes, marginal, elements, sampled, (priors or {}).get(marginal.name))
+        _panel(axes, marginal, elements, sampled, (priors or {}).get(marginal.name), styles)
+        if meaning := (meanings or {}).get(marginal.name):
+            axes.set_xlabel(f"{axes.get_xlabel()}: {meaning}")
+        axes.set_xlabel(textwrap.fill(axes.get_xlabel(), 44))
+    figures.legend_below(figure)
     return figure
 
 
@@ -134,6 +144,7 @@ def _panel(
     elements: list[int],
     draws: Array | None,
     prior: PriorShape | None,
+    styles: Mapping[str, tuple[str, str]],
 ) -> None:
     distribution, labels = marginal.distribution, marginal.labels
     span = Span.of(distribution, elements)
@@ -144,12 +155,13 @@ def _panel(
         span = Span(x[0] - 0.6, x[-1] + 0.6, False)
     heights = span.height(x[:, None], distribution.logpdf(x[:, None])[:, elements])
     names = [""] if labels is None else [_label(label) for label in labels[elements]]
-    for at, (name, colour) in enumerate(zip(names, figures.COLOURS, strict=False)):
+    for at, name in enumerate(names if len(names) > 1 else [""]):
+        line, colour = styles[name] if name else STYLES[0]
         if distribution.discrete:
             width = np.ptp(x) / len(x) or 0.8
             axes.bar(x, heights[:, at], width, color=colour, alpha=0.7, label=name)
             continue
-        axes.plot(x, heights[:, at], color=colour, label=name)
+        axes.plot(x, heights[:, at], line, color=colour, label=name)
         if draws is None:
             axes.fill_between(x, heights[:, at], color=colour, alpha=0.15, linewidth=0)
         else:
@@ -175,13 +187,10 @@ def _panel(
     element = f"[{names[0]}]" if labels is not None and len(names) == 1 else ""
     axes.set(xlabel=figures.text(marginal.name) + element, yticks=[], ylim=(0, 1.15 * top))
     axes.spines["left"].set_visible(False)
-    if len(names) > 1:
-        axes.set_ylim(top=(1.2 + 0.2 * math.ceil(len(names) / 3)) * top)
-        axes.legend(frameon=False, fontsize=8, ncols=3, loc="upper center")
 
 
 def _label(label: object) -> str:
-    return figures.text(", ".join(map(str, label)) if isinstance(label, tuple) else label, 28)
+    return figures.text(", ".join(map(str, label)) if isinstance(label, tuple) else label, 56)
 
 
 def contours(

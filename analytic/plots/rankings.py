@@ -1,6 +1,7 @@
 """The pictures of league tables, of differences between groups, and of other ways to pool."""
 
 from functools import partial
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from veribayes.arrays import Array
 from veribayes.display import figures
 
 AT_EACH_END = 15
-NAMED = 10  # in a funnel, at most
+NAMED = 8  # in a funnel, at most
+SHORT_NAME = 14
 MOST_LINES = 60
 COLOURS = {"above": figures.RED, "": figures.BLUE, "below": figures.PURPLE}
 LIMITS = {0.95: "--", 0.998: ":"}
@@ -33,11 +35,10 @@ def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) ->
     values.scatter(table["estimate"], rows, 16, colours)
     figures.name_rows(values, rows, table["group"])
     values.set_xlabel(figures.text(subject))
-    values.locator_params(axis="x", nbins=5)
     ranks.hlines(rows, table["rank_lower"], table["rank_upper"], colours, alpha=0.6)
     ranks.scatter(table["mean_rank"], rows, 16, colours)
     ranks.set_xlabel("rank")
-    ranks.locator_params(axis="x", nbins=5, integer=True)
+    ranks.locator_params(axis="x", integer=True)
     if len(table) < count:
         left_out = f"{count - len(table):,} more"
         for axes in (values, ranks):
@@ -52,7 +53,7 @@ _CENTRED = {"ha": "center", "va": "center", "color": figures.GREY, "fontsize": 9
 
 def plot_funnel(title: str, own: pd.DataFrame, family: str, dispersion: float) -> figures.Figure:
     """Counts as observed over expected; measurements as their distance from what is expected."""
-    figure, axes = figures.subplots(title=title, height=4.8)
+    figure, axes = figures.subplots(title=figures.text(title, 200), height=5.2)
     own = own[own["raw"].notna()]
     if family == "normal":
         weights = own["se"] ** -2
@@ -90,15 +91,19 @@ def plot_funnel(title: str, own: pd.DataFrame, family: str, dispersion: float) -
 
 
 def _name_points(axes: Axes, names: list[object], points: Array) -> None:
-    """In order, leaving out any name that would cover an earlier one."""
+    """In order, leaving out any that would cover an earlier one. Long names go in the legend."""
     axes.autoscale_view()
-    taken = np.empty((0, 2))
+    is_short = all(len(str(name)) <= SHORT_NAME for name in names)
+    keys, taken = iter(ascii_uppercase), np.empty((0, 2))
     places = (axes.transScale + axes.transLimits).transform(points)
     for name, point, place in zip(names, points, places, strict=True):
-        if not (abs(taken - place) < [0.2, 0.04]).all(axis=1).any():
-            taken, side = np.vstack([taken, place]), "right" if place[0] > 0.8 else "left"
-            text = figures.text(name, 16)
-            axes.annotate(text, point, (0, 4), textcoords="offset points", ha=side, fontsize=8)
+        if (abs(taken - place) < [0.26 if is_short else 0.04, 0.04]).all(axis=1).any():
+            continue
+        taken, side = np.vstack([taken, place]), "right" if place[0] > 0.7 else "left"
+        text = figures.text(name) if is_short else next(keys)
+        axes.annotate(text, point, (0, 4), textcoords="offset points", ha=side, fontsize=8)
+        if not is_short:
+            axes.plot([], [], " ", label=f"{text}: {figures.text(name, 52)}")
 
 
 def _normal_limit(centre: float, precision: Array, q: float) -> Array:

@@ -35,13 +35,11 @@ def plot_path(
         evidence_axis(top)
     else:
         top.set(ylabel=name.replace("_", " "), yscale="linear" if name == "probability" else "log")
-    top.legend(frameon=False, fontsize=9)
     bottom.vlines(n[at], *interval, color=figures.INK, label="95% interval")
     bottom.axhline(0, color=figures.GREY, linewidth=0.8)
     bottom.set(xlabel="n per group", ylabel=figures.text(quantity.removeprefix("the ")))
     bottom.xaxis.set_major_formatter("{x:,.0f}")
-    bottom.locator_params("x", nbins=6)
-    bottom.legend(frameon=False, fontsize=9)
+    figures.legend_below(figure)
     return figure
 
 
@@ -64,7 +62,6 @@ def plot_endings(title: str, looks: Array, scenarios: Mapping[str, Array]) -> fi
         axes.set(xlabel="n per group", ylim=(-0.01, 1.01))
         axes.set_title(heading, fontsize=10)
         axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.locator_params("x", nbins=5)
         if axes.lines:
             axes.legend(frameon=False, fontsize=9)
     panels[0].set_ylabel("experiments that have stopped")

@@ -10,7 +10,7 @@ AT_EACH_END = 15
 
 def plot_trial(arms: str, what: str, sites: pd.DataFrame, scopes: pd.DataFrame) -> figures.Figure:
     """Each site's effect, or those at the two ends, above the effect for each scope."""
-    title, count = f"The effect of {figures.text(arms, 60)}, with 95% intervals", len(sites)
+    title, count = f"The effect of {figures.text(arms, 120)}, with 95% intervals", len(sites)
     sites = sites.sort_values("median", ascending=False, kind="stable")
     rows = np.arange(count)
     if count > 2 * AT_EACH_END:
@@ -28,6 +28,6 @@ def plot_trial(arms: str, what: str, sites: pd.DataFrame, scopes: pd.DataFrame) 
     if len(sites) < count:
         ticks[AT_EACH_END] = f"({count - len(sites):,} more)"
     figures.name_rows(axes, list(ticks), ticks.values())
-    axes.set_xlabel(f"change in {figures.text(what, 60)}")
+    axes.set_xlabel(f"change in {figures.text(what, 120)}")
     figures.legend_below(figure)
     return figure

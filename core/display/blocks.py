@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike
 from veribayes.arrays import Array
 
 TEXT_WIDTH = 100
-TABLE_WIDTH = 120
-PROSE_WIDTH = 24
+TABLE_WIDTH = 120  # in a terminal
+PHONE_WIDTH = 52  # characters of a table that fit across a phone
+PROSE_WIDTH = 20  # a column of longer text may be put on several lines
 PERCENTAGE = re.compile(r"[<>]? ?[-+]?[\d.]+%|-?")
 TEXT_ROWS = 30
 
@@ -54,20 +55,27 @@ class Table:
         return "\n".join(filter(None, [wrapped(self.caption), *lines, self._omitted(limit)]))
 
     def html(self, limit: int = TEXT_ROWS) -> str:
-        sides = ["right" if numeric else "left" for numeric in self._numeric()]
+        """With the classes by which page.css scrolls a long table and folds a wide one."""
+        header, *rows = cells = self.cells(limit)
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        is_wide = len(widths) > 2 and sum(min(w, PROSE_WIDTH) + 1 for w in widths) > PHONE_WIDTH
+        attributes = [
+            f'style="text-align:{"right" if numeric else "left"}"'
+            + ' class="prose"' * (not numeric and width > PROSE_WIDTH)
+            + f' title="{escape(name)}"' * is_wide
+            for name, numeric, width in zip(header, self._numeric(), widths, strict=True)
+        ]
 
         def line(tag: str, row: list[str]) -> str:
-            cells = (
-                f'<{tag} style="text-align:{side}"{_prose(cell)}>{escape(cell)}</{tag}>'
-                for cell, side in zip(row, sides, strict=True)
-            )
-            return f"<tr>{''.join(cells)}</tr>"
+            pairs = zip(attributes, map(escape, row), strict=True)
+            return f"<tr>{''.join(f'<{tag} {own}>{cell}</{tag}>' for own, cell in pairs)}</tr>"
 
-        header, *rows = self.cells(limit)
+        classes = "table" + " wide" * is_wide + " long" * (len(rows) > TEXT_ROWS)
         omitted = self._omitted(limit)
         return (
             f'<p class="caption"><b>{escape(printable(self.caption))}</b></p>'
-            f'<div class="table" style="overflow:auto"><table><thead>{line("th", header)}</thead>'
+            f'<div class="{classes}" style="overflow:auto"><table>'
+            f"<thead>{line('th', header)}</thead>"
             f"<tbody>{''.join(line('td', row) for row in rows)}</tbody></table></div>"
             + (f"<p>{omitted}</p>" if omitted else "")
         )
@@ -137,10 +145,6 @@ def _cell(value: object, spread: float) -> str:
     if isinstance(value, float):
         return format_number(value, spread)
     return "" if value is None else printable(value)
-
-
-def _prose(cell: str) -> str:
-    return ' class="prose"' if len(cell) > PROSE_WIDTH else ""
 
 
 def wrapped(paragraph: str) -> str:

@@ -1,7 +1,6 @@
 """The look that all plots share. Import this inside `plot` methods: it loads matplotlib."""
 
 import io
-import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
@@ -65,19 +64,25 @@ def subplots(
     """
     figure = Figure(figsize=(width, height or 1.2 + 2.4 * rows), dpi=100, layout="constrained")
     if title:
-        figure.suptitle(textwrap.fill(title, int(11 * width)), fontsize=11, color=INK)
+        figure.suptitle(title, fontsize=11, color=INK, wrap=True)
     grid = figure.subplots(rows, columns, **options)
     for axes in figure.axes:
         axes.set_prop_cycle(color=COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[:].set_color(GREY)
         axes.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=9)
+        axes.xaxis.set_major_locator(SpacedTicks())
+        for words in (axes.xaxis.label, axes.yaxis.label, axes.title):
+            words.set_wrap(True)
     return figure, grid
 
 
 def name_rows(axes: Axes, places: ArrayLike, names: Iterable[object]) -> None:
-    """Put users' names on the y axis, the first at the top."""
-    axes.set_yticks(places, [text(name, 50) for name in names])
+    """Put users' names on the y axis, the first at the top, and widen the figure for long ones."""
+    shown = [text(name, 60) for name in names]
+    axes.set_yticks(places, shown)
+    if figure := axes.get_figure(root=True):
+        figure.set_figwidth(figure.get_figwidth() + 0.05 * max(max(map(len, shown)) - 24, 0))
     axes.set(ylim=(axes.get_yticks().max() + 0.7, -0.7), gid=NAMED_ROWS)
     axes.tick_params(axis="y", length=0)
 
@@ -92,6 +97,19 @@ def legend_below(figure: matplotlib.figure.Figure) -> int:
     place = "outside lower center"
     figure.legend(labelled.values(), labelled, loc=place, ncols=columns, frameon=False, fontsize=9)
     return -(-len(labelled) // columns)
+
+
+class SpacedTicks(ticker.MaxNLocator):
+    """As many round numbers as fit along an x axis without touching."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        room = 3 * self.axis.get_tick_space()  # type: ignore[union-attr]  # in text heights
+        for bins in range(8, 1, -1):
+            self.set_params(nbins=bins, steps=[1, 2, 2.5, 5, 10])
+            ticks = super().tick_values(vmin, vmax)
+            if (len(ticks) - 2) * (0.65 * max(len(f"{tick:.6g}") for tick in ticks) + 2) <= room:
+                break
+        return ticks
 
 
 def ratio_axis(axes: Axes) -> None:

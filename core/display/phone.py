@@ -4,58 +4,48 @@ import textwrap
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 from veribayes.display import figures
 
 WIDTH = 4.6  # inches: 9-point text is then 10 pixels high on a screen 390 wide
-LINE = 0.16  # inches for a line of text
+LINE = 0.15  # inches for a line of text
 MARGINS = 1.0  # inches for the title, the x axis and a legend
-NAME = 26  # characters in a line of a row's name
+PANEL = 2.4  # inches at most for a panel that stood beside another
+NAME = 27  # characters in a line of a row's name
 
 
 def narrowed(figure: Figure) -> Figure:
     """Changes `figure`: its panels go one above another, and its words on more lines."""
     if isinstance(figure, figures.Figure) and figure.for_phone:
         return figure.for_phone()
-    panels, height = figure.axes, figure.get_figheight()
-    rows, columns = panels[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
-    names = [_wrap_names(axes) for axes in panels]
-    panel = max((height - MARGINS) / rows, LINE * max(names))
-    share_names = names[0] and panels[0].get_shared_y_axes().joined(panels[0], panels[-1])
-    if columns > 1 and not share_names:
-        _stack(figure)
-        rows, columns, panel = len(panels), 1, max(min(panel, 2.6), LINE * max(names))
-    characters = (32 if any(names) else 48) // columns
-    lines = max(_wrap(axes.xaxis.label, characters) for axes in panels)
-    lines += sum(_wrap(title, int(10.5 * WIDTH)) for title in figure.texts)
+    first, *others = panels = figure.axes
+    rows = len({round(axes.get_position().y1, 1) for axes in panels})
+    height = (figure.get_figheight() - MARGINS) / rows
+    named = [_wrap_names(axes) for axes in panels]
+    if not others or (named[0] and first.get_shared_y_axes().joined(first, others[0])):
+        heights = [max(height, named[0])]
+        for axes in panels if others else ():
+            axes.set_xlabel(textwrap.fill(axes.get_xlabel(), 14, break_long_words=False))
+    else:
+        heights = [max(min(height, PANEL), needed) for needed in named]
+        grid = figure.add_gridspec(len(panels), 1, height_ratios=heights)
+        for row, axes in enumerate(panels):
+            axes.set_subplotspec(grid[row, 0])
+            axes.tick_params(labelleft=True)
     figure.set_figwidth(WIDTH)
+    lines = len(figure.get_suptitle()) // 45
     if figure.legends:
         figure.legends.clear()
         lines += figures.legend_below(figure)
-    figure.set_figheight(MARGINS + rows * panel + LINE * (lines - 2))
+    figure.set_figheight(MARGINS + sum(heights) + LINE * lines)
     return figure
 
 
-def _stack(figure: Figure) -> None:
-    grid = figure.add_gridspec(len(figure.axes), 1)
-    for row, axes in enumerate(figure.axes):
-        axes.set_subplotspec(grid[row, 0])
-        axes.tick_params(labelleft=True, labelbottom=True)
-
-
-def _wrap(words: Text, characters: int) -> int:
-    """Returns the number of lines."""
-    lines = textwrap.wrap(words.get_text(), characters, break_long_words=False)
-    words.set_text("\n".join(lines))
-    return len(lines)
-
-
-def _wrap_names(axes: Axes) -> int:
-    """Returns the lines of height that the named rows need: none if the y axis has numbers."""
-    if axes.get_gid() != figures.NAMED_ROWS or not axes.get_yticklabels():
+def _wrap_names(axes: Axes) -> float:
+    """Returns the height that the named rows need: none if the y axis has numbers."""
+    if axes.get_gid() != figures.NAMED_ROWS:
         return 0
     names = [textwrap.wrap(label.get_text(), NAME) for label in axes.get_yticklabels()]
     axes.set_yticks(axes.get_yticks(), ["\n".join(lines) for lines in names], linespacing=1)
-    top, bottom = axes.get_ylim()
-    return round(abs(top - bottom) * max(map(len, names))) + 2
+    bottom, top = axes.get_ylim()
+    return LINE * ((bottom - top) * max(map(len, names)) + 2)

@@ -29,7 +29,7 @@ def plot_report(
     """
     columns, rows = each_element(matched), _chosen(worst, variables)
     figure, grid = figures.subplots(
-        len(rows), 2, title=title, width=9, height=0.9 + 2 * len(rows), squeeze=False
+        len(rows), 2, title=title, width=8, height=0.9 + 2 * len(rows), squeeze=False
     )
     for row, (left, right) in zip(rows, grid, strict=True):
         variable, element = columns[row]

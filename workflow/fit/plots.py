@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from veribayes import inputs
 from veribayes.analytic.plots import posterior as posterior_plot
+from veribayes.analytic.plots.criticism import FEWEST_DOTS
 from veribayes.analytic.plots.forest import forest
 from veribayes.analytic.plots.shrinkage import MOST_ROWS
 from veribayes.analytic.posterior import Posterior
@@ -34,10 +35,13 @@ def plot(fit: FitParts, kind: str | None, variable: str | None) -> Figure:
 
 
 def report_figures(fit: FitParts) -> list[Figure]:
+    """Those of the answer first, and those that test it last."""
     available, own = kinds(fit), fit.model.plots(fit.estimates)
-    chosen = ["density", *own, "forest", "predictive"]
-    if "shrinkage" in own and fit.estimates["variable"].value_counts().max() <= MOST_ROWS:
-        chosen.remove("forest")  # it would show the same intervals
+    is_long = int(fit.estimates["variable"].value_counts().max()) > MOST_ROWS
+    needs_forest = not own or (is_long and "shrinkage" in own)  # else it repeats the model's own
+    chosen = [*own, "density", *["forest"] * needs_forest]
+    if (check := fit.predictive_check) and (check.contradicted or check.rows >= FEWEST_DOTS):
+        chosen.append("predictive")
     if fit.sampling and not fit.sampling.validation.passed:
         chosen.append("check")
     return [available[kind]() for kind in dict.fromkeys(chosen) if kind in available]
@@ -63,19 +67,19 @@ def _of_posterior(fit: FitParts, exact: Posterior, variable: str | None) -> Plot
     draws = sampling.draws["posterior"].to_dataset()[sampling.by_nuts] if sampling else None
     panels = [name for name in exact.in_panels() if variable in (None, name)]
     vectors = [name for name, v in exact.variables.items() if v.dims and variable in (None, name)]
-    leading = list(fit.model.subjects())
+    leading, glossary = list(fit.model.subjects()), fit.model.glossary
     panels.sort(key=lambda name: name not in leading)
     suited: Plots = {}
     if panels:
         title = f"{exact.heading}{' (line) and the draws (bars)' if draws else ''}"
         suited["density"] = partial(
-            posterior_plot.densities, [exact[n] for n in panels], title, draws
+            posterior_plot.densities, [exact[n] for n in panels], title, draws, meanings=glossary
         )
         suited["prior"] = partial(_priors, fit.model, exact, panels)
     if vectors:
         name = variable or [*fit.model.vectors(), *vectors][0]
         rows = fit.estimates[fit.estimates["variable"] == name]
-        suited["forest"] = partial(forest, rows)
+        suited["forest"] = partial(forest, rows, meaning=glossary.get(name, ""))
     for name, inner in exact.variables.items():  # the first scalar that depends on one other
         scalars = not any(exact.variables[each].dims for each in (name, *inner.given))
         if scalars and inner.conditional is not None and len(inner.given) == 1:
@@ -115,7 +119,8 @@ def _priors(model: Model, exact: Posterior, names: list[str]) -> Figure:
     if not shapes:
         raise InputError(f"There is no prior of their own to plot for {', '.join(names)}.")
     marginals = [exact[name] for name in names if name in shapes]
-    return posterior_plot.densities(marginals, "Prior (dashed) and posterior", priors=shapes)
+    title = "Prior (dashed) and posterior"
+    return posterior_plot.densities(marginals, title, priors=shapes, meanings=model.glossary)
 
 
 def _arviz(draws: xr.DataTree, kind: str, variable: str | None) -> Figure:

@@ -1,5 +1,7 @@
 """What a fit says: the answer, whatever undermines it, the main table and then the verdict."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -158,12 +160,18 @@ def _method(model: Model) -> list[Block]:
     """The model, with the priors and the options that were used."""
     lines = [prior.describe(name) for name, prior in model.variable_priors().items()]
     lines += model.equations
-    used = [(name, str(value)) for name, value in model.options().items() if value is not None]
+    used = [(name, _stated(value)) for name, value in model.options().items() if value is not None]
     tables = [
         Table("The model", pd.DataFrame({type(model).__name__: lines})),
         Table("Its arguments", pd.DataFrame(used, columns=["option", "value"])),
     ]
     return [table for table in tables if len(table.frame)]
+
+
+def _stated(option: object) -> str:
+    if isinstance(option, Mapping):
+        return "; ".join(f"{name} = {value}" for name, value in option.items())
+    return str(option)
 
 
 def _table(caption: str, rows: pd.DataFrame, columns: pd.DataFrame) -> Table:

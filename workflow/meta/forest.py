@@ -1,5 +1,7 @@
 """The forest plot: each study's own interval and weight, the diamond, and the prediction bar."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -7,6 +9,7 @@ from matplotlib.axes import Axes
 from veribayes.arrays import Array
 from veribayes.display import figures
 from veribayes.display.blocks import format_number
+from veribayes.display.phone import WIDTH
 
 NAMED_ROWS = 60  # more studies are drawn in order of their estimates, without names
 MOST_ROWS = 400
@@ -14,9 +17,13 @@ GAP = 0.6  # below the last study, in rows
 
 
 def forest(
-    studies: pd.DataFrame, pooled: Array, new: Array, measure: str, is_ratio: bool, note: str
+    studies: pd.DataFrame, pooled: Array, new: Array, axis: str, is_ratio: bool, phone: bool = False
 ) -> figures.Figure:
-    """`pooled` and `new` are each a lower end, a median and an upper end."""
+    """`pooled` and `new` are each a lower end, a median and an upper end.
+
+    On a `phone`, a row's words stand above its interval, not beside it.
+    """
+    again = partial(forest, studies, pooled, new, axis, is_ratio, phone=True)
     count, is_named = len(studies), len(studies) <= NAMED_ROWS
     if not is_named:
         ordered = studies.dropna().sort_values("estimate")
@@ -24,42 +31,44 @@ def forest(
     step = 1.0 if is_named else 16 / len(studies)
     rows = step * np.arange(len(studies))
     diamond, bar = rows[-1] + 1 + GAP, rows[-1] + 2 + GAP
-    figure, axes = figures.subplots(height=1.1 + 0.24 * (bar + 2), width=7)
+    names = [figures.text(name, 36 if phone else 48) for name in studies["study"]] * is_named
+    width = WIDTH if phone else 7 + 0.06 * max(max(map(len, names), default=0) - 20, 0)
+    figure, axes = figures.subplots(height=1.1 + (0.42 if phone else 0.24) * (bar + 2), width=width)
+    figure.for_phone = again
+    write = partial(_line, axes, phone)
     if is_ratio:
         figures.ratio_axis(axes)
     left, right = _limits(studies, pooled, new, is_ratio)
     axes.set(xlim=(left, right), ylim=(bar + 0.8, -0.8), yticks=[])
-    axes.set_xlabel(f"{measure}\n{note}")
+    axes.set_xlabel(axis)
     axes.spines["left"].set_visible(False)
     axes.axvline(float(is_ratio), color=figures.GREY, linewidth=0.8)
     axes.plot([pooled[1]] * 2, [-0.8, diamond], ":", color=figures.BLUE, linewidth=0.8)
 
-    colour, width = (figures.INK, 1) if is_named else (figures.SKY, 0.7)
-    axes.hlines(rows, studies["lower"], studies["upper"], color=colour, linewidth=width)
+    colour, thickness = (figures.INK, 1) if is_named else (figures.SKY, 0.7)
+    axes.hlines(rows, studies["lower"], studies["upper"], color=colour, linewidth=thickness)
     areas = 4 + 90 * studies["weight"] / studies["weight"].max() if is_named else 2
     axes.scatter(studies["estimate"], rows, areas, figures.INK, marker="s", zorder=3)
-    axes.fill(pooled[[0, 1, 2, 1]], diamond + np.array([0, -0.38, 0, 0.38]), color=figures.BLUE)
+    axes.fill(
+        pooled[[0, 1, 2, 1]],
+        diamond + np.array([0, -1, 0, 1]) * (0.2 if phone else 0.38),
+        color=figures.BLUE,
+    )
     axes.hlines(bar, new[0], new[2], color=figures.RED, linewidth=3.5)
     if is_named:  # an arrow for an interval that runs off the plot
         for end, limit, arrow in (("lower", left, "<"), ("upper", right, ">")):
             cut = rows[(studies[end] < left) if end == "lower" else (studies[end] > right)]
             axes.plot([limit] * len(cut), cut, arrow, color=colour, markersize=4, clip_on=False)
 
-    _line(axes, -1.2, "Study", "95% interval", "Weight" * is_named, bold=True)
-    for row, study in zip(rows, studies.itertuples() if is_named else (), strict=False):
+    write(-0.7 if phone else -1.2, "Study", "95% interval", "Weight" * is_named, bold=True)
+    for row, name, study in zip(rows, names, studies.itertuples(), strict=False):
         ends = np.array([study.lower, study.estimate, study.upper])
-        _line(
-            axes,
-            row,
-            figures.text(study.study, 28),
-            _written(ends, is_ratio),
-            f"{study.weight:.1f}%",
-        )
+        write(row, name, _written(ends, is_ratio), f"{study.weight:.1f}%")
     if not is_named:
         which = "All" if len(studies) == count else f"{len(studies):,} evenly spaced, of"
-        _line(axes, rows[-1] / 2, f"{which} {count:,},\nin order of their estimates", "")
-    _line(axes, diamond, "Pooled", _written(pooled, is_ratio), "100%" * is_named, bold=True)
-    _line(axes, bar, "In a new study", _written(new, is_ratio))
+        write(rows[-1] / 2, f"{which} {count:,},\nin order of their estimates", "")
+    write(diamond, "Pooled", _written(pooled, is_ratio), "100%" * is_named, bold=True)
+    write(bar, "In a new study", _written(new, is_ratio))
     return figure
 
 
@@ -74,20 +83,30 @@ def _limits(studies: pd.DataFrame, pooled: Array, new: Array, is_ratio: bool) ->
 
 
 def _line(
-    axes: Axes, row: float, name: str, interval: str, weight: str = "", bold: bool = False
+    axes: Axes,
+    phone: bool,
+    row: float,
+    name: str,
+    interval: str,
+    weight: str = "",
+    bold: bool = False,
 ) -> None:
     """A row's name on the left of the plot, and its figures on the right."""
-    places = [(0, -6), (1, 112), (1, 152)]  # the side of the plot, and points from it
-    for text, (side, shift) in zip((name, interval, weight), places, strict=True):
+    # The side of the plot, the points from it, and the end of the text that is there.
+    places = [(0, -6, "right"), (1, 112, "right"), (1, 156, "right")]
+    if phone:
+        places = [(0, 0, "left"), (1, -38 if weight else 0, "right"), (1, 0, "right")]
+    for text, (side, shift, end) in zip((name, interval, weight), places, strict=True):
         axes.annotate(
             text,
             (side, row),
-            (shift, 0),
+            (shift, 12 * phone),
             xycoords=axes.get_yaxis_transform(),
             textcoords="offset points",
-            ha="right",
+            ha=end,
             va="center",
-            fontsize=9,
+            fontsize=8 if phone else 9,
+            bbox={"color": "white", "pad": 0},
             color=figures.INK,
             weight="bold" if bold else "normal",
             annotation_clip=False,

@@ -87,9 +87,8 @@ class MetaAnalysis(Result):
         from veribayes.workflow.meta.forest import forest
 
         ends = self.pooled[ENDS].to_numpy()
-        return forest(
-            self.table, ends[0], ends[1], self._measure, self._is_ratio, self._spread_note
-        )
+        axis = f"{self._measure}\n{self._spread_note}"
+        return forest(self.table, ends[0], ends[1], axis, self._is_ratio)
 
     def save(self, path: str | Path) -> None:
         """Write the fit, which `veribayes.load` opens."""
@@ -198,7 +197,9 @@ class MetaAnalysis(Result):
 
     @property
     def _studies_table(self) -> Table:
-        shown = self.table.assign(weight=self.table["weight"].map("{:.1f}%".format)).dropna()
+        decimals = max(len(str(len(self.table))) - 1, 1)
+        weights = [f"{weight:.{decimals}f}%" for weight in self.table["weight"]]
+        shown = self.table.assign(weight=weights).dropna()
         caption = f"Each study's own {self._measure}, with its 95% interval"
         if silent := len(self.table) - len(shown):
             caption += f", but for {silent:,} with no events, or only events, in both arms"

@@ -55,6 +55,7 @@ class Coefficients(Result):
     has_interactions: bool
     answer: str
     cautions: list[str]
+    outcome: str
 
     @property
     def title(self) -> str:
@@ -76,6 +77,7 @@ class Coefficients(Result):
             caption += self._on_baselines(table[is_baseline])
             table[RATIOS] = table[RATIOS].astype(object).where(~is_baseline, None)
             table = table.set_axis([*table.columns[:4], self.ratio_name, "lower", "upper"], axis=1)
+            table = table.iloc[:, :4] if is_baseline.all() else table
         return Table(caption, table, spread_of(self.table), as_numbers=list(table.columns[1:]))
 
     def _on_baselines(self, rows: pd.DataFrame) -> str:
@@ -97,7 +99,7 @@ class Coefficients(Result):
         return {name: getattr(self, name) for name in names}
 
     def plot(self) -> "Figure":
-        """The intervals of all but the intercept."""
+        """The intervals of the changes or ratios; or of the baselines, if there is nothing else."""
         from veribayes.models.regression.answers.intervals import intervals
 
         names = [
@@ -105,10 +107,14 @@ class Coefficients(Result):
             for name, step in zip(self.table["coefficient"], self.steps, strict=True)
         ]
         ends = self.table[ENDS].to_numpy() * np.array(self.steps)[:, None]
-        first = int(names[0] == "Intercept" and len(names) > 1)
+        shown = np.flatnonzero(~self.table["coefficient"].isin(self.baselines))
+        label = self.ratio_name or f"change in {self.outcome}"
+        if is_baseline := not len(shown):
+            shown = np.arange(len(names))
+            label = self.ratio_name.removesuffix(" ratio") if self.ratio_name else self.outcome
         title = f"Coefficients, with {100 * self.level:g}% intervals"
-        label = self.ratio_name or "change in the outcome"
-        return intervals(names[first:], ends[first:], title, label, bool(self.ratio_name))
+        names = [names[at] for at in shown]
+        return intervals(names, ends[shown], title, label, bool(self.ratio_name), not is_baseline)
 
 
 def coefficients_of(
@@ -129,8 +135,18 @@ def coefficients_of(
     steps = [_step(column) for column in fitted.design.fixed.T]
     interacts = any(len(term) > 1 for term in fitted.coding.formula.fixed)
     baselines, references = _baselines(fitted), _references(fitted)
+    outcome = str(fitted.coding.formula.response)
     return Coefficients(
-        table, level, fitted.ratio_name, baselines, references, steps, interacts, answer, cautions
+        table,
+        level,
+        fitted.ratio_name,
+        baselines,
+        references,
+        steps,
+        interacts,
+        answer,
+        cautions,
+        outcome,
     )
 
 

@@ -64,12 +64,12 @@ class Contrasts(Result):
         return said
 
     def blocks(self) -> list[Block]:
-        caption = f"Medians and {100 * self.level:g}% intervals"
-        return [
-            " ".join(self.sentences()[:SAID]),
-            *self.cautions,
-            Table(caption, self.table, spread_of(self.table)),
-        ]
+        caption, table = f"Medians and {100 * self.level:g}% intervals", self.table
+        if self._one_pair:
+            caption += f": {self._one_pair}"
+            table = table.drop(columns=["setting", "against"])
+        shown = Table(caption, table, spread_of(table))
+        return [" ".join(self.sentences()[:SAID]), *self.cautions, shown]
 
     def main_table(self) -> pd.DataFrame:
         return self.table
@@ -82,11 +82,20 @@ class Contrasts(Result):
         """The differences, with their intervals."""
         from veribayes.models.regression.answers.intervals import intervals
 
-        table = self.table
+        table, title = self.table, self.title
         names = table["setting"] + " against " + table["against"]
-        names = table["among"] + ": " + names if "among" in table else names
+        if self._one_pair:
+            names, title = table["among"], f"{title}: {self._one_pair}"
+        elif "among" in table:
+            names = table["among"] + ": " + names
         ends = table[["lower", "difference", "upper"]].to_numpy()
-        return intervals(list(names), ends, self.title, f"difference in the {self.subject}")
+        return intervals(list(names), ends, title, f"difference in the {self.subject}")
+
+    @property
+    def _one_pair(self) -> str:
+        """What is compared, if the rows differ only in whom it is among."""
+        pairs = (self.table["setting"] + " against " + self.table["against"]).unique()
+        return str(pairs[0]) if "among" in self.table and len(pairs) == 1 else ""
 
 
 def effect(

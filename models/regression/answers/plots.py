@@ -1,5 +1,7 @@
 """A picture of the average effects. Import this only to draw: it loads matplotlib."""
 
+import textwrap
+
 import numpy as np
 
 from veribayes.display import figures
@@ -10,6 +12,7 @@ from veribayes.models.regression.formulas.rows import level_text
 
 MOST_PANELS = 6
 MOST_LEVELS = 12
+CHARACTERS = 42  # of the levels' names, across a panel
 POINTS = 13  # along a curve
 ROWS = 1000  # over which a curve is averaged
 
@@ -20,7 +23,7 @@ def effects(fitted: Fitted) -> figures.Figure:
     columns = formula.needs(*(part for term in formula.fixed for part in term))[:MOST_PANELS]
     if len(rows) > ROWS:
         rows = rows.take(np.random.default_rng(0).choice(len(rows), ROWS, replace=False))
-    wide = min(len(columns), 3 if len(columns) != 4 else 2)
+    wide = min(len(columns), 2)
     title = f"The {fitted.mean_name} averaged over the rows, with 95% intervals"
     figure, _ = figures.subplots(
         -(-len(columns) // wide), wide, title=figures.text(title, 140), sharey=True
@@ -48,8 +51,10 @@ def effects(fitted: Fitted) -> figures.Figure:
             places = np.arange(len(settings))
             axes.vlines(places, lower, upper, color=figures.BLUE)
             axes.plot(places, median, "o", color=figures.BLUE)
-            names = [figures.text(level_text(value), 14) for value in settings]
-            is_crowded = wide * sum(map(len, names)) > 55
+            names = [figures.text(level_text(value), 36) for value in settings]
+            room = CHARACTERS // len(names)
+            is_crowded = any(len(word) > room for name in names for word in name.split())
+            names = names if is_crowded else [textwrap.fill(name, room) for name in names]
             axes.set_xticks(
                 places, names, rotation=45 * is_crowded, ha="right" if is_crowded else "center"
             )
