@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,36 +14,33 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.intervals import shortest_interval
 from veribayes.arrays import Array, Numeric, Seed
 from veribayes.display.blocks import Block, Table, spread_of
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 MAX_VALUES = 500_000_000  # in one array of draws: 4 GB
 
 
-class _Ends(NamedTuple):
-    lower: Numeric
-    upper: Numeric
+class _Ends[T](NamedTuple):
+    lower: T
+    upper: T
 
 
-class Interval(_Ends):
+class Interval[T: Numeric](_Ends[T]):
     """A credible interval, with its `level` and its `kind`: equal-tailed or highest-density."""
 
     level: float
     kind: str
 
     @classmethod
-    def of(cls, lower: Numeric, upper: Numeric, level: float, kind: str) -> Self:
+    def of(cls, lower: T, upper: T, level: float, kind: str = "equal-tailed") -> Self:
         interval = cls(lower, upper)
         interval.level, interval.kind = level, kind
         return interval
 
     def __repr__(self) -> str:
         name = f"{100 * self.level:g}% {self.kind} interval"
-        if np.ndim(self.lower):
-            ends = pd.DataFrame({"lower": self.lower.to_series(), "upper": self.upper.to_series()})
+        if isinstance(self.lower, xr.DataArray):
+            ends = xr.Dataset(self._asdict()).to_dataframe()
             return f"{name}s\n{Table('', ends.reset_index()).text()}"
         return f"{name} [{self.lower:.6g}, {self.upper:.6g}]"
 
@@ -99,15 +96,15 @@ class Marginal(Result):
             raise InputError(f"q must lie between 0 and 1, but is {q!s}.")
         if self.labels is None or levels.ndim != 1:
             return self._at(self.distribution.ppf, levels)
-        quantiles = self._labelled(self.distribution.ppf(levels[:, None]))
-        return quantiles.rename(point="quantile").assign_coords(quantile=levels)
+        quantiles = self._data_array(self.distribution.ppf(levels[:, None]), "quantile")
+        return quantiles.assign_coords(quantile=levels)
 
-    def interval(self, level: float = 0.95) -> Interval:
+    def interval(self, level: float = 0.95) -> Interval[Numeric]:
         """The equal-tailed interval."""
         tail = (1 - inputs.fraction("level", level)) / 2
-        return Interval.of(self.ppf(tail), self.ppf(1 - tail), level, "equal-tailed")
+        return Interval.of(self.ppf(tail), self.ppf(1 - tail), level)
 
-    def hdi(self, level: float = 0.95) -> Interval:
+    def hdi(self, level: float = 0.95) -> Interval[Numeric]:
         """The highest-density interval: the shortest one that holds `level` of the probability."""
         level = inputs.fraction("level", level)
         lower, upper = shortest_interval(self.distribution, level, self._shape)
@@ -136,7 +133,7 @@ class Marginal(Result):
             }
         )
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The density or, for a long vector, a forest of intervals."""
         from veribayes.analytic.plots.forest import forest
         from veribayes.analytic.plots.posterior import OVERLAID, densities
@@ -159,21 +156,17 @@ class Marginal(Result):
         return () if self.labels is None else (len(self.labels),)
 
     def _at(self, function: Callable[[Array], Array], x: ArrayLike) -> Numeric:
-        axes = axes_of(self.labels)
+        axes, labels = axes_of(self.labels), self.labels
         if axes and isinstance(x, xr.DataArray) and set(axes) <= set(x.dims):
             x = x.sel(axes).transpose(..., *axes)
-        elif (
-            isinstance(x, pd.Series)
-            and self.labels is not None
-            and set(x.index) == set(self.labels)
-        ):
-            x = x.loc[self.labels]
+        elif isinstance(x, pd.Series) and labels is not None and set(x.index) == set(labels):
+            x = x.loc[labels]
         x = np.asarray(x)
         if x.dtype.kind not in "biuf" or np.isnan(x := x.astype(float)).any():
             raise InputError("x must hold numbers, and no NaN.")
         if len(axes) > 1 and x.shape[-len(axes) :] == tuple(map(len, axes.values())):
             x = x.reshape(x.shape[: -len(axes)] + self._shape)
-        matched = self.labels is None or x.shape[-1:] == self._shape
+        matched = labels is None or x.shape[-1:] == self._shape
         column = x.ndim > 1 and x.shape[-1] == 1
         return self._labelled(function(x if matched or column else x[..., None]))
 
@@ -181,6 +174,10 @@ class Marginal(Result):
         values = np.asarray(values)
         if self.labels is None:
             return values if values.ndim else float(values)
+        return self._data_array(values, leading)
+
+    def _data_array(self, values: Array, leading: str) -> xr.DataArray:
+        """The axes before the last are called `leading`, with numbers if there are several."""
         extra = (
             [leading] if values.ndim == 2 else [f"{leading}_{k}" for k in range(values.ndim - 1)]
         )
@@ -219,8 +216,12 @@ def posterior_heading(is_exact: bool) -> str:
     return "Exact posterior" if is_exact else "Reference posterior"
 
 
+def without_empty_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of elements, less its column of labels if all are scalars."""
+    return table if table["label"].notna().any() else table.drop(columns="label")
+
+
 def summary_table(summary: pd.DataFrame, is_exact: bool = True) -> Table:
     """A summary for display, each row with the digits that its uncertainty calls for."""
-    shown = summary if summary["label"].notna().any() else summary.drop(columns="label")
     caption = f"{posterior_heading(is_exact)}, with 95% equal-tailed intervals"
-    return Table(caption, shown, spread_of(summary))
+    return Table(caption, without_empty_labels(summary), spread_of(summary))

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -22,14 +20,12 @@ from veribayes.analytic.marginal import (
     summary_table,
     unflattened,
 )
+from veribayes.analytic.variable import Variable as Variable
 from veribayes.arrays import Array, Numeric, Seed
 from veribayes.display.blocks import Block
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
 from veribayes.priors import Prior
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 type Index = slice | Array
 EVERY = slice(None)
@@ -41,48 +37,6 @@ class Kind(StrEnum):
     CLOSED_FORM = "closed form"
     QUADRATURE = "quadrature"
     IMPORTANCE_SAMPLING = "importance sampling"
-
-
-@dataclass(frozen=True, eq=False)
-class Variable:
-    """One link of the chain. Everything is computed when first asked for.
-
-    Attributes
-    ----------
-    marginal
-        Makes the marginal distribution.
-    given
-        The earlier variables that this one depends on. With none, the marginal is the link.
-    conditional
-        Takes the values of `given`, in order, and makes the conditional distribution. For a
-        variable with labels, the index of the wanted elements comes first, and scalars arrive
-        with a last axis of length one.
-    formula
-        In place of `conditional`, for a variable that is a function of `given`.
-    labels
-        For a vector, its elements' labels. Their name is the dimension's. For several dimensions,
-        their `MultiIndex.from_product`: distributions and formulas still see one flat axis.
-    """
-
-    marginal: Callable[[], Distribution]
-    given: tuple[str, ...] = ()
-    conditional: Callable[..., Distribution] | None = None
-    formula: Callable[..., Array] | None = None
-    labels: pd.Index | None = None
-
-    @cached_property
-    def distribution(self) -> Distribution:
-        """The marginal distribution."""
-        return self.marginal()
-
-    @property
-    def dims(self) -> tuple[str, ...]:
-        return () if self.labels is None else tuple(self.labels.names)
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return 1 if self.labels is None else len(self.labels)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -280,10 +234,13 @@ class Posterior(Result):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Rows of variable, label, mean, sd, and the equal-tailed lower, median and upper."""
-        names = sorted(self, key=lambda name: len(self.variables[name].dims))
-        return pd.concat([self[name].summary(level) for name in names], ignore_index=True)
+        tables = [self[name].summary(level) for name in self.scalars_first()]
+        return pd.concat(tables, ignore_index=True)
 
-    def plot(self) -> "Figure":
+    def scalars_first(self) -> list[str]:
+        return sorted(self, key=lambda name: len(self.variables[name].dims))
+
+    def plot(self) -> Plot:
         """The densities of the scalars. `posterior[name].plot()` shows any one variable."""
         from veribayes.analytic.plots.posterior import densities
 

@@ -12,7 +12,6 @@ from veribayes.arrays import Array
 from veribayes.errors import InputError
 
 MAX_PREDICTORS = 20_000
-NUMERIC = "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]
 
 type Predictors = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
 
@@ -43,7 +42,8 @@ def read_design(X: Predictors, y: ArrayLike, missing: inputs.Missing) -> Design:
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"X has two columns named {twice!r}. Rename or remove one.")
-    for name, kind in table.dtypes.items():
+    kinds = table.dtypes.tolist()
+    for name, kind in zip(table.columns, kinds, strict=True):
         if isinstance(kind, pd.CategoricalDtype):
             raise InputError(
                 f"Column {name!r} of X is categorical, and one slope would treat its levels as "
@@ -53,7 +53,7 @@ def read_design(X: Predictors, y: ArrayLike, missing: inputs.Missing) -> Design:
     if np.size(y) != len(table) and np.ndim(y) < 2:
         raise InputError(f"X has {len(table):,} rows, but y has {np.size(y):,}.")
     response = inputs.Columns(missing, y=y)
-    if not response.dropped and all(getattr(t, "char", "O") in NUMERIC for t in table.dtypes):
+    if not response.dropped and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in kinds):
         predictors = table.to_numpy(float, copy=True)
         if -inputs.MAX_MAGNITUDE <= predictors.min() <= predictors.max() <= inputs.MAX_MAGNITUDE:
             return Design(predictors, response.numbers("y"), table.columns, 0, response.row_numbers)

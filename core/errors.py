@@ -56,8 +56,8 @@ class Message(Exception):
     """
 
     def __init__(self, *parts: Part, argument: str | None = None) -> None:
-        super().__init__("".join(map(str, parts)))
-        self.parts, self.argument = parts, argument
+        self.argument = argument
+        self.reword(*parts)
 
     @property
     def row(self) -> int | None:
@@ -70,7 +70,7 @@ class Message(Exception):
         return [part for part in self.parts if isinstance(part, Option)]
 
     def reword(self, *parts: Part) -> None:
-        """Put other parts in the place of these, before the error is raised again."""
+        """Set the parts: a handler may put others in their place, and raise the error again."""
         self.parts, self.args = parts, ("".join(map(str, parts)),)
 
 

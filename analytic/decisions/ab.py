@@ -93,14 +93,12 @@ class Comparison(ArmComparison):
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:
-        tail = (1 - self.level) / 2
-        levels = np.array([[0.5], [tail], [1 - tail]])
-        table = {"arm": self.difference.labels}
         with progress("Comparing each arm with the control"):
-            for marginal in (self.difference, self.lift):
-                names = (marginal.name + end for end in ("", "_lower", "_upper"))
-                table.update(zip(names, marginal.distribution.ppf(levels), strict=True))
-        return pd.DataFrame(table | self._chances(self.difference.distribution.cdf))
+            differences, lifts = (
+                marginal.distribution.ppf(self._levels[:, None])
+                for marginal in (self.difference, self.lift)
+            )
+        return self._contrasts_table(differences, lifts, self.difference.distribution.cdf)
 
     @property
     def remarks(self) -> list[str]:
@@ -141,7 +139,7 @@ class Comparison(ArmComparison):
     @property
     def _prior(self) -> str:
         prior = describe(self.counts.prior, list(self.labels))
-        default = ", which counts as one event" * (self.counts.stated_prior is None)
+        default = "" if self.counts.stated_prior else ", which counts as one event"
         return f"Prior on each rate: {prior}{default}."
 
     def _curves(self, arms: list[int]) -> tuple[list[Distribution], list[Distribution]]:

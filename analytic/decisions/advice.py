@@ -80,9 +80,7 @@ class Advice(Result):
             f"tolerated {epsilon} percentage points."
         )
 
-    @property
-    def title(self) -> str:
-        return "Stop or continue"
+    title = "Stop or continue"
 
     def blocks(self) -> list[Block]:
         if self.counts.split.broken:
@@ -111,4 +109,4 @@ class Advice(Result):
             {"lead": o.truth, "stops": asdict(o.effect), "stops_on_worse_arm": asdict(o.wrong)}
             for o in self.simulated.values()
         ]
-        return {name: getattr(self, name) for name in names} | {"error_rates": rates}
+        return self._attributes(*names) | {"error_rates": rates}

@@ -18,14 +18,12 @@ from veribayes.analytic.evidence.wording import bracketed_rows, rounded
 from veribayes.arms import natural_order
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.display.words import labelled
 from veribayes.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
-
-    from veribayes.display.figures import Figure
 
 PLOTTED_ARMS = 6
 PRINTED_ARMS = 8
@@ -146,7 +144,7 @@ class ArmComparison(Result):
             return [opening, *filter(None, [self.withheld]), self._arms_shown()]
         if self.withheld:
             return [f"No advice. {self.withheld}", self._observed]
-        remarks = self.remarks + [SELECTED] * (len(self.labels) > PLOTTED_ARMS)
+        remarks = [*self.remarks, SELECTED] if len(self.labels) > PLOTTED_ARMS else self.remarks
         return [self.sentence, *remarks, self._arms_shown(), self._contrasts_shown()]
 
     def brief(self) -> list[Block]:
@@ -156,14 +154,14 @@ class ArmComparison(Result):
         return self.arms.merge(self.contrasts, how="left", on="arm")
 
     def to_dict(self) -> dict[str, object]:
-        names = "best winner control level rope lower_is_better arms contrasts remarks"
+        answer = self._attributes("best", "winner", "control", "level", "rope", "lower_is_better")
         checks = {"split": self.split.to_dict(), "withheld": self.withheld or None}
-        return {name: getattr(self, name) for name in names.split()} | checks
+        return answer | self._attributes("arms", "contrasts", "remarks") | checks
 
-    def figures(self) -> "list[Figure]":
+    def figures(self) -> list[Plot]:
         return [] if self.withheld else [self.plot()]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The densities of the leading arms, and of their differences from the control."""
         from veribayes.analytic.plots.decisions import plot_arms
 
@@ -180,13 +178,24 @@ class ArmComparison(Result):
         by_arm: xr.DataArray = self.arms[column].set_axis(self.labels).to_xarray()
         return by_arm
 
-    def _chances(self, cdf: Callable[[float], Array]) -> dict[str, Array]:
-        """The columns of `contrasts` that come from the CDF of the differences."""
-        chances = {"p_better": cdf(0.0) if self.lower_is_better else 1 - cdf(0.0)}
+    @property
+    def _levels(self) -> Array:
+        """Of the median and the two ends of an interval."""
+        tail = (1 - self.level) / 2
+        return np.array([0.5, tail, 1 - tail])
+
+    def _contrasts_table(
+        self, differences: Array, lifts: Array, cdf: Callable[[float], Array]
+    ) -> pd.DataFrame:
+        """From the contrasts' quantiles at `_levels`, and the CDF of the differences."""
+        table = {"arm": self.labels.delete(self.control_at)}
+        for name, quantiles in (("difference", differences), ("lift", lifts)):
+            table.update(zip((name, f"{name}_lower", f"{name}_upper"), quantiles, strict=True))
+        table["p_better"] = cdf(0.0) if self.lower_is_better else 1 - cdf(0.0)
         if self.rope:
             below, not_above = map(cdf, self.rope)
-            chances |= {"p_below": below, "p_rope": not_above - below, "p_above": 1 - not_above}
-        return chances
+            table |= {"p_below": below, "p_rope": not_above - below, "p_above": 1 - not_above}
+        return pd.DataFrame(table)
 
     @property
     def _is_too_early(self) -> bool:
@@ -215,15 +224,13 @@ class ArmComparison(Result):
         return label
 
     def _contrast_rows(self, arms: list[int]) -> pd.DataFrame:
-        return self.contrasts.iloc[[at - (at > self.control_at) for at in arms]]
+        return self.contrasts.iloc[[at - 1 if at > self.control_at else at for at in arms]]
 
     def _lead(self) -> str:
         """The strongest rival against the control."""
         control, rival = self._shown(2)
-        gap, rows = (
-            self._contrast_rows([rival]).iloc[0],
-            self.arms[[self.estimate, "lower", "upper"]],
-        )
+        gap = self._contrast_rows([rival]).iloc[0]
+        rows = self.arms[[self.estimate, "lower", "upper"]]
         there, here = (
             rounded(*rows.iloc[at], percent=self.percent)[0]
             + f" in {labelled(self.labels[at], 'arm')}"
@@ -256,11 +263,12 @@ class ArmComparison(Result):
     def _contrasts_shown(self) -> Table:
         rows = self._contrast_rows(self._shown(PRINTED_ARMS)[1:])
         differences = ends(rows, "difference") * (100 if self.percent else 1)
+        unit = " in points" if self.percent else ""
         shown = {
             "arm": rows["arm"],
             "lift": bracketed_rows(ends(rows, "lift"), percent=True, signed=True),
             "P(better)": rows["p_better"].map(format_percent),
-            "difference" + " in points" * self.percent: bracketed_rows(differences, signed=True),
+            f"difference{unit}": bracketed_rows(differences, signed=True),
         }
         caption = f"Against {labelled(self.control, 'arm')}"
         if self.rope:
@@ -282,7 +290,7 @@ def region(rope: ArrayLike | None, of_rates: bool) -> tuple[float, float] | None
     given = [-given[0], given[0]] if len(given) == 1 else given
     limit = 1 if of_rates else np.inf
     if len(given) != 2 or not -limit < given[0] < given[1] < limit:
-        example = ", such as 0.005 for half a percentage point" * of_rates
+        example = ", such as 0.005 for half a percentage point" if of_rates else ""
         raise InputError(
             f"rope is a difference between arms: a half-width{example}, or a lower and an upper "
             f"end. It is {rope!r}."

@@ -2,18 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from veribayes.analytic.decisions.comparison import ArmComparison, ends
 from veribayes.analytic.evidence.wording import bracketed, bracketed_rows, rounded
-from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.blocks import Block, Table, both_ends
+from veribayes.display.result import Plot, Result
 from veribayes.display.words import in_a_row, labelled
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 PRINTED_SEGMENTS = 10
 PLOTTED_SEGMENTS = 30
@@ -89,7 +85,7 @@ class ExperimentReport(Result):
         outcome, main = next(iter(metrics.items()))
         return main | {"outcome": outcome, "metrics": metrics, "segments": self.segments}
 
-    def figures(self) -> "list[Figure]":
+    def figures(self) -> list[Plot]:
         from veribayes.analytic.plots.decisions import plot_intervals
 
         if self.main.withheld:
@@ -116,7 +112,7 @@ class ExperimentReport(Result):
             )
         return found
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The densities of the main metric."""
         return self.main.plot()
 
@@ -187,11 +183,10 @@ class ExperimentReport(Result):
     def _caption(self, rows: pd.DataFrame, shown: pd.DataFrame) -> str:
         first = rows.iloc[0]
         arm, control = (labelled(label, "arm") for label in (first["arm"], self.main.control))
-        cut = f": the {len(shown)} most extreme of {len(rows):,}" * (len(shown) < len(rows))
+        cut = f": the {len(shown)} most extreme of {len(rows):,}" if len(shown) < len(rows) else ""
         return f"{first['metric']} by {first['by']}, {arm} against {control}{cut}"
 
 
 def _notable(rows: pd.DataFrame, most: int) -> pd.DataFrame:
     """Segments from the highest effect down: both ends, if there are more than `most`."""
-    ranked = rows.sort_values("estimate", ascending=False, kind="stable")
-    return ranked if len(rows) <= most else pd.concat([ranked[: most // 2], ranked[-most // 2 :]])
+    return both_ends(rows.sort_values("estimate", ascending=False, kind="stable"), most)

@@ -10,7 +10,6 @@ from veribayes.analytic.decisions.comparison import ArmComparison
 from veribayes.analytic.decisions.metric import Metric
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.distributions.independent import Difference, Lift, largest
-from veribayes.arrays import Array
 from veribayes.display.blocks import Block
 
 MAX_ARMS = 100
@@ -51,19 +50,14 @@ class MeanComparison(ArmComparison):
         rivals = list(self.metric.posteriors)
         control = rivals.pop(self.control_at)
         differences = [Difference(rival, control) for rival in rivals]
-        quantiles = {
-            "difference": [difference.ppf(self._levels) for difference in differences],
-            "lift": [
-                Lift(rival, control).ppf(self._levels) if self.has_lift else np.full(3, np.nan)
-                for rival in rivals
-            ],
-        }
-        table = {"arm": self.labels.delete(self.control_at)}
-        for name, rows in quantiles.items():
-            names = (name + end for end in ("", "_lower", "_upper"))
-            table.update(zip(names, np.transpose(rows), strict=True))
-        chances = self._chances(lambda x: np.array([each.cdf(x) for each in differences]))
-        return pd.DataFrame(table | chances)
+        lifts = np.full((len(rivals), 3), np.nan)
+        if self.has_lift:
+            lifts[:] = [Lift(rival, control).ppf(self._levels) for rival in rivals]
+        return self._contrasts_table(
+            np.transpose([difference.ppf(self._levels) for difference in differences]),
+            lifts.T,
+            lambda x: np.array([difference.cdf(x) for difference in differences]),
+        )
 
     @property
     def percent(self) -> bool:
@@ -100,10 +94,6 @@ class MeanComparison(ArmComparison):
     def to_dict(self) -> dict[str, object]:
         explained = self.metric.explained if self.covariate else None
         return super().to_dict() | {"covariate": self.covariate, "variance_explained": explained}
-
-    @property
-    def _levels(self) -> Array:
-        return np.array([0.5, (1 - self.level) / 2, (1 + self.level) / 2])
 
     def _curves(self, arms: list[int]) -> tuple[list[Distribution], list[Distribution]]:
         control, *rivals = (self.metric.posteriors[at] for at in arms)

@@ -65,11 +65,13 @@ class Metric:
     def means(self) -> Array:
         """What each arm's mean would be with the average covariate of all arms (CUPED)."""
         x, n = self.sums.x, self.sums.n
-        return self.observed - self.slope * (x / n - x.sum() / n.sum())
+        return np.asarray(self.observed - self.slope * (x / n - x.sum() / n.sum()))
 
     @property
     def df(self) -> Array:
-        return self.sums.n - 1 - bool(self.slope) / len(self.sums.n)
+        """Of each arm. They share the cost of a slope."""
+        n = self.sums.n
+        return np.asarray(n - 1 - (1 / len(n) if self.slope else 0))
 
     @cached_property
     def variances(self) -> Array:
@@ -109,9 +111,8 @@ class Metric:
         means, pooled = np.maximum(means, 0), self.observed @ n / n.sum()
         pooled_size = variances @ self.df / self.df.sum() / pooled
         has_events = (self.observed > 1e-9 * pooled) & (variances > 0)
-        sizes = np.where(
-            has_events, variances / np.where(has_events, self.observed, 1), pooled_size
-        )
+        sizes = np.full(len(n), pooled_size)
+        sizes[has_events] = variances[has_events] / self.observed[has_events]
         sizes = self._cautious(sizes, pooled_size)
         # Few events measure their size poorly: each has two degrees of freedom, as in a χ² sum.
         df = np.minimum(self.df, 2 * n.sum() * pooled / pooled_size + 2)
@@ -124,7 +125,7 @@ class Metric:
     def _cautious(self, own: Array, pooled: float) -> Array:
         """Spreads raised towards the `pooled` one, which counts for more the heavier the tails."""
         weight = self._excess_kurtosis
-        return np.maximum(own, (self.df * own + weight * pooled) / (self.df + weight))
+        return np.asarray(np.maximum(own, (self.df * own + weight * pooled) / (self.df + weight)))
 
     @property
     def _excess_kurtosis(self) -> float:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -21,27 +20,25 @@ from veribayes.analytic.evidence.wording import bracketed, rounded
 from veribayes.analytic.marginal import Marginal
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table, format_number
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 
 def bayes_factor(data: TStatistic, prior: EffectPrior, prior_null: float) -> BayesFactor:
     """`prior` against an effect size of zero."""
-    compared = len(data.samples.n) == 2 and not data.mu
-    beyond = f"{('from', 'above', 'below')[prior.side]} {data.mu:g}"
-    effect = ("a difference", "a positive difference", "a negative difference")[prior.side]
-    if not compared and data.mu:
-        effect = f"a value {'different ' * (not prior.side)}{beyond}"
+    if data.mu:
+        relation = {0: "different from", 1: "above", -1: "below"}[prior.side]
+        claims = f"a value of {data.mu:g}", f"a value {relation} {data.mu:g}"
+    else:
+        sign = {0: "", 1: "positive ", -1: "negative "}[prior.side]
+        claims = "no difference", f"a {sign}difference"
     return BayesFactor(
         data.log_bf10(prior),
         "the effect size is 0",
         f"the effect size follows {prior}",
         prior_null,
         PriorWidth("scale", prior.scale, partial(_at_scale, data, prior)),
-        claims=(f"a value of {data.mu:g}" if data.mu else "no difference", effect),
+        claims=claims,
         remarks=separate_variances(data),
     )
 
@@ -96,7 +93,9 @@ class TTestReport(Result):
     def p_value(self) -> float:
         """Of the classical test with the same alternative."""
         t, side = self.data.t, self.prior.side
-        return float(special.stdtr(self.data.df, -side * t if side else -abs(t))) * (2 - abs(side))
+        if side:
+            return float(special.stdtr(self.data.df, -side * t))
+        return 2 * float(special.stdtr(self.data.df, -abs(t)))
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -107,7 +106,7 @@ class TTestReport(Result):
         difference = data.difference + data.mu + error * special.stdtrit(data.df, levels)
         name = " minus ".join(self.names) if self.names[1:] else f"mean of {self.names[0]}"
         rows = [
-            ("effect size", str(self.prior), *self.effect_size.ppf(levels)),
+            ("effect size", str(self.prior), *self.effect_size.distribution.ppf(levels)),
             (name, "flat", *difference),
         ]
         return pd.DataFrame(rows, columns=["quantity", "prior", "median", "lower", "upper"])
@@ -130,11 +129,11 @@ class TTestReport(Result):
         statistic = "z" if data.sigma else f"t({round(data.df, 1):,.10g})"
         p_value = f"p = {p:.2g}" if p > 1e-300 else "p < 1e-300"
         logs = self._robustness.log_bf10
-        sways = logs.min() < -math.log(3) and logs.max() > math.log(3)
+        depends_on_prior = logs.min() < -math.log(3) and logs.max() > math.log(3)
         return [
             f"{self._difference(*difference)} {self.bayes_factor.sentence}",
             *self.bayes_factor.remarks,
-            *self._robustness.blocks()[: int(sways)],
+            *(self._robustness.blocks()[:1] if depends_on_prior else []),
             Table("The data", pd.DataFrame(samples)),
             f"If there is an effect, it is {bracketed(*effect)} standard deviations, under the "
             f"prior {self.prior}. The classical test gives {statistic} = "
@@ -162,10 +161,10 @@ class TTestReport(Result):
             "robustness": self._robustness.table,
         }
 
-    def figures(self) -> "list[Figure]":
+    def figures(self) -> list[Plot]:
         return [self.plot(), self._robustness.plot()]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The prior and the posterior of the effect size."""
         from veribayes.analytic.plots.evidence import plot_effect_size
 

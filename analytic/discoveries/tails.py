@@ -1,7 +1,6 @@
 """The false discovery rate of a tail of z-scores, and the share of null cases."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,8 @@ from veribayes.analytic.discoveries.null import QUARTILE, central_share
 from veribayes.analytic.evidence.effect_prior import ALTERNATIVES, Alternative
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 
 def read_scores(data: inputs.Columns) -> Array:
@@ -64,9 +60,7 @@ class TailFdr(Result):
     level: float
     alternative: Alternative
 
-    @property
-    def title(self) -> str:
-        return "False discovery rate by threshold"
+    title = "False discovery rate by threshold"
 
     @property
     def table(self) -> pd.DataFrame:
@@ -83,10 +77,9 @@ class TailFdr(Result):
         ]
 
     def to_dict(self) -> dict[str, object]:
-        names = ["pi0", "level", "alternative"]
-        return {name: getattr(self, name) for name in names} | {"tails": self.table}
+        return self._attributes("pi0", "level", "alternative") | {"tails": self.table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The rate and its interval against the threshold."""
         from veribayes.analytic.plots.discoveries import plot_tails
 
@@ -155,9 +148,7 @@ class NullProportion(Result):
     within: float
     stability: pd.DataFrame
 
-    @property
-    def title(self) -> str:
-        return "Share of null cases"
+    title = "Share of null cases"
 
     def blocks(self) -> list[Block]:
         answer = (
@@ -174,7 +165,7 @@ class NullProportion(Result):
     def to_dict(self) -> dict[str, object]:
         return dict(vars(self))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The estimate against the interval's half-width: trust it where the curve is flat."""
         from veribayes.analytic.plots.discoveries import plot_stability
 

@@ -29,12 +29,12 @@ class StudentT(Distribution):
         return self.loc + self.scale * np.where(q == 0, -np.inf, special.stdtrit(self.df, q))
 
     def mean(self) -> Array:
-        return Normal(self.loc, self.scale).mean() * np.where(self.df > 1, 1, np.nan)
+        return np.where(self.df > 1, self.bulk()[0], np.nan)
 
     def var(self) -> Array:
         with np.errstate(divide="ignore"):
             inflation = self.df / np.maximum(self.df - 2, 0)
-        return Normal(self.loc, self.scale).var() * inflation
+        return self.bulk()[1] ** 2 * inflation
 
     def sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self.loc + self.scale * rng.standard_t(self.df, shape)

@@ -36,7 +36,7 @@ class Contrast(Distribution):
 
     @property
     def support(self) -> tuple[float, float]:
-        return -1.0, np.inf if self.relative else 1.0
+        return -1.0, (np.inf if self.relative else 1.0)
 
     def logpdf(self, x: Array | float) -> Array:
         return self._by_arm(lambda arm, x: np.log(self._cdf_and_density(arm, x)[1]), x)

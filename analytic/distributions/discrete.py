@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -13,7 +12,7 @@ from veribayes.analytic.distributions.continuous import Gamma
 from veribayes.analytic.distributions.mixture import Mixture
 from veribayes.analytic.numerics.links import LOG
 from veribayes.analytic.numerics.special import beta_cdf, gamma_tail, log_rising_excess
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Frozen
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class ScipyCounts(Distribution):
     discrete = True
 
     @cached_property
-    def _frozen(self) -> Any:
+    def _frozen(self) -> Frozen:
         from scipy import stats
 
         return getattr(stats, self.family)(*self.parameters)

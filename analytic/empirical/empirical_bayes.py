@@ -3,24 +3,21 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.empirical.wording import both_ends, shrunken_range
+from veribayes.analytic.empirical.wording import estimates_table, shrunken_range
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.counts.dispersion import dispersion_remarks
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
 from veribayes.progress import progress
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 type Method = Literal["likelihood", "moments"]
 type Boundary = Literal["complete pooling", "no pooling"]
@@ -138,17 +135,15 @@ class FittedPrior(Result):
 
     def blocks(self) -> list[Block]:
         table = self.summary()
+        caption = "Estimates, with 95% intervals that take the fitted prior as known"
         if self.boundary:
-            shown = both_ends("Estimates, with no intervals", table[["label", "raw", "estimate"]])
-        else:
-            caption = "Estimates, with 95% intervals that take the fitted prior as known"
-            shown = both_ends(caption, table.drop(columns="sd"))
+            caption, table = "Estimates, with no intervals", table.drop(columns=["lower", "upper"])
         plug_in = "Only the full hierarchical fit (compare) counts the uncertainty of that prior."
         return [
             shrunken_range(self.labels, self.raw, self.estimate),
             *dispersion_remarks(self.dispersion),
             f"{self.finding()} {plug_in}",
-            shown,
+            estimates_table(caption, table.drop(columns="sd")),
         ]
 
     def details(self) -> list[Block]:
@@ -159,13 +154,13 @@ class FittedPrior(Result):
 
     def describe(self) -> dict[str, object]:
         """The prior and how it was found."""
-        names = ["family", "method", "boundary", "log_likelihood", "dispersion"]
-        return {name: getattr(self, name) for name in names} | self.parameters
+        found = self._attributes("family", "method", "boundary", "log_likelihood", "dispersion")
+        return found | self.parameters
 
     def to_dict(self) -> dict[str, object]:
         return {"prior": self.describe(), "dropped": self.dropped, "summary": self.summary()}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Each group's raw value beside its estimate."""
         return _plot(self, self.summary(), {"empirical Bayes": ["estimate", "lower", "upper"]})
 
@@ -200,7 +195,7 @@ class PlugInComparison(Result):
         return [
             shrunken_range(prior.labels, prior.raw, full["full_mean"].to_numpy()),
             *dispersion_remarks(prior.dispersion),
-            both_ends(caption, full.set_axis(names, axis="columns")),
+            estimates_table(caption, full.set_axis(names, axis="columns")),
         ]
 
     def details(self) -> list[Block]:
@@ -227,7 +222,7 @@ class PlugInComparison(Result):
     def to_dict(self) -> dict[str, object]:
         return {"prior": self.prior.describe(), "level": self.level, "summary": self.table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Both estimates of each group, with their intervals."""
         fits = {
             "empirical Bayes": ["estimate", "lower", "upper"],
@@ -236,7 +231,7 @@ class PlugInComparison(Result):
         return _plot(self.prior, self.table, fits)
 
 
-def _plot(prior: FittedPrior, table: pd.DataFrame, fits: dict[str, list[str]]) -> "Figure":
+def _plot(prior: FittedPrior, table: pd.DataFrame, fits: dict[str, list[str]]) -> Plot:
     from veribayes.analytic.plots.shrinkage import plot_shrinkage
 
     columns = {name: tuple(table[names].to_numpy().T) for name, names in fits.items()}

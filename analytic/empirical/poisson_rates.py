@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,8 @@ from scipy import special
 from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 MAX_DISTINCT = 5000
 MAX_COUNT = 1e9
@@ -43,8 +39,8 @@ class NonparametricPrior:
         distinct, back = np.unique(seen, return_inverse=True)
         if not self.rates.any():
             return np.zeros(len(seen))
-        log_joint = _log_kernel(distinct, self.rates) + np.log(self.weights)
-        return (special.softmax(log_joint, axis=1) @ self.rates)[back]
+        log_joint = np.log(self.weights) - special.kl_div(distinct[:, None], self.rates)
+        return np.asarray(special.softmax(log_joint, axis=1) @ self.rates)[back]
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,7 +104,7 @@ class Robbins(Result):
     def to_dict(self) -> dict[str, object]:
         return {"prior": vars(self.prior), "dropped": self.dropped, "summary": self.table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Both estimates against the count."""
         from veribayes.analytic.plots.shrinkage import plot_expected_rates
 
@@ -162,11 +158,6 @@ def _tally(counts: Array, units: Array) -> pd.Series:
     return pd.Series(units).groupby(counts).sum()
 
 
-def _log_kernel(counts: Array, rates: Array) -> Array:
-    """log P(count | rate), less its greatest possible value, for every pair."""
-    return -special.kl_div(counts[:, None], rates)
-
-
 def _grid(counts: Array) -> Array:
     """Rates near the counts, even on the square-root scale, where a count's error is one half."""
     roots, step = np.sqrt(counts), 0.002
@@ -189,7 +180,7 @@ def _most_likely_prior(counts: Array, units: Array) -> NonparametricPrior:
     first, last = np.searchsorted(roots, np.sqrt(counts) + np.array([[-6], [6]]))
     rows = np.repeat(np.arange(len(counts)), last - first)
     columns = np.concatenate([np.arange(*span) for span in zip(first, last, strict=True)])
-    entries = np.exp(-special.kl_div(counts[rows], grid[columns]))
+    entries = np.exp(-special.kl_div(counts[rows], grid[columns]))  # P(count | rate), over its best
     kernel = sparse.csc_array((entries, (rows, columns)), shape=(len(counts), len(grid)))
     nearest = np.searchsorted(roots, np.round(np.sqrt(counts))).clip(max=len(grid) - 1)
     nearest = np.maximum(nearest, first).clip(max=last - 1)

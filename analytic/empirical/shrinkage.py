@@ -1,7 +1,7 @@
 """The James-Stein estimator and its relatives."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,12 @@ from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.distributions import NormalUpdate
-from veribayes.analytic.empirical.wording import both_ends, shrunken_range
+from veribayes.analytic.empirical.wording import estimates_table, shrunken_range
 from veribayes.analytic.predictors import Predictors, read_design
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, format_number
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 type Constant = Literal["stein", "plug-in"]
 
@@ -47,8 +44,8 @@ class Shrinkage(Result):
     @property
     def table(self) -> pd.DataFrame:
         """One row for each value."""
-        names = ["raw", "se", "factor", "estimate"]
-        return pd.DataFrame({"label": self.labels} | {name: getattr(self, name) for name in names})
+        columns = self._attributes("raw", "se", "factor", "estimate")
+        return pd.DataFrame({"label": self.labels, **columns})
 
     def blocks(self) -> list[Block]:
         least, most = (f"{100 * end(self.factor):.3g}%" for end in (np.min, np.max))
@@ -57,17 +54,18 @@ class Shrinkage(Result):
             f"Each of the {len(self.raw):,} values keeps "
             f"{least if least == most else f'from {least} to {most}'} of its distance from "
             f"{format_number(self.target, float(self.se.min()))}. {self.guarantee}",
-            both_ends("Estimates", self.table),
+            estimates_table("Estimates", self.table),
         ]
 
     def main_table(self) -> pd.DataFrame:
         return self.table
 
     def to_dict(self) -> dict[str, object]:
-        names = ["method", "target", "guarantee", "dropped"]
-        return {name: getattr(self, name) for name in names} | {"summary": self.table}
+        return self._attributes("method", "target", "guarantee", "dropped") | {
+            "summary": self.table
+        }
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Each raw value and where it moves."""
         from veribayes.analytic.plots.shrinkage import plot_shrinkage
 
@@ -122,7 +120,7 @@ def james_stein(
     if isinstance(toward, str):
         inputs.choice("toward, if not a number,", toward, ["mean"])
     fixed = None if isinstance(toward, str) else inputs.number("toward", toward)
-    free = len(raw) - (fixed is None)
+    free = len(raw) - 1 if fixed is None else len(raw)
     if free < 3:
         raise InputError(
             f"Shrinking toward {'the mean' if fixed is None else 'a fixed target'} needs at least "

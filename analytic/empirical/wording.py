@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.arrays import Array
-from veribayes.display.blocks import Table, format_number, spread_of
+from veribayes.display.blocks import Table, both_ends, format_number, spread_of
 from veribayes.display.words import labelled
 
 PRINTED = 14  # rows; of more, half as many from each end
@@ -27,11 +27,10 @@ def shrunken_range(labels: pd.Index, raw: Array, estimates: Array) -> str:
     return f"Pulled towards one another, the estimates run from {lowest} to {highest}. {before}"
 
 
-def both_ends(caption: str, table: pd.DataFrame) -> Table:
+def estimates_table(caption: str, table: pd.DataFrame) -> Table:
     """A short table as it is. Of a long one, the rows with the highest and lowest estimates."""
     if len(table) > PRINTED:
         caption += f": the {PRINTED // 2} highest and the {PRINTED // 2} lowest of {len(table):,}"
-        ordered = table.sort_values("estimate", ascending=False, kind="stable")
-        table = pd.concat([ordered.head(PRINTED // 2), ordered.tail(PRINTED // 2)])
+        table = both_ends(table.sort_values("estimate", ascending=False, kind="stable"), PRINTED)
     spread = spread_of(table) if "upper" in table else table["raw"].std()
     return Table(caption, table, np.asarray(spread))

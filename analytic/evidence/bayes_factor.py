@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,8 @@ from scipy import special
 from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table, format_number
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 JEFFREYS = {
     1: "barely worth mentioning",
@@ -41,13 +37,14 @@ def jeffreys_label(log_bf: float) -> str:
 def format_factor(log_bf: float) -> str:
     """A Bayes factor of any size, from its log.
 
-    >>> format_factor(1.0), format_factor(973.326907)
-    ('2.718', '5.135e+422')
+    >>> format_factor(1.0), format_factor(973.326907), format_factor(921.03403)
+    ('2.718', '5.135e+422', '1.000e+400')
     """
     if abs(log_bf) < 700:
         return format_number(math.exp(log_bf))
     exponent, fraction = divmod(log_bf / math.log(10), 1)
-    return f"{10**fraction:.3f}e{exponent:+.0f}"
+    digits, _, carry = f"{10**fraction:.3e}".partition("e")  # 9.9999 rounds to 1.000e+01
+    return f"{digits}e{exponent + int(carry):+.0f}"
 
 
 def format_percent(probability: float) -> str:
@@ -143,9 +140,7 @@ class BayesFactor(Result):
         logs = np.array([self.width.log_bf10(width) for width in widths])
         return Robustness(self.width.name, widths, logs, self.width.value, self.log_bf10)
 
-    @property
-    def title(self) -> str:
-        return "Bayes factor"
+    title = "Bayes factor"
 
     @property
     def sentence(self) -> str:
@@ -176,14 +171,14 @@ class BayesFactor(Result):
         return [self.sentence] if self.withheld else [self.sentence, *self.remarks, self.hypotheses]
 
     def to_dict(self) -> dict[str, object]:
-        names = "log_bf10 bf10 bf01 favours label null alternative prior_null p_null p_alternative"
-        said = {"remarks": self.remarks, "withheld": self.withheld or None}
-        return {name: getattr(self, name) for name in names.split()} | said
+        sizes = self._attributes("log_bf10", "bf10", "bf01", "favours", "label")
+        claims = self._attributes("null", "alternative", "prior_null", "p_null", "p_alternative")
+        return sizes | claims | {"remarks": self.remarks, "withheld": self.withheld or None}
 
-    def figures(self) -> "list[Figure]":
+    def figures(self) -> list[Plot]:
         return [self.plot()] if self.width and not self.withheld else []
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The robustness curve."""
         return self.robustness().plot()
 
@@ -206,9 +201,7 @@ class Robustness(Result):
             {self.name: self.values, "log_bf10": self.log_bf10, "evidence": evidence}
         )
 
-    @property
-    def title(self) -> str:
-        return "Robustness of the Bayes factor"
+    title = "Robustness of the Bayes factor"
 
     def blocks(self) -> list[Block]:
         least, most = self.log_bf10.min(), self.log_bf10.max()
@@ -222,7 +215,7 @@ class Robustness(Result):
     def to_dict(self) -> dict[str, object]:
         return {"name": self.name, "chosen": self.chosen, "curve": self.table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The Bayes factor against the width."""
         from veribayes.analytic.plots.evidence import plot_robustness
 

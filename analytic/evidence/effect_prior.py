@@ -85,7 +85,7 @@ class EffectPrior:
             "uniform": f"Uniform({centre - scale:.4g}, {centre + scale:.4g})",
             "moment": f"Moment({scale:.4g})",
         }[self.family]
-        return name + ("", " above zero", " below zero")[self.side]
+        return name + {0: "", 1: " above zero", -1: " below zero"}[self.side]
 
     @property
     def side(self) -> int:
@@ -112,12 +112,12 @@ class EffectPrior:
         """The probability of one side of zero before truncation, or 1 if `side` is 0."""
         if not side:
             return 1.0
-        lean = side * self.location / self.scale
+        z = side * self.location / self.scale
         if self.family == "uniform":
-            return float(np.clip((1 + lean) / 2, 0, 1))
+            return float(np.clip((1 + z) / 2, 0, 1))
         if self.family == "cauchy":
-            return 0.5 + math.atan(lean) / math.pi
-        return float(special.ndtr(lean))
+            return 0.5 + math.atan(z) / math.pi
+        return float(special.ndtr(z))
 
     @property
     def is_centred_cauchy(self) -> bool:

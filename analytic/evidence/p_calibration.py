@@ -24,9 +24,7 @@ class PValueCalibration(Result):
     min_p_null: Array
     prior_null: float
 
-    @property
-    def title(self) -> str:
-        return "Calibrated p-values"
+    title = "Calibrated p-values"
 
     def blocks(self) -> list[Block]:
         at = self.p.argmin()
@@ -62,7 +60,7 @@ def calibrate_p(p: ArrayLike, prior_null: float = 0.5) -> PValueCalibration:
     data.require("p", values > 0, "be above zero")
     prior_null = inputs.fraction("prior_null", prior_null)
     log_p = np.minimum(np.log(values), -1)
-    bound = 0.0 - (1 + log_p + np.log(-log_p))
+    bound = -1 - log_p - np.log(-log_p)
     least = special.expit(special.logit(prior_null) - bound)
     return PValueCalibration(values, bound, least, prior_null)
 

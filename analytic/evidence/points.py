@@ -1,17 +1,14 @@
 """The Bayes factor of one simple hypothesis against another: the likelihood ratio."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from veribayes import inputs
 from veribayes.analytic.evidence.bayes_factor import BayesFactor
-from veribayes.arrays import Array
+from veribayes.arrays import Array, Frozen
 from veribayes.errors import InputError
-
-type Frozen = Any  # a distribution of scipy.stats with its parameters, which has no public type
 
 
 def point_bayes_factor(

@@ -76,9 +76,9 @@ def arms_bayes_factor(
     if inputs.choice("alternative", alternative, ALTERNATIVES) != "two-sided" and len(labels) > 2:
         raise InputError(f"A one-sided test needs two arms, but there are {len(labels)}.")
     control, other = (labelled(label, "arm") for label in labels[:2])
+    compared = "the arms" if len(labels) > 2 else f"{other} and {control}"
     claim = {
-        "two-sided": "a difference between "
-        + ("the arms" if labels[2:] else f"{other} and {control}"),
+        "two-sided": f"a difference between {compared}",
         "greater": f"a higher rate in {other} than in {control}",
         "less": f"a lower rate in {other} than in {control}",
     }[alternative]

@@ -50,10 +50,10 @@ class Split:
         if self.planned is None or self.p_value is None or not self.broken:
             return ""
         by_name = sorted(range(len(self.labels)), key=lambda at: natural_order(self.labels[at]))
-        due = (self.sizes / self.planned)[by_name]
+        filled = (self.sizes / self.planned)[by_name]
         most, least = (
             f"{self.sizes[at]:,.0f} in {self.labels[at]}"
-            for at in (by_name[due.argmax()], by_name[due.argmin()])
+            for at in (by_name[filled.argmax()], by_name[filled.argmin()])
         )
         plan = "the planned split" if np.ptp(self.planned) else "an even split"
         p = f"p = {self.p_value:.0e}" if self.p_value > 1e-300 else "p < 1e-300"
@@ -86,7 +86,7 @@ def planned_shares(plan: Plan, labels: pd.Index, sizes: Array) -> Array | None:
         )
     if isinstance(plan, Mapping):
         shares = [inputs.positive("split", share) for share in for_each_arm(plan, labels, "split")]
-        return np.array(shares) / sum(shares)
+        return np.asarray(shares / np.sum(shares))
     rising = np.sort([inputs.positive("split", share) for share in plan])
     return np.asarray(rising[sizes.argsort().argsort()] / rising.sum())
 

@@ -61,14 +61,14 @@ class TStatistic:
     @property
     def precisions(self) -> Array:
         """Of the samples' means, times σ²."""
-        return self.samples.n / self.relative_sds**2
+        return np.asarray(self.samples.n / self.relative_sds**2)
 
     @property
     def gap_shares(self) -> Array:
         """What the gap is multiplied by in each sample's mean, about the grand mean."""
         if len(precisions := self.precisions) == 1:
             return np.ones(1)
-        return np.array([precisions[1], -precisions[0]]) / precisions.sum()
+        return np.array([precisions[1], -precisions[0]]) / float(precisions.sum())
 
     @property
     def t(self) -> float:

@@ -19,7 +19,7 @@ from veribayes.analytic.evidence.effect_prior import (
 from veribayes.analytic.numerics.panels import panels
 from veribayes.analytic.numerics.unimodal import bracket, log_integral, log_sum
 from veribayes.arrays import Array, Numeric
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Part, Row
 
 _STEP, _START, _MARGIN = 0.375, -4.25, 13.0  # the trapezoid rule in log g, good to 1e-10
 _LAGUERRE = np.polynomial.laguerre.laggauss(8)
@@ -71,9 +71,7 @@ def ttest_log_bf10(
     t = _numbers("t", t, "be a finite number", lambda x: abs(x) <= inputs.MAX_MAGNITUDE)
     n1 = _sizes("n1", n1, least=1)
     n2 = _sizes("n2", 0 if n2 is None else n2, least=0)
-    scales = (
-        None if np.ndim(scale) == 0 else _numbers("scale", scale, "be positive", lambda x: x > 0)
-    )
+    scales = _numbers("scale", scale, "be positive", lambda x: x > 0) if np.ndim(scale) else None
     try:
         shape = np.broadcast(t, n1, n2, scale).shape
     except ValueError:
@@ -96,7 +94,8 @@ def ttest_log_bf10(
 def size_and_df(n1: Array | float, n2: Array | float, known_sigma: bool) -> tuple[Array, Array]:
     """The effective sample size and the degrees of freedom. `n2` is 0 for one sample."""
     size = np.where(n2 > 0, n1 * n2 / (n1 + n2), n1)
-    return size, np.full(size.shape, KNOWN_SIGMA if known_sigma else n1 + n2 - 1.0 - (n2 > 0))
+    means = np.where(n2 > 0, 2.0, 1.0)
+    return size, np.full(size.shape, KNOWN_SIGMA if known_sigma else n1 + n2 - means)
 
 
 def log_bf10(t: Array, size: Array, df: Array, prior: EffectPrior) -> Array:
@@ -216,6 +215,6 @@ def _numbers(name: str, values: ArrayLike, rule: str, holds: Callable[[Array], A
         raise InputError(f"{name} must {rule}, but is {values!r:.60}.") from None
     if not (good := holds(numbers)).all():
         at = int(good.argmin())
-        row = f" in row {at + 1}" if numbers.ndim == 1 else ""
-        raise InputError(f"{name} must {rule}, but is {numbers.flat[at]:g}{row}.")
+        where: list[Part] = [" ", Row(at + 1)] if numbers.ndim == 1 else []
+        raise InputError(f"{name} must {rule}, but is {numbers.flat[at]:g}", *where, ".")
     return numbers

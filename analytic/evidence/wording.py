@@ -43,4 +43,5 @@ def _text(number: float, width: float, percent: bool, signed: bool) -> str:
     places = max(0, 1 - math.floor(math.log10(width / 3))) if 0 < width < math.inf else 0
     if places > 9 or abs(number) > 1e15:
         return format_number(0 if abs(number) < width / 1000 else number, width / 4) + unit
-    return f"{'+' * (signed and round(number, places) > 0)}{number:z,.{places}f}{unit}"
+    sign = "+" if signed and round(number, places) > 0 else ""
+    return f"{sign}{number:z,.{places}f}{unit}"

@@ -35,10 +35,21 @@ LOG = Link((0.0, np.inf), np.log, np.exp, np.asarray, (-700, 700))
 LOGIT = Link((0.0, 1.0), special.logit, special.expit, _log_expit_slope, (-700, 37))
 
 
-def above(lower: float) -> Link:
-    """The link of a variable that is bounded below."""
+def between(lower: float, upper: float) -> Link:
+    """The link of a variable that is bounded on one side or both."""
+    if upper == np.inf:
+        return Link(
+            (lower, upper), lambda x: np.log(x - lower), lambda y: lower + np.exp(y), np.asarray
+        )
+    if lower == -np.inf:
+        return Link(
+            (lower, upper), lambda x: -np.log(upper - x), lambda y: upper - np.exp(-y), np.negative
+        )
     return Link(
-        (lower, np.inf), lambda x: np.log(x - lower), lambda y: lower + np.exp(y), np.asarray
+        (lower, upper),
+        lambda x: np.log(abs((x - lower) / (upper - x))),
+        lambda y: lower * special.expit(-y) + upper * special.expit(y),
+        lambda y: np.log(upper - lower) + _log_expit_slope(y),
     )
 
 

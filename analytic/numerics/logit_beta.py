@@ -58,8 +58,8 @@ def edges(a: Array, b: Array) -> Array:
         kept = widest[distinct(centre[widest, 0], step[widest, 0])[0]]
         a, b, step, centre = a[kept], b[kept], step[kept], centre[kept]
     points = (centre + _LATTICE) * step
-    counts = log_density(points, a, b) + np.log(step) > -32
-    kept = points[counts | np.roll(counts, 1, axis=1) | np.roll(counts, -1, axis=1)]
+    matters = log_density(points, a, b) + np.log(step) > -32
+    kept = points[matters | np.roll(matters, 1, axis=1) | np.roll(matters, -1, axis=1)]
     between = np.arange(math.ceil(max(kept.min(), -40)), min(kept.max(), 40))
     return np.union1d(kept, between)
 

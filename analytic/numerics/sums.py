@@ -79,20 +79,20 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, counts: Array, frequencies: Array | None = None) -> "Tally":
         """Of counts that occur once each, or as often as `frequencies` says."""
-        often = np.ones_like(counts) if frequencies is None else frequencies.astype(counts.dtype)
+        times = np.ones_like(counts) if frequencies is None else frequencies.astype(counts.dtype)
         # A fractional count is raised by HEAD, and the factors that this adds are taken off again.
         fractional = counts % 1 > 0
         added = (counts[fractional, None] + np.arange(HEAD)).ravel()
         counts = counts + HEAD * fractional
-        reached = np.bincount(np.minimum(counts, HEAD).astype(int), often.astype(float))
-        beyond = (often.sum() - np.cumsum(reached))[1:-1].astype(counts.dtype)
+        reached = np.bincount(np.minimum(counts, HEAD).astype(int), times.astype(float))
+        beyond = (times.sum() - np.cumsum(reached))[1:-1].astype(counts.dtype)
         steps = compress(
             np.append(np.arange(1, len(beyond) + 1, dtype=counts.dtype), added),
-            np.append(beyond, -np.repeat(often[fractional], HEAD)),
+            np.append(beyond, -np.repeat(times[fractional], HEAD)),
         )
-        ends, weights = compress(counts[counts > HEAD], often[counts > HEAD])
+        ends, weights = compress(counts[counts > HEAD], times[counts > HEAD])
         if ends.size:
-            ends, weights = np.append(ends, HEAD), np.append(weights, -often[counts > HEAD].sum())
+            ends, weights = np.append(ends, HEAD), np.append(weights, -times[counts > HEAD].sum())
         return cls(*steps, ends, weights)
 
     def log_rising_excess(self, a: Tensor, math: ModuleType = np) -> Tensor:

@@ -24,9 +24,9 @@ def bracket(log_f: Callable[[Array], Array], lower: Array, upper: Array) -> tupl
     while True:
         x = lower + (upper - lower) * _SCAN
         logs = log_f(x)
-        counts = logs >= logs.max(axis=-1, keepdims=True) - NEGLIGIBLE
-        first = np.maximum(counts.argmax(axis=-1) - 1, 0)
-        last = np.minimum(len(_SCAN) - counts[..., ::-1].argmax(axis=-1), len(_SCAN) - 1)
+        matters = logs >= logs.max(axis=-1, keepdims=True) - NEGLIGIBLE
+        first = np.maximum(matters.argmax(axis=-1) - 1, 0)
+        last = np.minimum(len(_SCAN) - matters[..., ::-1].argmax(axis=-1), len(_SCAN) - 1)
         width = upper - lower
         lower, peak, upper = (
             np.take_along_axis(x, at[..., None], -1) for at in (first, logs.argmax(axis=-1), last)

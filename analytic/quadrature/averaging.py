@@ -63,7 +63,7 @@ def average(
     moments
         How many moments exist, for all elements or for each.
     """
-    scalar, elements = elements is None, np.array(0) if elements is None else elements
+    elements = np.array(0) if elements is None else elements
     probe = _Probe(over, conditional, elements, np.broadcast_to(moments, elements.shape))
     grids = (probe.across(*rule) for rule in _outer_rules(probe.outer, softplus))
     grid = next(grids)
@@ -72,10 +72,10 @@ def average(
         if change < TOLERANCE:
             break
         grid = finer
-    parts = conditional(elements[None], *grid.nodes) if scalar else None
+    of_scalar = None if elements.ndim else conditional(elements[None], *grid.nodes)  # made once
     return Mixture(
         grid.weights / grid.weights.sum(),
-        lambda positions: parts or conditional(positions, *grid.nodes),
+        lambda positions: of_scalar or conditional(positions, *grid.nodes),
         elements,
         probe.link,
         moments,

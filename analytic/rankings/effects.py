@@ -123,8 +123,8 @@ class Records:
         """Without `expected`, every group is held to the overall rate."""
         known = np.where(size > 0, size, np.nan)
         if family == "binomial":
-            eased = (observed + 1) / (known + 2)  # so that a rate of 0 or 1 has an error
-            variance = eased * (1 - eased) / known
+            adjusted = (observed + 1) / (known + 2)  # so that a rate of 0 or 1 has an error
+            variance = adjusted * (1 - adjusted) / known
         else:
             variance = (observed + 0.5) / known**2
         expected = size * observed.sum() / max(size.sum(), 1e-300) if expected is None else expected

@@ -3,20 +3,16 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.rankings.effects import Records
-from veribayes.display.blocks import Block, Table, format_number, spread_of
-from veribayes.display.result import Result
+from veribayes.display.blocks import Block, Table, both_ends, format_number, spread_of
+from veribayes.display.result import Plot, Result
 from veribayes.display.words import counted, in_a_row, labelled
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 PRINTED = 14  # rows; of more, half as many from each end
 SPARE = 6  # rows that are not worth leaving out
@@ -107,19 +103,19 @@ class Ranking(Result):
     def to_dict(self) -> dict[str, object]:
         names = ["table", "name", "top", "level", "draws", "lower_is_better", "better", "error"]
         names += ["told_apart", "adjusted_for", "remarks", "priors"]
-        return {name: getattr(self, name) for name in names}
+        return self._attributes(*names)
 
-    def figures(self) -> list["Figure"]:
+    def figures(self) -> list[Plot]:
         return [self.plot()] if self.records is None else [self.funnel(), self.plot()]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The estimates and the ranks with their intervals: of 30 groups, or 15 from each end."""
         from veribayes.analytic.plots.rankings import plot_ranking
 
         table = self.table.assign(side=self.sides)
         return plot_ranking(self.title, table, self._subject, self.level)
 
-    def funnel(self) -> "Figure":
+    def funnel(self) -> Plot:
         """Each group's own result against its size, with the limits that chance would keep."""
         from veribayes.analytic.plots.rankings import plot_funnel
 
@@ -180,7 +176,7 @@ class Ranking(Result):
         table, count = self.table.assign(side=self.sides), len(self.table)
         caption = f"Partly pooled estimates and ranks, with {100 * self.level:g}% intervals"
         if count > rows + SPARE:
-            table = pd.concat([table.head(rows // 2), table.tail(rows // 2)])
+            table = both_ends(table, rows)
             caption += f": the first {rows // 2} and the last {rows // 2} of {count:,}"
         spreads = spread_of(table)
 

@@ -1,8 +1,7 @@
 """Differences between groups after partial pooling, beside the classical corrections."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,10 @@ from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.rankings.effects import Effects
 from veribayes.arrays import Array, Seed
 from veribayes.display.blocks import Block, Table, format_number
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.display.words import counted
 from veribayes.errors import InputError, Option
 from veribayes.progress import progress
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 MAX_PAIRS = 50_000
 PRINTED = 15
@@ -58,9 +54,7 @@ class Pairwise(Result):
             "bonferroni": int((table["p_bonferroni"] < alpha).sum()),
         }
 
-    @property
-    def title(self) -> str:
-        return "Pairwise differences"
+    title = "Pairwise differences"
 
     def blocks(self) -> list[Block]:
         return [self._answer(), *self.remarks, self._shown(PRINTED), *self.priors]
@@ -105,10 +99,11 @@ class Pairwise(Result):
         return self.table
 
     def to_dict(self) -> dict[str, object]:
-        content = {field.name: getattr(self, field.name) for field in fields(self)}
-        return content | {"found": self.found, "critical_z": self.critical_z}
+        return self._attributes(
+            "table", "level", "draws", "remarks", "priors", "found", "critical_z"
+        )
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Each pair's z-score after pooling against that before it."""
         from veribayes.analytic.plots.rankings import plot_pairs
 
@@ -147,10 +142,9 @@ def pairwise(
             found[:, at] = gaps[:, tail], gaps[:, -1 - tail], (gaps > 0).mean(axis=1), between
             advance(len(gaps))
 
-    difference, sd = (
-        centres[first] - centres[second],
-        np.sqrt(found[3] + within[left] + within[right]),
-    )
+    lower, upper, p_greater, between = found
+    difference = centres[first] - centres[second]
+    sd = np.sqrt(between + within[left] + within[right])
     estimates, errors = unpooled
     raw = estimates[first] - estimates[second]
     z = raw / np.hypot(errors[first], errors[second])
@@ -161,9 +155,9 @@ def pairwise(
             "second": labels[second],
             "difference": difference,
             "sd": sd,
-            "lower": found[0],
-            "upper": found[1],
-            "p_greater": found[2],
+            "lower": lower,
+            "upper": upper,
+            "p_greater": p_greater,
             "z": difference / sd,
             "unpooled": raw,
             "z_unpooled": z,

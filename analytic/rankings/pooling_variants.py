@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,7 @@ from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
+from veribayes.display.result import Plot, Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +51,7 @@ class Sensitivity(Result):
             largest_shift=shifts.max().to_numpy(), highest=self.estimates.idxmax().to_numpy()
         )
 
-    @property
-    def title(self) -> str:
-        return "Sensitivity to the prior on the spread"
+    title = "Sensitivity to the prior on the spread"
 
     def blocks(self) -> list[Block]:
         table = self.table
@@ -73,7 +67,7 @@ class Sensitivity(Result):
     def to_dict(self) -> dict[str, object]:
         return {"priors": self.table, "estimates": self.estimates.reset_index()}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The spread under each prior, beside the groups' estimates."""
         from veribayes.analytic.plots.rankings import plot_sensitivity
 
@@ -88,9 +82,8 @@ class Sensitivity(Result):
         distribution = self._own.posterior[self._own.name].distribution
         sd = np.sqrt(distribution.var())
         if not np.isfinite(sd).all():
-            sd = np.where(
-                np.isfinite(sd), sd, (distribution.ppf(0.84) - distribution.ppf(0.16)) / 2
-            )
+            half_width = (distribution.ppf(0.84) - distribution.ppf(0.16)) / 2
+            sd = np.where(np.isfinite(sd), sd, half_width)
         return np.asarray(sd)
 
 
@@ -151,7 +144,7 @@ class Subgroups[M](Result):
     def to_dict(self) -> dict[str, object]:
         return {"subgroups": self.populations, "groups": self.table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Each group's estimate within its subgroup, against that in one population."""
         from veribayes.analytic.plots.rankings import plot_subgroups
 

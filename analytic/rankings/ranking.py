@@ -86,9 +86,8 @@ def _ranks(
     places = np.arange(1, count + 1, dtype=np.int32)
     with progress("Ranking the groups", draws) as advance:
         for values in batches:
-            np.put_along_axis(
-                ranks[done : done + len(values)], _order(-values, rng), places, axis=1
-            )
+            rows = ranks[done : done + len(values)]
+            np.put_along_axis(rows, _order(-values, rng), places, axis=1)
             average = np.average(values, axis=1, weights=sizes, keepdims=True)
             above += (1 + np.sign(values - average)).sum(axis=0) / 2
             done += len(values)

@@ -1,7 +1,6 @@
 """A multi-site trial's effect: over its own subjects, in the population of sites, at a new site."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,9 @@ import pandas as pd
 from veribayes.analytic.evidence.variances import TOLERATED_WIDTH
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
-from veribayes.display.blocks import Block, Table, format_number
-from veribayes.display.result import Result
+from veribayes.display.blocks import Block, Table, both_ends, format_number
+from veribayes.display.result import Plot, Result
 from veribayes.display.words import counted, in_a_row
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 SCOPES = ("subjects in the trial", "population of sites", "a new site")
 COLUMNS = ["lower", "median", "upper"]
@@ -91,9 +87,9 @@ class TrialEffects(Result):
 
     def to_dict(self) -> dict[str, object]:
         names = ["sites", "outcome", "arms", "adjusted_for", "risks", "remarks", "priors"]
-        return {"effects": self.table} | {name: getattr(self, name) for name in names}
+        return {"effects": self.table} | self._attributes(*names)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Each site's effect, above the three averages."""
         from veribayes.analytic.plots.trial import plot_trial
 
@@ -132,9 +128,8 @@ class TrialEffects(Result):
         sites = self.sites.sort_values("median", ascending=False, kind="stable")
         caption = "Each site: its effect after pooling, its raw difference and its subjects"
         if len(sites) > most:
-            sites = pd.concat([sites.head(most // 2), sites.tail(most // 2)])
             caption += f" (the {most // 2} highest and the {most // 2} lowest)"
-        return self._shown(caption, sites)
+        return self._shown(caption, both_ends(sites, most))
 
 
 def widening(arms: list[SufficientStatistics], weights: Array, common: float) -> float:

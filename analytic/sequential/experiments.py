@@ -24,7 +24,7 @@ BATCH = 2500
 _ORDER = 7  # of the quadrature in simulated comparisons of arms: P(best) to about 1e-5
 
 
-class Reading(NamedTuple):
+class Look(NamedTuple):
     """At one look, for each experiment: its score, its estimate, and if its leader is wrong."""
 
     score: Array
@@ -40,7 +40,7 @@ class Experiment(Protocol):
     def increment(self, count: int, before: int, after: int, rng: np.random.Generator) -> Array:
         """What the observations between two looks add to the totals of `count` experiments."""
 
-    def read(self, totals: Array, n: int) -> Reading: ...
+    def read(self, totals: Array, n: int) -> Look: ...
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Means:
         within = 2 * rng.standard_gamma(self.groups * (step - 1) / 2, count) if step > 1 else 0
         return np.vstack([noise * math.sqrt(step), (noise**2).sum(axis=0) + within]).T
 
-    def read(self, totals: Array, n: int) -> Reading:
+    def read(self, totals: Array, n: int) -> Look:
         sums, squares = totals.T[:-1], totals[:, -1]
         estimate = self.effect + sums.sum(axis=0) / n  # adding y's noise is as subtracting it
         variance = (squares - (sums**2).sum(axis=0) / n) / (self.groups * (n - 1))
@@ -77,7 +77,7 @@ class Means:
         score = _interpolate(stretched, grid, self.surface(math.log(n - 1), grid)[0])
         if self.by == "expected-loss":
             score -= np.log(error * self.sd)
-        return Reading(score, estimate * self.sd, estimate * self.effect < 0)
+        return Look(score, estimate * self.sd, estimate * self.effect < 0)
 
 
 def score_surface(
@@ -117,7 +117,7 @@ class Arms:
     def alike(cls, arms: ArmCounts, n: float, trials: Array, by: Criterion) -> "Arms":
         """Arms that all have the pooled rate of `arms`, and these `trials` at the size `n`."""
         order = np.r_[arms.control, arms.others[trials[arms.others].argsort()]]
-        stated = arms.stated_prior and Beta(arms.prior.a[order], arms.prior.b[order])
+        stated = Beta(arms.prior.a[order], arms.prior.b[order]) if arms.stated_prior else None
         return cls(np.full(len(order), arms.pooled), trials[order] / n, by, stated, len(order) - 1)
 
     @property
@@ -128,7 +128,7 @@ class Arms:
         trials = self._trials(after) - self._trials(before)
         return rng.binomial(trials, self.rates, (count, len(self.rates)))
 
-    def read(self, totals: Array, n: int) -> Reading:
+    def read(self, totals: Array, n: int) -> Look:
         trials = self._trials(n)
         prior = self.prior
         if prior is None and self.by != "bayes-factor":
@@ -140,7 +140,7 @@ class Arms:
         observed = totals / np.maximum(trials, 1)
         estimate = observed[:, self.focus] - observed[:, 0]
         top = self.rates.min() if self.lower_is_better else self.rates.max()
-        return Reading(score, estimate, self.rates[leader] != top)
+        return Look(score, estimate, self.rates[leader] != top)
 
     def _trials(self, n: int) -> Array:
         return np.asarray(np.round(self.shares * n), dtype=np.int64)
@@ -188,7 +188,7 @@ def _run(
         score, estimate, wrong = experiment.read(totals, n)
         if unbounded:
             peak[running] = np.maximum(peak[running], score / rule.strictness(n))
-        decision = (score >= upper).astype(np.int8) - (score <= rule.lower)
+        decision = (score >= upper).astype(np.int8) - (score <= rule.lower).astype(np.int8)
         if (ended := np.flatnonzero(decision | (n == looks[-1]))).size:
             at = running[ended]
             runs["n"][at], runs["decision"][at] = n, decision[ended]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,10 +14,7 @@ from veribayes.analytic.sequential.experiments import Experiment, simulate
 from veribayes.analytic.sequential.outcomes import Simulated
 from veribayes.analytic.sequential.stopping import StoppingRule
 from veribayes.display.blocks import Block, Table, format_number
-from veribayes.display.result import Result
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
+from veribayes.display.result import Plot, Result
 
 STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
     "log_bf10": ("BF10", format_factor),
@@ -52,7 +48,7 @@ class Monitoring(Result):
     at: int
     quantity: str
     estimate: float
-    interval: Interval
+    interval: Interval[float]
     null: Callable[[], Experiment]
     simulated_looks: int = 2000
     experiments: int = 2000
@@ -77,32 +73,27 @@ class Monitoring(Result):
         runs = simulate(self.null(), self.rule, looks, self.experiments, rng, None)
         return Simulated.share(runs["decision"] > 0)
 
-    @property
-    def title(self) -> str:
-        return "Sequential test"
+    title = "Sequential test"
 
     def blocks(self) -> list[Block]:
         if self.decision == "withheld":
             return [f"No advice. {self.remarks[0]}"]
         row, sizes, name = self.path.iloc[self.at], self.path["n"], self.path.columns[1]
         n = f"n = {sizes.iloc[self.at]:,} per group"
-        found = "there is an effect"
-        if "leader" in row:
-            found = f"{self.path['leader'].iloc[self.at]} leads"
+        found = f"{self.path['leader'].iloc[self.at]} leads" if "leader" in row else ""
         if name == "expected_loss":
-            found = (
-                f"{found if 'leader' in row else 'one side leads'}, and choosing it loses little"
-            )
+            found = f"{found or 'one side leads'}, and choosing it loses little"
         verdict = {
-            "effect": f"Stop at {n}: {found}",
+            "effect": f"Stop at {n}: {found or 'there is an effect'}",
             "null": f"Stop at {n}: the data favour no effect",
             "undecided": f"No bound was crossed by the last look, at {n}",
             "continue": f"Continue: no bound has been crossed by {n}",
         }[self.decision]
         heading, form = STATISTICS[name]
         estimate, lower, upper = rounded(self.estimate, *self.interval)
-        caveat = " A stop for an effect tends to overstate it." * (self.decision == "effect")
-        about = "at least " * (len(sizes) > self.simulated_looks) + self.false_positive_rate.percent
+        caveat = " A stop for an effect tends to overstate it." if self.decision == "effect" else ""
+        at_least = "at least " if len(sizes) > self.simulated_looks else ""
+        about = at_least + self.false_positive_rate.percent
         rows = np.union1d(np.linspace(0, len(sizes) - 1, 8).round().astype(int), [self.at])
         looks = self.path.iloc[rows]
         shown = looks.assign(
@@ -124,21 +115,17 @@ class Monitoring(Result):
 
     def to_dict(self) -> dict[str, object]:
         return {
-            "decision": self.decision,
-            "stopped_at": self.stopped_at,
-            "quantity": self.quantity,
-            "estimate": self.estimate,
+            **self._attributes("decision", "stopped_at", "quantity", "estimate"),
             **self.interval._asdict(),
             "false_positive_rate": asdict(self.false_positive_rate),
             "rule": asdict(self.rule),
-            "path": self.path,
-            "remarks": self.remarks,
+            **self._attributes("path", "remarks"),
         }
 
-    def figures(self) -> "list[Figure]":
+    def figures(self) -> list[Plot]:
         return [] if self.decision == "withheld" else [self.plot()]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The statistic between its bounds, above the estimate."""
         from veribayes.analytic.plots.sequential import plot_path
 

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from veribayes.analytic.distributions import Beta, Normal, StudentT
+from veribayes.analytic.distributions import Beta, Distribution, Normal, StudentT
 from veribayes.analytic.distributions.contrast import Contrast
 from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.evidence.rate_priors import TO_ESTIMATE, arms_prior
 from veribayes.analytic.evidence.ttest_evidence import size_and_df
 from veribayes.analytic.evidence.variances import welch
-from veribayes.analytic.marginal import Interval, Marginal
+from veribayes.analytic.marginal import Interval
 from veribayes.analytic.posteriors.counts.arms import ArmCounts
 from veribayes.analytic.sequential.experiments import Arms, Means, score_surface
 from veribayes.analytic.sequential.monitoring import Monitoring
@@ -41,7 +41,7 @@ def monitor_means(
         difference += (-total if at else total) / size
         squares[at] = np.cumsum(shifted**2)[size - 1] - total**2 / size
     varies = (squares.sum(axis=0) > 0) | (sigma is not None)
-    usable = varies & (n >= 2 + (rule.by == "expected-loss"))
+    usable = varies & (n >= (3 if rule.by == "expected-loss" else 2))
     _require_a_look(usable.any(), rule, max(map(len, samples)))
     n, difference, sizes, squares = (v[..., usable] for v in (n, difference, sizes, squares))
     if separate:
@@ -56,7 +56,7 @@ def monitor_means(
         score -= np.log(error)
     path, decision, at = _first_crossing(rule, n, score)
     location = difference[at], error[at]
-    posterior = Marginal("difference", Normal(*location) if sigma else StudentT(df[at], *location))
+    posterior = Normal(*location) if sigma else StudentT(df[at], *location)
     sd = float(error[-1] * np.sqrt(size[-1]))
     return Monitoring(
         rule,
@@ -64,10 +64,9 @@ def monitor_means(
         decision,
         at,
         quantity,
-        posterior.median(),
-        posterior.interval(),
+        *_median_and_interval(posterior),
         partial(_null_means, sd, len(samples), sigma is not None, rule, prior, n),
-        remarks=("The spreads differ, so each sample has its own variance.",) * separate,
+        remarks=("The spreads differ, so each sample has its own variance.",) if separate else (),
     )
 
 
@@ -97,15 +96,13 @@ def monitor_arms(
     means = a / (a + b)
     rival = arms.others[(np.argmin if lower_is_better else np.argmax)(means[at, arms.others])]
     gap = Contrast(Beta(a[at, [rival]], b[at, [rival]]), Beta(a[at, control], b[at, control]))
-    lower, median, upper = gap.ppf(np.array([[0.025], [0.5], [0.975]]))[:, 0].tolist()
     return Monitoring(
         rule,
         path.assign(difference=means[:, rival] - means[:, control], leader=labels[leader]),
         "withheld" if arms.split.broken else decision,
         at,
         f"{labels[rival]} minus {labels[control]}",
-        median,
-        Interval.of(lower, upper, 0.95, "equal-tailed"),
+        *_median_and_interval(gap),
         partial(Arms.alike, arms, n[-1], trials[-1], rule.by),
         simulated_looks=2000 if rule.by == "bayes-factor" else max(20, 300 // len(labels)),
         experiments=max(8000 // max(len(labels), 4), 20),
@@ -131,6 +128,11 @@ def _at_looks(arms: ArmCounts, period: Array, rule: StoppingRule) -> tuple[Array
     return reached[ends].astype(int), successes, trials
 
 
+def _median_and_interval(difference: Distribution) -> tuple[float, Interval[float]]:
+    lower, median, upper = difference.ppf(np.array([[0.025], [0.5], [0.975]]))[:, 0].tolist()
+    return median, Interval.of(lower, upper, 0.95)
+
+
 def _require_a_look(possible: bool | np.bool, rule: StoppingRule, available: int) -> None:
     if not possible:
         raise InputError(
@@ -147,6 +149,7 @@ def _first_crossing(rule: StoppingRule, n: Array, score: Array) -> tuple[pd.Data
     path = pd.DataFrame({"n": n, name: values, "bound": rule.statistic(upper)[1]})
     crossed = np.flatnonzero((score >= upper) | (score <= rule.lower))
     if not crossed.size:
-        return path, "undecided" if n[-1] >= (rule.max_n or np.inf) else "continue", len(n) - 1
+        is_over = rule.max_n is not None and n[-1] >= rule.max_n
+        return path, "undecided" if is_over else "continue", len(n) - 1
     at = int(crossed[0])
     return path, "null" if score[at] <= rule.lower else "effect", at

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,7 @@ import pandas as pd
 from veribayes.analytic.sequential.stopping import StoppingRule
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
+from veribayes.display.result import Plot, Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,8 +22,10 @@ class Simulated:
     @classmethod
     def share(cls, happened: Array) -> "Simulated":
         """A rate. Its error is Agresti and Coull's, which is not zero for a rate of 0 or 1."""
-        eased = (happened.sum() + 2) / (happened.size + 4)
-        return cls(float(happened.mean()), math.sqrt(eased * (1 - eased) / (happened.size + 4)))
+        adjusted = (happened.sum() + 2) / (happened.size + 4)
+        return cls(
+            float(happened.mean()), math.sqrt(adjusted * (1 - adjusted) / (happened.size + 4))
+        )
 
     @classmethod
     def mean(cls, values: Array) -> "Simulated":
@@ -172,9 +170,7 @@ class SequentialDesign(Result):
         """One less the power: the test stopped for the null, chose wrongly or stayed undecided."""
         return Simulated(1 - self.power.value, self.power.error)
 
-    @property
-    def title(self) -> str:
-        return "Sequential design"
+    title = "Sequential design"
 
     @property
     def max_n(self) -> int:
@@ -183,7 +179,7 @@ class SequentialDesign(Result):
 
     def blocks(self) -> list[Block]:
         looks = self.rule.schedule()
-        size = f"{'up to ' * (len(looks) > 1)}{self.max_n:,} per group"
+        size = f"{'up to ' if len(looks) > 1 else ''}{self.max_n:,} per group"
         answer = (
             f"For {100 * self.wanted_power:g}% power, plan for {size}. The power is then"
             if self.wanted_power
@@ -232,10 +228,7 @@ class SequentialDesign(Result):
         return {
             **{name: asdict(getattr(self, name)) for name in rates},
             "rule": asdict(self.rule),
-            "max_n": self.max_n,
-            "alpha": self.alpha,
-            "wanted_power": self.wanted_power,
-            "setting": self.setting,
+            **self._attributes("max_n", "alpha", "wanted_power", "setting"),
             "experiments": self.under_null.n.size,
             **{
                 name: {k: asdict(v) for k, v in getattr(self, name).measures().items()}
@@ -243,7 +236,7 @@ class SequentialDesign(Result):
             },
         }
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The share of experiments that have ended in each way, as n grows."""
         from veribayes.analytic.plots.sequential import plot_endings
 

@@ -87,9 +87,9 @@ class Planner:
             for scenario, rng in zip(scenarios, streams, strict=True)
         )
         comparison = f"By comparison, a single look at a 95% interval {one_look}."
-        is_that = rule.by == "interval" and len(rule.schedule()) == 1
+        is_single_look = rule.by == "interval" and len(rule.schedule()) == 1
         return SequentialDesign(
-            rule, null, effect, setting, self.alpha, power, "" if is_that else comparison
+            rule, null, effect, setting, self.alpha, power, "" if is_single_look else comparison
         )
 
     def _sized(self, rule: StoppingRule, power: float, guess: float, seed: int) -> StoppingRule:

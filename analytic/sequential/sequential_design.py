@@ -83,7 +83,8 @@ def design_ttest(
         real = Means(effect, sd, groups, known_sigma, rule.by, chosen, surface)
         return replace(real, effect=0.0), real
 
-    test = ("One-sample or paired", "Two-sample")[groups - 1] + (" z" if known_sigma else " t")
+    design = "Two-sample" if groups == 2 else "One-sample or paired"
+    test = f"{design} {'z' if known_sigma else 't'}"
     belief = f"the prior {chosen}" if rule.by == "bayes-factor" else "a flat prior"
     setting = f"{test} test with {belief}. The effect is {effect:g} standard deviations."
     signal = abs(effect) / math.sqrt(groups)

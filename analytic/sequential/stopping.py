@@ -120,7 +120,8 @@ class StoppingRule:
             return f"stop when BF10 reaches {self.bound:.4g}{null}"
         if self.by == "expected-loss":
             return f"stop when the expected loss falls to {self.bound:.4g}"
-        percent = f"{100 * self.bound:.{2 - math.floor(math.log10(1 - self.bound)) + 1}g}%"
+        digits = 3 - math.floor(math.log10(1 - self.bound))  # so that it never reads 100%
+        percent = f"{100 * self.bound:.{digits}g}%"
         strict = "" if self.shape == "pocock" else " (at the last look; stricter before it)"
         if self.by == "interval":
             return f"stop when the {percent} interval excludes zero{strict}"
@@ -152,7 +153,7 @@ class StoppingRule:
     def upper(self, n: Array) -> Array:
         """The score at which a test of size `n` stops with an effect."""
         if self.by in ("interval", "probability"):
-            z = -special.ndtri((1 - self.bound) / self._tails)
+            z = -special.ndtri((1 - self.bound) / (2 if self.by == "interval" else 1))
             return np.asarray(np.minimum(z * self.strictness(n), STRICTEST_Z))
         return self.strictness(n) * math.log(self.bound) * (1 if self.by == "bayes-factor" else -1)
 
@@ -175,10 +176,6 @@ class StoppingRule:
         if self.by == "bayes-factor":
             return replace(self, bound=math.exp(value))
         return replace(self, bound=2 * value - 1 if self.by == "interval" else value)
-
-    @property
-    def _tails(self) -> int:
-        return 2 if self.by == "interval" else 1
 
 
 def checked_rule(rule: StoppingRule | None) -> StoppingRule:

@@ -1,7 +1,6 @@
 """Bayes' rule for a diagnostic test."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,7 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
+from veribayes.display.result import Plot, Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,9 +26,7 @@ class PredictiveValues(Result):
     npv: float
     positive: float
 
-    @property
-    def title(self) -> str:
-        return "Predictive values of a test"
+    title = "Predictive values of a test"
 
     def blocks(self) -> list[Block]:
         ill, well = 1e4 * self.prevalence, 1e4 * (1 - self.prevalence)
@@ -56,7 +50,7 @@ class PredictiveValues(Result):
     def to_dict(self) -> dict[str, object]:
         return asdict(self)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The chance of the condition after each result, against its prevalence."""
         from veribayes.analytic.plots.curves import curves
 
@@ -97,7 +91,7 @@ def predictive_values(
 
 def positive_rate(prevalence: Array, sensitivity: float, specificity: float) -> Array:
     """The chance of a positive result, with the person's true state summed out."""
-    return prevalence * sensitivity + (1 - prevalence) * (1 - specificity)
+    return np.asarray(prevalence * sensitivity + (1 - prevalence) * (1 - specificity))
 
 
 def _bayes_rule(prevalence: Array, sensitivity: float, specificity: float) -> tuple[Array, Array]:
@@ -105,6 +99,6 @@ def _bayes_rule(prevalence: Array, sensitivity: float, specificity: float) -> tu
     caught, cleared = prevalence * sensitivity, (1 - prevalence) * specificity
     with np.errstate(invalid="ignore"):
         return (
-            caught / (caught + (1 - prevalence) * (1 - specificity)),
+            caught / positive_rate(prevalence, sensitivity, specificity),
             cleared / (cleared + prevalence * (1 - sensitivity)),
         )

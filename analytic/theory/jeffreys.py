@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,8 @@ from numpy.typing import ArrayLike
 from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 type Map = Callable[..., Array | tuple[Array, ...]]
 
@@ -100,7 +96,7 @@ class JeffreysPrior(Result):
                 )
         diagonal = np.array(family.information(*standard)) / self.sigma**2
         slopes = np.eye(len(names)) if self.to_standard is None else self._jacobian(point)
-        return np.einsum("ki...,k...,kj...->...ij", slopes, diagonal, slopes)
+        return np.asarray(np.einsum("ki...,k...,kj...->...ij", slopes, diagonal, slopes))
 
     def _standard(self, point: Array) -> Array:
         if self.to_standard is None:
@@ -121,7 +117,7 @@ class JeffreysPrior(Result):
                 for scale in (np.where(point == 0, 1, abs(point)), np.ones_like(point))
             )
             errors = [np.nan_to_num(d.error / abs(d.df), nan=np.inf) for d in (near, far)]
-        return np.where((errors[1] < errors[0]) | np.isnan(near.df), far.df, near.df)
+        return np.asarray(np.where((errors[1] < errors[0]) | np.isnan(near.df), far.df, near.df))
 
     @property
     def title(self) -> str:
@@ -135,10 +131,10 @@ class JeffreysPrior(Result):
         ]
 
     def to_dict(self) -> dict[str, object]:
-        named = {name: getattr(self, name) for name in ["family", "parameters", "proper"]}
+        named = self._attributes("family", "parameters", "proper")
         return named | {"prior": FAMILIES[self.family].prior}
 
-    def plot(self, between: tuple[float, float] | None = None) -> "Figure":
+    def plot(self, between: tuple[float, float] | None = None) -> Plot:
         """The density of the last parameter, with any other at zero."""
         from veribayes.analytic.plots.curves import curves
 

@@ -1,7 +1,6 @@
 """Large-sample theory: the normal approximation, the sandwich, and the coverage of intervals."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,15 +9,12 @@ from scipy import special
 
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution, Normal
-from veribayes.analytic.marginal import Marginal, element_labels, element_name
+from veribayes.analytic.marginal import Marginal, element_labels, element_name, without_empty_labels
 from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 MAX_ELEMENTS = 100
 MAX_PANELS = 9
@@ -42,9 +38,7 @@ class NormalApproximation(Result):
         """The greatest distance: 1 if some density has no rounded peak to approximate."""
         return float(self.table.distance.fillna(1).max())
 
-    @property
-    def title(self) -> str:
-        return "Normal approximation to the posterior"
+    title = "Normal approximation to the posterior"
 
     def finding(self) -> str:
         """How good the approximation is, in words."""
@@ -63,14 +57,14 @@ class NormalApproximation(Result):
         return text
 
     def blocks(self) -> list[Block]:
-        shown = self.table if self.table.label.notna().any() else self.table.drop(columns="label")
+        shown = without_empty_labels(self.table)
         caption = "The normal at each marginal's mode, and its total-variation distance"
         return [self.finding(), Table(caption, shown, self.table.sd.to_numpy())]
 
     def to_dict(self) -> dict[str, object]:
         return {"distance": self.distance, "summary": self.table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The exact densities and their approximations: up to nine, the worst first."""
         from veribayes.analytic.plots.curves import approximations
 
@@ -112,7 +106,7 @@ def normal_approximation(posterior: Posterior | Marginal) -> NormalApproximation
     if isinstance(posterior, Marginal):
         marginals = [posterior] if _is_small(posterior.labels) else []
     else:
-        names = sorted(posterior, key=lambda name: len(posterior.variables[name].dims))
+        names = posterior.scalars_first()
         marginals = [posterior[n] for n in names if _is_small(posterior.variables[n].labels)]
     marginals = [marginal for marginal in marginals if not marginal.distribution.discrete]
     if not marginals:

@@ -98,7 +98,7 @@ def _stein_risk(d: int, c: int, positive: bool, squared_distance: float) -> floa
     reach = 10 * rate**0.5 + 30
     k = np.arange(int(max(rate - reach, 0)), int(rate + reach))
     weights = special.softmax(special.xlogy(k, rate) - special.gammaln(k + 1))
-    m, stop = d + 2.0 * k, c if positive else 0
+    m, stop = d + 2.0 * k, (c if positive else 0)
     stopped = m * special.chdtr(m + 2, stop) - 2 * d * special.chdtr(m, stop)
     shrunk = c * (c - 2 * (d - 2)) * special.chdtrc(m - 2, stop) / (m - 2)
     return float(d + weights @ (stopped + shrunk))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,8 @@ from veribayes import inputs
 from veribayes.analytic.theory.risk import RiskCurves
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 MAX_TRIALS = 100_000
 
@@ -37,9 +33,7 @@ class Minimax(Result):
     beta: float
     trials: int
 
-    @property
-    def title(self) -> str:
-        return "Minimax estimate of a proportion"
+    title = "Minimax estimate of a proportion"
 
     def blocks(self) -> list[Block]:
         return [
@@ -52,7 +46,7 @@ class Minimax(Result):
     def to_dict(self) -> dict[str, object]:
         return dict(vars(self))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Its risk beside that of other estimators."""
         return proportion_risk(self.trials).plot()
 

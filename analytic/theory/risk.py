@@ -1,15 +1,11 @@
 """The exact quadratic risk of some estimators, as curves against the truth."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
+from veribayes.display.result import Plot, Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +42,7 @@ class RiskCurves(Result):
         table = self.risk.reset_index()
         return {"worst": self.worst.to_dict(), "bayes_risk": average, "risk": table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The risk curves."""
         from veribayes.analytic.plots.curves import curves
 

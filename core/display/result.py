@@ -18,7 +18,7 @@ from veribayes.errors import InputError
 from veribayes.outputs import replacing, write_csv
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from veribayes.display.figures import Figure
 
 type Plot = Figure  # a name that can be imported without loading matplotlib
 type Json = dict[str, Json] | list[Json] | str | float | None
@@ -155,15 +155,15 @@ def jsonable(value: object) -> Json:
     """Plain Python values for strict JSON, which has no infinity or NaN: those become null."""
     if isinstance(value, Result):
         dropped = value.rows_dropped
-        return jsonable(value.to_dict() | ({"dropped": dropped} if dropped else {}))
-    if isinstance(value, pd.DataFrame):
-        return jsonable(value.to_dict("records"))
+        value = value.to_dict() | ({"dropped": dropped} if dropped else {})
+    elif isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    elif hasattr(value, "__array__") and not isinstance(value, Mapping):
+        value = np.asarray(value).tolist()
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if hasattr(value, "__array__"):
-        return jsonable(np.asarray(value).tolist())
     return value if value is None or isinstance(value, str | int) else str(value)

@@ -3,6 +3,7 @@
 Each knows its density and its form in PyMC, which is imported only when that form is asked for.
 """
 
+from veribayes.priors.base import Prior, kebab_case
 from veribayes.priors.derived import Above, PowerOf
 from veribayes.priors.families import (
     PROPER_SPREADS,
@@ -18,10 +19,8 @@ from veribayes.priors.families import (
     Normal,
     NormalInverseChi2,
     Power,
-    Prior,
     Spread,
     StudentT,
-    kebab_case,
 )
 from veribayes.priors.parsing import PriorLike, resolve
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from veribayes.arrays import Array, Tensor
-from veribayes.priors.families import Flat, Normal, Prior, improper_variable
+from veribayes.priors.base import Prior, improper_variable
+from veribayes.priors.families import Flat, Normal
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from veribayes.errors import InputError
-from veribayes.priors.families import Fixed, Prior, kebab_case
+from veribayes.priors.base import Prior, kebab_case
+from veribayes.priors.families import Fixed
 
 
 class EarlierPosterior(Protocol):
@@ -40,7 +41,7 @@ def resolve[P: Prior](
     HalfCauchy(scale=5.0)
     """
     named = named or {}
-    earlier = getattr(value, "conjugate", None)
+    earlier = getattr(value, "conjugate", None)  # numbers have a method of this name too
     if earlier is None and hasattr(value, "conjugate"):
         raise InputError(
             f"{name} cannot be this posterior, which is of no conjugate family. (That of a "
@@ -54,9 +55,10 @@ def resolve[P: Prior](
             prior = Fixed(float(prior))
         if isinstance(prior, tuple | list | np.ndarray):
             prior = families[0](*prior)
-    except (SyntaxError, KeyError, TypeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
+    except InputError:
+        raise
+    except (SyntaxError, KeyError, TypeError, ValueError):
+        pass  # the message below lists the forms that can be read
     if isinstance(prior, families):
         return prior
     forms = ", ".join([*named, *map(_signature, families)])

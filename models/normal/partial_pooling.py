@@ -203,13 +203,13 @@ class PartialPooling(NormalRows, Hierarchical):
     @cached_property
     def _scopes(self) -> pd.DataFrame:
         exact = cast(TrialPosterior, self.exact())
-        own = exact.average_effect(self._weights).ppf(LEVELS)
+        own = exact.average_effect(self._weights).distribution.ppf(LEVELS)
         own = own[1] + self._widening * (own - own[1])
         if isinstance(self.mean_prior, priors.Fixed):
             everywhere = np.full(3, self.mean_prior.value)
         else:
-            everywhere = exact["mu_delta"].ppf(LEVELS)
-        return scopes_table([own, everywhere, exact.predictive().ppf(LEVELS)])
+            everywhere = exact["mu_delta"].distribution.ppf(LEVELS)
+        return scopes_table([own, everywhere, exact.predictive().distribution.ppf(LEVELS)])
 
     @cached_property
     def _arm_sizes(self) -> Array:

@@ -94,6 +94,7 @@ def consistency(
         marginal = early.exact()[variable]
         outside = 1 - marginal.cdf(value + within) + marginal.cdf(value - within)
         distance = normal_approximation(marginal).distance
-        rows.append((size, *marginal.ppf([0.025, 0.5, 0.975]), outside, distance))
+        quantiles = marginal.distribution.ppf(np.array([0.025, 0.5, 0.975]))
+        rows.append((size, *quantiles, outside, distance))
     names = ["rows", "lower", "median", "upper", "outside", "distance"]
     return Consistency(variable, value, within, pd.DataFrame(rows, columns=names))

@@ -122,7 +122,8 @@ class Allocations(Joint):
             (nodes, shares), every = self._variance_rule, np.arange(len(size))
             terms = zip(nodes, shares, strict=True)
             weights *= 2 * sum(share * self._is_lower(node, every) for node, share in terms)
-        by_size, first = np.bincount(size.astype(int), weights), 2 ** np.arange(len(self.x) + 1) - 1
+        by_size = np.bincount(size.astype(int), weights)
+        first = 2 ** np.arange(len(self.x) + 1) - 1  # a subset of each size
         kept = by_size > 0
         parts = self.weight(first[kept, None])
         return Mixture(by_size[kept] / by_size.sum(), lambda _: parts, np.array(0), LOGIT)
@@ -142,10 +143,8 @@ class Allocations(Joint):
     def predictive(self) -> Marginal:
         weights = 2 * np.exp(self.log_weights) * self.weight().mean()
         parts = self.mu(np.flatnonzero(weights > 0)[:, None], noise=1)
-        moments = self._moments(1)
-        return Marginal(
-            "x", Mixture(weights[weights > 0], lambda _: parts, np.array(0), moments=moments)
-        )
+        new = Mixture(weights[weights > 0], lambda _: parts, np.array(0), moments=self._moments(1))
+        return Marginal("x", new)
 
     def _moments(self, power: int) -> int:
         """How many moments σ^power has, up to two. An empty component has only its prior."""
@@ -166,9 +165,8 @@ class Allocations(Joint):
         (nodes, shares), (size, mean, _) = self._variance_rule, self._updated
         own, other = self.mu_given(sigma2, subset), ~subset
         spread = np.sqrt(own.var() + nodes[:, other] / (self.prior.n + size[other]))
-        return np.einsum(
-            "ks,ks->s", shares[:, other], special.ndtr((mean[other] - own.loc) / spread)
-        )
+        chances = special.ndtr((mean[other] - own.loc) / spread)
+        return np.einsum("ks,ks->s", shares[:, other], chances)
 
     def _tabulated(
         self,

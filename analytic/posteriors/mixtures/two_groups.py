@@ -80,10 +80,8 @@ class TwoGroupsPosterior(Posterior):
     def __getitem__(self, name: str) -> Marginal:
         if inputs.choice("variable", name, [*self, *PER_TEST]) not in PER_TEST:
             return super().__getitem__(name)
-        effects = self._effects
-        return Marginal(
-            name, effects if name == "effect" else Indicators(effects.null), self.labels
-        )
+        found = self._effects if name == "effect" else Indicators(self._effects.null)
+        return Marginal(name, found, self.labels)
 
     def discoveries(self, q: float = 0.1) -> pd.DataFrame:
         """The longest list of tests whose expected share of null cases is at most `q`.

@@ -15,7 +15,7 @@ from veribayes.analytic.distributions import (
     StudentT,
 )
 from veribayes.analytic.marginal import Marginal
-from veribayes.analytic.numerics.links import above
+from veribayes.analytic.numerics.links import between
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.quadrature.density import integrate
@@ -127,12 +127,14 @@ def normal_variance_posterior(
     count = sample.n[0]
     new_squares = squares + sample.squares[0] + count * (sample.mean[0] - mu) ** 2
     scale = np.sqrt(new_squares / (df + count))
+
+    def log_evidence() -> float:
+        return float(variance_log_evidence(df, squares, count, new_squares))
+
     return Posterior(
         {"sigma2": Variable(lambda: InverseChi2(df + count, new_squares))},
         lambda: Marginal("x", StudentT(df + count, mu, scale)),
-        (lambda: float(variance_log_evidence(df, squares, count, new_squares)))
-        if prior.proper
-        else None,
+        log_evidence if prior.proper else None,
         priors.InverseChi2(df + count, scale),
     )
 
@@ -200,7 +202,8 @@ def _truncated(normal: Normal, lower: float) -> Distribution:
         return y - square / 2
 
     mode = np.exp(np.arcsinh(height / 2))
-    return integrate(log_density, np.log(mode * normal.scale), 1 / np.hypot(1, mode), above(lower))
+    link = between(lower, np.inf)
+    return integrate(log_density, np.log(mode * normal.scale), 1 / np.hypot(1, mode), link)
 
 
 def variance_log_evidence(

@@ -100,7 +100,8 @@ class NormalHierarchy:
     @property
     def decay(self) -> int:
         """The power of τ by which the likelihood falls."""
-        return int(self.informed.sum()) - isinstance(self.mean_prior, priors.Flat)
+        groups = int(self.informed.sum())
+        return groups if self.mean_prior.proper else groups - 1
 
     def softplus(self, sigma: float) -> Softplus:
         """Uncertainty about μ hides a τ that is much smaller, unless μ is fixed."""
@@ -118,7 +119,7 @@ class NormalHierarchy:
     def log_likelihood(self, tau: Array, sigma: Array) -> Array:
         """With the effects and μ integrated out."""
         mean, variance, log_rest = self.summary.pooled(tau, sigma)
-        if isinstance(self.mean_prior, priors.Flat):
+        if not self.mean_prior.proper:
             return log_rest
         prior_mean, prior_variance = mean_and_variance(self.mean_prior)
         scale = np.sqrt(variance + sigma**2 * self.shared + prior_variance)
@@ -191,6 +192,6 @@ class NormalHierarchy:
 
 def spread_moments(decay: int, prior: SpreadPrior) -> int:
     """How many moments τ has, up to two. Below zero, its posterior is improper."""
-    if isinstance(prior, priors.Flat | priors.HalfCauchy):
-        return min(decay - 2 * isinstance(prior, priors.Flat), 2)
-    return 2
+    if not prior.proper:
+        return min(decay - 2, 2)
+    return min(decay, 2) if isinstance(prior, priors.HalfCauchy) else 2

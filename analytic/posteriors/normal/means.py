@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from veribayes import inputs, priors
+from veribayes import inputs
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG
@@ -35,7 +35,6 @@ def normal_means_posterior(
     softplus = means.softplus(1)
 
     def log_density(log_tau: Array) -> Array:
-        assert not isinstance(spread_prior, priors.Fixed)
         tau = np.exp(log_tau)
         return means.log_likelihood(tau, ONE) + spread_prior.logpdf(tau) + log_tau
 
@@ -72,11 +71,11 @@ def normal_means_posterior(
         return Marginal("theta" if se is None else "estimate", found)
 
     def log_evidence() -> float:
-        return float(
-            means.log_likelihood(fixed["tau"], ONE) if "tau" in fixed else spread().log_mass
-        )
+        if "tau" in fixed:
+            return float(means.log_likelihood(fixed["tau"], ONE))
+        return float(spread().log_mass)
 
-    flat_mean = isinstance(means.mean_prior, priors.Flat)
+    flat_mean = not means.mean_prior.proper
     variables = {
         "tau": Variable(spread),
         "mu": Variable(
@@ -94,5 +93,5 @@ def normal_means_posterior(
     return Posterior(
         {name: variable for name, variable in variables.items() if name not in fixed},
         predict,
-        None if flat_mean or isinstance(spread_prior, priors.Flat) else log_evidence,
+        log_evidence if spread_prior.proper and not flat_mean else None,
     )

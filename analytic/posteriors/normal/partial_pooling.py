@@ -67,7 +67,7 @@ class Trial:
     @cached_property
     def df(self) -> float:
         """The degrees of freedom within the arms, and the prior's."""
-        flat_baselines = isinstance(self.prior, priors.Power) * np.count_nonzero(self.control.n)
+        flat_baselines = 0 if self.prior.proper else np.count_nonzero(self.control.n)
         spent = flat_baselines + np.count_nonzero(self.treated.n)
         return self.control.n.sum() + self.treated.n.sum() - spent + variance_prior(self.prior)[0]
 
@@ -147,10 +147,8 @@ class Moments(NamedTuple):
         """Tails are powers, set by how many observations pin down each spread."""
         effects = trial.effects
         tau = spread_moments(effects.decay, spread_prior)
-        sigma = min(
-            math.ceil(trial.df) + effects.decay - 1 - isinstance(spread_prior, priors.Flat), 2
-        )
-        mu = min(tau, sigma) if isinstance(trial.mean_prior, priors.Flat) else 2
+        sigma = min(math.ceil(trial.df) + effects.decay - (1 if spread_prior.proper else 2), 2)
+        mu = 2 if trial.mean_prior.proper else min(tau, sigma)
         new = min(tau, mu)
         return cls(tau, sigma, mu, new, np.where(effects.informed, max(sigma, new), new))
 

@@ -131,7 +131,6 @@ class RidgeRegression(ScoredJoint):
             moments = self._noise_moments(2)
             shift = np.log(known["tau"])
             return integrate(lambda t: self._log_joint(t - shift, t), start, 1, LOG, moments)
-
         return integrate(self._log_penalty, np.log(self.typical_penalty), 1, LOG, moments=0)
 
     def _log_penalty(self, t: Array) -> Array:
@@ -186,10 +185,9 @@ class RidgeRegression(ScoredJoint):
     def _resolve(self, values: Mapping[str, Array]) -> tuple[Array, Array]:
         """The penalty and σ², each with a last axis for the slopes. An unknown σ² is NaN."""
         every: dict[str, Array | float] = {"sigma2": np.nan, **self.known, **values}
-        penalty = (
-            every["penalty"] if "penalty" in every else np.divide(every["sigma2"], every["tau"])
-        )
-        return np.expand_dims(penalty, -1), np.expand_dims(every["sigma2"], -1)
+        if "penalty" not in every:
+            every["penalty"] = np.divide(every["sigma2"], every["tau"])
+        return np.expand_dims(every["penalty"], -1), np.expand_dims(every["sigma2"], -1)
 
     def _each_slope(self, index: Index, *values: Array) -> Normal:
         named = {name: value[..., 0] for name, value in zip(self.given, values, strict=True)}
@@ -238,9 +236,8 @@ class RidgeRegression(ScoredJoint):
         if X is None:
             return Marginal("y", self._line(self.spectrum.centres, noise=1))
         table = as_table(X)
-        if set(self.predictors) <= set(table.columns) and not isinstance(
-            table.columns, pd.RangeIndex
-        ):
+        is_named = not isinstance(table.columns, pd.RangeIndex)
+        if is_named and set(self.predictors) <= set(table.columns):
             table = table[list(self.predictors)]
         elif not table.columns.equals(pd.RangeIndex(len(self.predictors))):
             shown = ", ".join(map(str, self.predictors[:12]))

@@ -14,7 +14,7 @@ from veribayes.analytic.evidence.effect_prior import EffectPrior, log_likelihood
 from veribayes.analytic.evidence.t_statistic import TStatistic
 from veribayes.analytic.evidence.ttest_evidence import LogFunction, over_effects, over_variances
 from veribayes.analytic.marginal import Marginal
-from veribayes.analytic.numerics.links import LOG, Link
+from veribayes.analytic.numerics.links import LOG, Link, between
 from veribayes.analytic.numerics.unimodal import bracket
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.analytic.quadrature.density import Density, integrate, refine
@@ -67,13 +67,12 @@ def ttest_posterior(data: TStatistic, prior: EffectPrior) -> Posterior:
             lambda: model.variance, ("effect_size",), model.variance_given
         )
     if len(data.samples.n) == 2:
-        variables["mean"] = (
-            Variable(lambda: model.mean_given(np.array(data.sd**2)))
-            if data.sigma
-            else Variable(model.mean, ("sigma2",), model.mean_given)
-        )
+        if data.sigma:
+            variables["mean"] = Variable(lambda: model.mean_given(np.array(data.sd**2)))
+        else:
+            variables["mean"] = Variable(model.mean, ("sigma2",), model.mean_given)
     proper = data.sigma is not None and len(data.samples.n) == 1
-    return Posterior(variables, model.predict, model.evidence if proper else None)
+    return Posterior(variables, model.predict, model.log_evidence if proper else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class _Marginals:
         return Sides(list(parts), special.softmax(log_masses))
 
     def _side(self, lower: float, upper: float) -> tuple[Density, float]:
-        data, link = self.data, _between(lower, upper)
+        data, link = self.data, between(lower, upper)
         t, df = np.array(data.t), np.array(data.df)
         # Far on the wrong side, a constant as large as t² would take all the digits.
         nearest = np.clip(data.t, lower * math.sqrt(data.size), upper * math.sqrt(data.size))
@@ -100,7 +99,7 @@ class _Marginals:
                 likelihood = (shift - nearest) * (t - (shift + nearest) / 2)
             else:
                 likelihood = log_likelihood_ratio(shift, t, df)
-            return np.asarray(self.prior.log_density(effect) + likelihood + link.log_slope(y))
+            return self.prior.log_density(effect) + likelihood + link.log_slope(y)
 
         side = _integrate(log_density, 0, 80, link)
         offset = -((data.t - nearest) ** 2) / 2 if data.sigma else 0.0
@@ -113,7 +112,7 @@ class _Marginals:
 
         def log_density(y: Array) -> Array:
             own = -(y - centre + np.expm1(centre - y)) * data.df / 2 - (y - centre) / 2
-            return np.asarray(own + self._log_marginal(data.t * np.exp((centre - y) / 2)))
+            return own + self._log_marginal(data.t * np.exp((centre - y) / 2))
 
         reach = 100 / math.sqrt(data.df) + math.log1p((data.t**2 + data.size * 1e4) / data.df)
         return _integrate(log_density, centre, reach, LOG, self._moments(2))
@@ -126,7 +125,7 @@ class _Marginals:
 
         def given(variance: Array) -> Array:
             side = math.log(2) + special.log_ndtr(prior.side * z / np.sqrt(1 + 1 / variance))
-            return np.asarray(side - (z**2 / (1 + variance) + np.log1p(variance)) / 2)
+            return side - (z**2 / (1 + variance) + np.log1p(variance)) / 2
 
         return over_variances(given, z, size, prior)
 
@@ -140,7 +139,7 @@ class _Marginals:
         def log_density(z: Array) -> Array:
             step = -width.reshape(-1, 1) * z
             growth = np.expm1(step)
-            return np.asarray(count * (step - growth) - (mode.reshape(-1, 1) * growth) ** 2 / 2)
+            return count * (step - growth) - (mode.reshape(-1, 1) * growth) ** 2 / 2
 
         edges, logs, error = refine(log_density, [-10.0, 0.0, 10.0], depth=45, tail_power=0.5)
         centre = 2 * np.log(data.sd * math.hypot(data.df**0.5, data.t) / mode)
@@ -166,12 +165,12 @@ class _Marginals:
             sd = np.exp(log_variance / 2)
         gap = data.mu + effect[:, None] * sd
         if len(n) == 2:
-            at = "xy".index(sample)
+            at = ("x", "y").index(sample)
             gap = data.grand_mean + gap * data.gap_shares[at]
             sd = sd * math.sqrt(data.relative_sds[at] ** 2 + 1 / data.precisions.sum())
         return Marginal(sample, self._mixture(weights[:, None] * shares, Normal(gap, sd)))
 
-    def evidence(self) -> float:
+    def log_evidence(self) -> float:
         """Of one sample with a known σ: the only case in which every prior is proper."""
         data, n = self.data, self.data.samples.n[0]
         within = data.samples.squares[0] / data.sd**2 + n * math.log(2 * math.pi * data.sd**2)
@@ -207,17 +206,3 @@ def _integrate(
     """`integrate`, from a start that a search within `reach` of `centre` has found."""
     lower, peak, upper = bracket(log_density, np.array(centre - reach), np.array(centre + reach))
     return integrate(log_density, float(peak), float(upper - lower) / 32, link, moments)
-
-
-def _between(lower: float, upper: float) -> Link:
-    """The link of a range that has zero at one end, or is bounded."""
-    if upper == math.inf:
-        return LOG
-    if lower == -math.inf:
-        return Link((lower, 0.0), lambda x: -np.log(abs(x)), lambda y: -np.exp(-y), np.negative)
-    return Link(
-        (lower, upper),
-        lambda x: np.log(abs((x - lower) / (upper - x))),
-        lambda y: lower * special.expit(-y) + upper * special.expit(y),
-        lambda y: math.log(upper - lower) + special.log_expit(y) + special.log_expit(-y),
-    )
