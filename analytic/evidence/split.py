@@ -86,7 +86,7 @@ def planned_shares(plan: Plan, labels: pd.Index, sizes: Array) -> Array | None:
         )
     if isinstance(plan, Mapping):
         shares = [inputs.positive("split", share) for share in for_each_arm(plan, labels, "split")]
-        return np.asarray(shares / np.sum(shares))
+        return np.asarray(np.divide(shares, sum(shares)))
     rising = np.sort([inputs.positive("split", share) for share in plan])
     return np.asarray(rising[sizes.argsort().argsort()] / rising.sum())
 

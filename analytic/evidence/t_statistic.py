@@ -68,7 +68,7 @@ class TStatistic:
         """What the gap is multiplied by in each sample's mean, about the grand mean."""
         if len(precisions := self.precisions) == 1:
             return np.ones(1)
-        return np.array([precisions[1], -precisions[0]]) / float(precisions.sum())
+        return np.array([precisions[1] / precisions.sum(), -precisions[0] / precisions.sum()])
 
     @property
     def t(self) -> float:

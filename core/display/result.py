@@ -18,6 +18,8 @@ from veribayes.errors import InputError
 from veribayes.outputs import replacing, write_csv
 
 if TYPE_CHECKING:
+    import matplotlib.figure
+
     from veribayes.display.figures import Figure
 
 type Plot = Figure  # a name that can be imported without loading matplotlib
@@ -79,7 +81,7 @@ class Result(ABC):
         """What a report adds below the plots: diagnostics, the model and its settings."""
         return []
 
-    def figures(self) -> Sequence[Plot]:
+    def figures(self) -> Sequence["matplotlib.figure.Figure"]:
         """The plots of a report."""
         return [self.plot()] if hasattr(self, "plot") else []
 
