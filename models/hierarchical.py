@@ -124,7 +124,8 @@ class Hierarchical(Model):
             raise InputError("A ranking needs a row for each group, not a frequency table.")
         ranking = rank([self._effects], top, level, lower_is_better, draws, seed, self.records())
         unit, remarks = self.named("groups", "{}", self.unit), tuple(self.caveats())
-        return replace(ranking, subject=self._effect_in_words, unit=unit, remarks=remarks)
+        subject, stated = self._effect_in_words, self.priors_line()
+        return replace(ranking, subject=subject, unit=unit, remarks=remarks, priors=stated)
 
     @tells_dropped
     def pairwise(
@@ -141,7 +142,7 @@ class Hierarchical(Model):
         which each of the others is compared.
         """
         pairs = pairwise(self._effects, self.unpooled(), among, against, level, seed)
-        return replace(pairs, remarks=tuple(self.caveats()))
+        return replace(pairs, remarks=tuple(self.caveats()), priors=self.priors_line())
 
     @tells_dropped
     def sensitivity(self, spread_priors: Sequence[priors.PriorLike] | None = None) -> Sensitivity:

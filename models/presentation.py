@@ -15,6 +15,8 @@ from veribayes.models import wording
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PRIORS_AT_EACH_END = 4
+
 
 class Presentation(ABC):
     """The part of `Model` that readers see. Each member has a default that a model may replace."""
@@ -35,6 +37,15 @@ class Presentation(ABC):
     def variable_priors(self) -> dict[str, priors.Prior]:
         """The prior of each variable that has one of its own."""
         return {}
+
+    def priors_line(self) -> tuple[str, ...]:
+        """The sentence that states the priors, if the model has any."""
+        stated = [prior.describe(name) for name, prior in self.variable_priors().items()]
+        if len(stated) > 3 * PRIORS_AT_EACH_END:
+            more = f"{len(stated) - 2 * PRIORS_AT_EACH_END} more, which the details list"
+            stated[PRIORS_AT_EACH_END:-PRIORS_AT_EACH_END] = [more]
+        opening = "Priors" if len(stated) > 1 else "Prior"
+        return (f"{opening}: {'; '.join(stated)}.",) if stated else ()
 
     def subjects(self) -> dict[str, str]:
         """The scalars that answer the model's question, each with what a reader would call it."""
@@ -62,6 +73,13 @@ class Presentation(ABC):
     def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], "Figure"]]:
         """Plots of its own, by kind, given the summary of its posterior."""
         return {}
+
+    @property
+    def arm_names(self) -> tuple[str, str]:
+        """Of the control and of the treatment, if a table's column gave them names."""
+        return self.named("control", "{}", "control"), self.named(
+            "treatment", "{}", "the treatment"
+        )
 
     def named(self, argument: str, template: str, otherwise: str = "") -> str:
         """Words with the user's name for a column in them: `named("x", " of {}")`."""

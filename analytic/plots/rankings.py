@@ -44,7 +44,8 @@ def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) ->
         for axes in (values, ranks):
             place = axes.get_yaxis_transform()
             axes.text(0.5, AT_EACH_END, left_out, transform=place, **_CENTRED)
-    _legend_of_sides(figure, values, table["side"])
+    _label_sides(values, table["side"])
+    figures.legend_below(figure)
     return figure
 
 
@@ -53,7 +54,7 @@ _CENTRED = {"ha": "center", "va": "center", "color": figures.GREY, "fontsize": 9
 
 def plot_funnel(title: str, own: pd.DataFrame, family: str, dispersion: float) -> figures.Figure:
     """Counts as observed over expected; measurements as their distance from what is expected."""
-    figure, axes = figures.subplots(title=figures.text(title, 200), height=5.2)
+    figure, axes = figures.subplots(title=figures.text(title, 200), height=4.6)
     own = own[own["raw"].notna()]
     if family == "normal":
         weights = own["se"] ** -2
@@ -85,8 +86,9 @@ def plot_funnel(title: str, own: pd.DataFrame, family: str, dispersion: float) -
     surprise = abs(y - centre) / (limit(x.to_numpy(), 0.975) - centre)
     named = surprise if len(own) <= NAMED else surprise[own["side"] != ""]
     rows = named.nlargest(NAMED).index
+    _label_sides(axes, own["side"])
     _name_points(axes, own["group"][rows].tolist(), np.column_stack([x[rows], y[rows]]))
-    _legend_of_sides(figure, axes, own["side"])
+    figures.legend_below(figure)
     return figure
 
 
@@ -124,11 +126,10 @@ def _count_limit(rate: float, dispersion: float, expected: Array, q: float) -> A
     )
 
 
-def _legend_of_sides(figure: figures.Figure, axes: Axes, sides: "pd.Series[str]") -> None:
+def _label_sides(axes: Axes, sides: "pd.Series[str]") -> None:
     for side in ("above", "below"):
         if (sides == side).any():
             axes.scatter([], [], 22, COLOURS[side], label=f"clearly {side} average")
-    figures.legend_below(figure)
 
 
 def plot_pairs(table: pd.DataFrame, alone: float, corrected: float) -> figures.Figure:

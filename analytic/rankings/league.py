@@ -16,6 +16,7 @@ from veribayes.errors import InputError
 
 PRINTED = 14  # rows; of more, half as many from each end
 SPARE = 6  # rows that are not worth leaving out
+LISTED = 60  # characters of names, beyond which a sentence gives one alone
 IN_A_REPORT = 5000
 PLAIN_NOUN = re.compile(r"(?!id$|name$|label$|code$)[a-z]+[^\W\d_hsxyz]")
 
@@ -152,8 +153,9 @@ class Ranking(Result):
             rows = self.table[sides == side].sort_values("estimate", ascending=ascending)
             names = [labelled(label, self.unit) for label in rows["group"]]
             verb = "is" if len(names) == 1 else "are"
+            listed = in_a_row(names, 3 if sum(map(len, names[:3])) <= LISTED else 1)
             found.append(
-                f"{len(names):,} {verb} clearly {side} the average ({in_a_row(names, 3)})"
+                f"{len(names):,} {verb} clearly {side} the average ({listed})"
                 if len(names)
                 else f"none is clearly {side} the average"
             )

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypedDict, Unpack
+from typing import Any, Final, TypedDict, Unpack
 
 import matplotlib.figure
 from matplotlib import ticker
@@ -87,16 +87,16 @@ def name_rows(axes: Axes, places: ArrayLike, names: Iterable[object]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def legend_below(figure: matplotlib.figure.Figure) -> int:
-    """One legend for all the panels, in as many columns as fit. Returns its number of lines."""
+def legend_below(figure: matplotlib.figure.Figure) -> None:
+    """One legend for all the panels, in as many columns as fit, with room made for it."""
     marks = [mark for axes in figure.axes for mark in axes.get_legend_handles_labels()[0]]
     labelled = {str(mark.get_label()): mark for mark in marks}
     if not labelled:
-        return 0
+        return
     columns = max(int(13 * figure.get_figwidth()) // (max(map(len, labelled)) + 6), 1)
-    place = "outside lower center"
+    place: Final = "outside lower center"
     figure.legend(labelled.values(), labelled, loc=place, ncols=columns, frameon=False, fontsize=9)
-    return -(-len(labelled) // columns)
+    figure.set_figheight(figure.get_figheight() + 0.18 * ((len(labelled) - 1) // columns))
 
 
 class SpacedTicks(ticker.MaxNLocator):

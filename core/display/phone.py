@@ -10,7 +10,8 @@ from veribayes.display import figures
 WIDTH = 4.6  # inches: 9-point text is then 10 pixels high on a screen 390 wide
 LINE = 0.15  # inches for a line of text
 MARGINS = 1.0  # inches for the title, the x axis and a legend
-PANEL = 2.4  # inches at most for a panel that stood beside another
+PANEL = 2.4  # inches at most for one of several panels, unless it has named rows
+ALONE = 3.4  # and for one that stands alone
 NAME = 27  # characters in a line of a row's name
 
 
@@ -23,7 +24,7 @@ def narrowed(figure: Figure) -> Figure:
     height = (figure.get_figheight() - MARGINS) / rows
     named = [_wrap_names(axes) for axes in panels]
     if not others or (named[0] and first.get_shared_y_axes().joined(first, others[0])):
-        heights = [max(height, named[0])]
+        heights = [max(min(height, ALONE), named[0])]
         for axes in panels if others else ():
             axes.set_xlabel(textwrap.fill(axes.get_xlabel(), 14, break_long_words=False))
     else:
@@ -32,12 +33,11 @@ def narrowed(figure: Figure) -> Figure:
         for row, axes in enumerate(panels):
             axes.set_subplotspec(grid[row, 0])
             axes.tick_params(labelleft=True)
-    figure.set_figwidth(WIDTH)
-    lines = len(figure.get_suptitle()) // 45
+    title = LINE * (len(figure.get_suptitle()) // 45)
+    figure.set_size_inches(WIDTH, MARGINS + title + sum(heights))
     if figure.legends:
         figure.legends.clear()
-        lines += figures.legend_below(figure)
-    figure.set_figheight(MARGINS + sum(heights) + LINE * lines)
+        figures.legend_below(figure)
     return figure
 
 

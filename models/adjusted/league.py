@@ -81,7 +81,7 @@ def adjusted_ranking(
     remark = "The rows within a group vary more than chance allows. The intervals allow for that."
     return replace(
         ranking,
-        subject=fitted.mean_name.replace("probability", "rate"),
+        subject=fitted.rate_name,
         unit=str(factor.levels.name),
         adjusted_for=tuple(covariates),
         remarks=(remark,) if overdispersed else (),

@@ -105,6 +105,10 @@ class NormalMeans(Hierarchical):
                 "veribayes meta takes --ratios. If it holds something else, rename it."
             )
 
+    @property
+    def _effect_in_words(self) -> str:
+        return self.named("estimates", "{}", self.effect_noun)
+
     def subjects(self) -> dict[str, str]:
         return {
             "mu": "The average effect" + self.named("estimates", " ({})"),

@@ -127,7 +127,12 @@ class TreatmentEffect(NormalRows):
         }
 
     def subjects(self) -> dict[str, str]:
-        return {"delta": "The treatment's effect" + self.named("outcome", " on {}")}
+        effect = self.named("treatment", "The effect of {}", "The treatment's effect")
+        return {
+            "delta": effect
+            + self.named("outcome", " on {}")
+            + self.named("control", ", against {},")
+        }
 
     @cached_property
     def arms(self) -> SufficientStatistics:

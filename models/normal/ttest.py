@@ -168,7 +168,8 @@ class TTest(NormalRows):
         return {"effect_size": StatedEffectPrior(self.effect_prior), **noise, **level}
 
     def subjects(self) -> dict[str, str]:
-        return {"effect_size": "The effect, in standard deviations,"}
+        what = " minus ".join([*self._names, f"{self.mu:g}"] if self.mu else self._names)
+        return {"effect_size": f"The effect ({what}), in standard deviations,"}
 
     def caveats(self) -> list[str]:
         return list(ttest_report.separate_variances(self.statistic))

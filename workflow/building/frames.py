@@ -117,6 +117,8 @@ def _settled(
             if truth.has_nulls():
                 word = words.filter(truth.is_null())[0]
                 raise NotYesOrNoError(f"{name} has {word!r}", *labels.NOT_A_FLAG, argument=name)
+            if kind == "arms":
+                record.arms = labels.arm_names(words, truth)
             values = values.with_columns(truth.alias(name))
     return values
 

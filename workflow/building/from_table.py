@@ -97,7 +97,7 @@ def build[M: Model](
     record.lines = None  # later messages are about the model's groups, and not these rows
     names = {argument: name for argument, name in plan.names.items() if isinstance(name, str)}
     made.check_column_names(names)
-    return made.with_source(names, made.dropped + record.dropped, places)
+    return made.with_source(names | record.arms, made.dropped + record.dropped, places)
 
 
 def _file_columns(

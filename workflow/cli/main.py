@@ -90,6 +90,14 @@ def _stop(status: int, message: str = "") -> int:
     return status
 
 
+def _version(argv: list[str]) -> str:
+    if "--version" not in argv:
+        return ""
+    from importlib.metadata import version  # slow to import
+
+    return f"veribayes {version('veribayes')}"
+
+
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="veribayes",
@@ -97,6 +105,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         epilog=STATUSES,
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=_version(argv))
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", required=True, parser_class=CommandParser
     )

@@ -35,7 +35,7 @@ def blocks(fit: FitParts) -> list[Block]:
         *doubts,
         *(fit.model.tables(headline.estimates) or [_main_table(fit)]),
         *remarks,
-        *priors_line(fit.model),
+        *fit.model.priors_line(),
         *closing,
     ]
 
@@ -146,14 +146,6 @@ def _beside_nuts(summary: pd.DataFrame, by_nuts: list[str]) -> Table:
     columns = rows[[name for each in STATISTICS for name in (each, f"sampled_{each}")]]
     headings = ["NUTS" if name.startswith("sampled_") else name for name in columns]
     return _table("Each value with NUTS' beside it", rows, columns.set_axis(headings, axis=1))
-
-
-def priors_line(model: Model) -> list[str]:
-    """The sentence that states the priors, if the model has any."""
-    stated = [prior.describe(name) for name, prior in model.variable_priors().items()]
-    if len(stated) > WHOLE:
-        stated[ENDS:-ENDS] = [f"{len(stated) - 2 * ENDS} more, which the details list"]
-    return [f"Prior{'s' * (len(stated) > 1)}: {'; '.join(stated)}."] if stated else []
 
 
 def _method(model: Model) -> list[Block]:

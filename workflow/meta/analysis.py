@@ -11,7 +11,7 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.arrays import Array
-from veribayes.errors import InputError, Option
+from veribayes.errors import InputError, Option, Part
 from veribayes.inputs import Missing
 from veribayes.models.base import Model
 from veribayes.models.places import Places
@@ -25,6 +25,7 @@ from veribayes.workflow.building.rows import listed, read_named
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.meta import studies as reported
+from veribayes.workflow.meta.header import plainly_named
 from veribayes.workflow.meta.pooling import Studies, pooling
 from veribayes.workflow.meta.result import MetaAnalysis
 from veribayes.workflow.meta.studies import Effects, Pair
@@ -72,7 +73,7 @@ def meta(
         A data frame, a dictionary of columns, or the path of a file.
     estimates
         With their `se`, their `variances`, or the `lower` and `upper` ends of their `confidence`
-        intervals.
+        intervals. With no data argument, columns plainly named "estimate" and "se" are taken.
     ratios, log_ratios
         The estimates are ratios, or their natural logarithms. An `se` is that of the logarithm.
     events
@@ -108,15 +109,15 @@ def meta(
         inputs.choice("An option", name, list(inspect.signature(Model.sample).parameters)[1:])
     single = dict(zip(ESTIMATES, (estimates, se, variances, lower, upper), strict=True))
     paired = dict(zip(PAIRS, (events, non_events, n, means, sds), strict=True))
-    request = _Request(
-        {key: name for key, name in single.items() if name is not None},
-        {key: _pair(key, names) for key, names in paired.items() if names is not None},
-        groups,
-        listed(moderators),
-    )
-    record = record or tables.Provenance()
+    named = {key: name for key, name in single.items() if name is not None}
+    pairs = {key: _pair(key, names) for key, names in paired.items() if names is not None}
+    settings, record = reading or tables.Settings(missing=missing), record or tables.Provenance()
+    assumed = {} if named or pairs else plainly_named(table, settings)
+    groups = groups or assumed.get("groups")
+    named |= {key: name for key, name in assumed.items() if key in ESTIMATES}
+    request, estimates = _Request(named, pairs, groups, listed(moderators)), named.get("estimates")
     if isinstance(table, str | Path):
-        table = request.read(table, reading or tables.Settings(missing=missing), record)
+        table = request.read(table, settings, record)
     with record.locating():
         formula = request.formula(column_names(table))
         rows = Rows.of(
@@ -141,6 +142,9 @@ def meta(
     model = pooled.model.with_source({}, rows.dropped + record.dropped, places)
     fitted = Fit(model) if exact else fit(model, **sampling)
     remarks += [*effects.remarks, *request.arms()]
+    if assumed:
+        precision = named.get("se") or named["variances"]
+        remarks.append(f"The columns {estimates} and {precision} were chosen by their names.")
     return record.tell(MetaAnalysis(studies, pooled, fitted, tuple(remarks)))
 
 
@@ -157,8 +161,9 @@ class _Request:
         given = [*self.single, *self.paired]
         kinds = [kind for kind in GOES_WITH if kind in given]
         if len(kinds) != 1:
-            ways = Option("estimates"), ", ", Option("events"), " or ", Option("means")
-            raise InputError("Name the studies' results with one of ", *ways, ".")
+            ways: list[Part] = [Option("estimates", "COLUMN"), " with ", Option("se", "COLUMN")]
+            ways += ["; ", Option("events"), " with ", Option("n"), "; or ", Option("means")]
+            raise InputError("Name the studies' results in one way: ", *ways, ".")
         if stray := [key for key in given if key not in GOES_WITH[kinds[0]]]:
             raise InputError(Option(stray[0]), " does not go with ", Option(kinds[0]), ".")
 

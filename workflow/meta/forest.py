@@ -106,7 +106,6 @@ def _line(
             ha=end,
             va="center",
             fontsize=8 if phone else 9,
-            bbox={"color": "white", "pad": 0},
             color=figures.INK,
             weight="bold" if bold else "normal",
             annotation_clip=False,

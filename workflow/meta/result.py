@@ -13,7 +13,7 @@ from veribayes import priors
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table, format_number
 from veribayes.display.result import Result
-from veribayes.models.regression.answers.fitted import ENDS, about, quantiles
+from veribayes.models.regression.answers.fitted import ENDS, about, quantiles, written
 from veribayes.validation.checking.report import Verdict
 from veribayes.workflow.fit import printout
 from veribayes.workflow.fit.result import Fit
@@ -101,13 +101,14 @@ class MetaAnalysis(Result):
         return f"Meta-analysis of {effects}{studies.count:,} studies"
 
     def blocks(self) -> list[Block]:
-        return self._blocks([self._studies_table] * (len(self.table) <= SHOWN_STUDIES))
+        return self._blocks([self._studies_table] if len(self.table) <= SHOWN_STUDIES else [])
 
     def above_plots(self) -> list[Block]:
         return self._blocks([])
 
     def details(self) -> list[Block]:
-        return [*[self._studies_table] * (len(self.table) > SHOWN_STUDIES), *self.fit.details()]
+        studies = [self._studies_table] if len(self.table) > SHOWN_STUDIES else []
+        return [*studies, *self.fit.details()]
 
     def main_table(self) -> pd.DataFrame:
         return self.table
@@ -132,22 +133,21 @@ class MetaAnalysis(Result):
         }
 
     def _blocks(self, studies: list[Table]) -> list[Block]:
-        caption = (
-            "Posterior medians and 95% intervals" + "; tau is of the log ratio" * self._is_ratio
-        )
+        scale = "log ratio" if self._is_ratio else "effect"
+        caption = f"Medians and 95% intervals; tau is the sd of the true {scale} between studies"
         spread = (self.pooled["median"] - self.pooled["lower"]).to_numpy() / 2
         said = [" ".join(self._answer()), *self._cautions()]
         tables = [Table(caption, self.pooled, spread), *studies]
         return printout.around(self.fit, [*said, *tables, self._priors])
 
     def _answer(self) -> list[str]:
-        mu, new = self._ends["mu"], about(self._shown(self._new))[1].removeprefix("95% interval ")
+        mu, (least, _, most) = self._ends["mu"], written(self._shown(self._new))
         median, interval = about(self._shown(mu))
-        where = " at the moderators' averages" * bool(self.pooling.moderators)
-        unclear = ", so its direction is not settled" * bool(mu[0] < 0 < mu[2])
+        where = " at the moderators' averages" if self.pooling.moderators else ""
+        unclear = ", so its direction is not settled" if mu[0] < 0 < mu[2] else ""
         said = [
             f"The pooled {self._measure}{where} is about {median} ({interval}){unclear}.",
-            f"In a new study it would lie from {new}.",
+            f"In a new study it would lie from {least} to {most}, with 95% probability.",
         ]
         for name, element in list(self.pooling.moderators.items())[:2]:
             median, interval = about(self._shown(self._element(element)))
@@ -167,7 +167,7 @@ class MetaAnalysis(Result):
         if studies.count - len(studies.moderators) < ENOUGH and np.ptp(self._ends["tau"]):
             said.append(
                 f"{studies.count} studies say little of how far effects differ, so the widths of "
-                "these intervals rest on the prior of tau."
+                "these intervals rest on the prior of tau, the sd between studies."
             )
         if (
             counts
@@ -182,7 +182,7 @@ class MetaAnalysis(Result):
             said.append(
                 "One arm has no event in any study, so the prior sets the ratio's far limit."
             )
-        return said + [" ".join(self.remarks)] * bool(self.remarks)
+        return [*said, " ".join(self.remarks)] if self.remarks else said
 
     @property
     def _measure(self) -> str:

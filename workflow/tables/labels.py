@@ -132,6 +132,14 @@ def treated(labels: pl.Series, name: str, control: str | None) -> pl.Series:
     return labels.replace_strict({level: key != chosen for level, key in spelled.items()})
 
 
+def arm_names(labels: pl.Series, is_treated: pl.Series) -> dict[str, str]:
+    """The labels of the "control" and the "treatment", unless they only say yes and no."""
+    names = pl.concat([labels.filter(rows).head(1) for rows in (~is_treated, is_treated)])
+    if not flags(names).has_nulls():
+        return {}
+    return dict(zip(("control", "treatment"), names, strict=True))
+
+
 def _key(labels: pl.Series) -> pl.Series:
     plain = labels.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
     return plain.str.replace_all("[‘’]", "'").str.replace_all("[–—]", "-")

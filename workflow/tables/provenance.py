@@ -30,6 +30,8 @@ class Provenance:
         The names of the rows that sum up others, by their places.
     lines
         The places of the rows used.
+    arms
+        The labels of the "control" and the "treatment", if a column of arms was read.
     remarks
         Sentences on what else a reader of the result should know about the file.
     """
@@ -40,6 +42,7 @@ class Provenance:
     dropped: int = 0
     totals: dict[int, str] = field(default_factory=dict)
     lines: Array | None = None
+    arms: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
     @property

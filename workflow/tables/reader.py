@@ -102,6 +102,7 @@ class TableReader:
                 settled[key] = words.settle_similar(values[key], name, self.settings, where)
             elif kind == "arms":
                 settled[key] = words.treated(values[key], name, self.settings.control)
+                self.record.arms = words.arm_names(values[key], settled[key])
         return values.with_columns(**settled)
 
     def _needs(self) -> Needs:

@@ -135,7 +135,7 @@ def coefficients_of(
     steps = [_step(column) for column in fitted.design.fixed.T]
     interacts = any(len(term) > 1 for term in fitted.coding.formula.fixed)
     baselines, references = _baselines(fitted), _references(fitted)
-    outcome = str(fitted.coding.formula.response)
+    outcome = fitted.outcome
     return Coefficients(
         table,
         level,

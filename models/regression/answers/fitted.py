@@ -55,6 +55,11 @@ class Fitted:
         return name if self.event is None else f"{name} = {self.event}"
 
     @property
+    def rate_name(self) -> str:
+        """`mean_name` as a league table has it, where a probability is a rate."""
+        return f"rate of {self.outcome}" if self.design.family == "binomial" else self.mean_name
+
+    @property
     def mean_name(self) -> str:
         """What the outcome's mean is called, after "the"."""
         sizes = self.coding.formula.sizes
@@ -71,7 +76,8 @@ class Fitted:
     def effect_name(self, term: str) -> str:
         """What a group's effect on a term is called: it is a departure from the average."""
         scale = {"normal": "", "binomial": "log odds of "}.get(self.design.family, "log rate of ")
-        return f"excess {scale}{self.outcome}" + f" for each unit of {term}" * (term != "1")
+        slope = "" if term == "1" else f" for each unit of {term}"
+        return f"excess {scale}{self.outcome}{slope}"
 
     def changed(self, changes: Mapping[str, object], rows: Rows | None = None) -> Rows:
         """The rows, with one value throughout each of some columns."""
@@ -127,9 +133,14 @@ def quantiles(draws: Array, level: float) -> Array:
     return np.asarray(np.quantile(draws, [tail, 0.5, 1 - tail], axis=0))
 
 
-def about(ends: Array, level: float = 0.95) -> tuple[str, str]:
-    """A median as text, and its interval: "95% interval 1.2 to 3.4"."""
+def written(ends: Array) -> list[str]:
+    """A lower end, a median and an upper end, with the digits that tell them apart."""
     below, above = np.diff(ends) / 2
     spreads = zip(ends, (below, min(below, above), above), strict=True)
-    lower, median, upper = (format_number(float(end), spread, digits=3) for end, spread in spreads)
+    return [format_number(float(end), spread, digits=3) for end, spread in spreads]
+
+
+def about(ends: Array, level: float = 0.95) -> tuple[str, str]:
+    """A median as text, and its interval: "95% interval 1.2 to 3.4"."""
+    lower, median, upper = written(ends)
     return median, f"{100 * level:g}% interval {lower} to {upper}"

@@ -64,12 +64,11 @@ def _of_term(fitted: Fitted, term: Term, ends: Array, level: float) -> list[str]
     if (levels := coding.levels(term[0])) is None:
         values = fitted.design.fixed[:, own[0]]
         is_flag = ((values == 0) | (values == 1)).all()
-        change = f"with {name} = 1 than with 0" if is_flag else f"for each unit of {name}"
-        return [_sentence(fitted, change, ends[own[0]], level)]
+        change, against = (f"with {name} = 1", "0") if is_flag else (f"for each unit of {name}", "")
+        return [_sentence(fitted, change, against, ends[own[0]], level)]
     reference, *others = map(level_text, levels)
     if len(own) == 1:
-        change = f"with {name} = {others[0]} than with {reference}"
-        return [_sentence(fitted, change, ends[own[0]], level)]
+        return [_sentence(fitted, f"with {name} = {others[0]}", reference, ends[own[0]], level)]
     shown = np.exp(ends[own]) if fitted.ratio_name else ends[own]
     measure = f"{fitted.ratio_name} of" if fitted.ratio_name else "difference in"
     opening = f"Against {name} = {reference}, the {measure} {fitted.outcome}"
@@ -83,8 +82,10 @@ def _of_term(fitted: Fitted, term: Term, ends: Array, level: float) -> list[str]
     return [f"{opening} runs, over {len(own)} levels, from {lowest} to {highest}."]
 
 
-def _sentence(fitted: Fitted, change: str, ends: Array, level: float) -> str:
+def _sentence(fitted: Fitted, change: str, against: str, ends: Array, level: float) -> str:
     outcome, is_clear = fitted.outcome, ends[0] > 0 or ends[2] < 0
+    if against:
+        change += f" {'as' if is_clear and fitted.ratio_name else 'than'} with {against}"
     subject = {"normal": f"The mean of {outcome} is", "binomial": f"The odds of {outcome} are"}.get(
         fitted.design.family, f"The rate of {outcome} is"
     )
@@ -97,7 +98,6 @@ def _sentence(fitted: Fitted, change: str, ends: Array, level: float) -> str:
         )
     if fitted.ratio_name:
         median, interval = about(np.exp(ends), level)
-        change = " as with ".join(change.rsplit(" than with ", 1))
         return f"{subject} about {median} times as high {change} ({interval})."
     median, interval = about(ends if ends[1] > 0 else -ends[::-1], level)
     return f"{subject} about {median} {'higher' if ends[1] > 0 else 'lower'} {change} ({interval})."

@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from veribayes.display.result import Result
-from veribayes.errors import InputError
+from veribayes.errors import InputError, Option
 from veribayes.validation.checking.check import check
 from veribayes.validation.draws.files import read_files
 from veribayes.workflow.cli.imports import load_object
@@ -46,7 +46,12 @@ def run(args: Namespace) -> Result:
 def _read_table(args: Namespace, path: Path) -> pd.DataFrame:
     from veribayes.workflow.tables import read_table
 
-    return read_table(path, infinite="keep", **reading_options(args))
+    try:
+        return read_table(path, infinite="keep", **reading_options(args))
+    except InputError as error:
+        if Option("missing", "drop") in error.options:  # a chain cannot lose a draw
+            error.reword(error.parts[0], ", but every draw must be a number.")
+        raise
 
 
 def _reference(texts: list[str]) -> object:
