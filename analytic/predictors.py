@@ -65,13 +65,13 @@ def read_design(X: Predictors, y: ArrayLike, missing: inputs.Missing) -> Design:
 
 
 def as_table(X: Predictors) -> pd.DataFrame:
-    """Predictors as a DataFrame."""
+    """Predictors as a DataFrame, which may share their memory."""
     if hasattr(X, "get_columns"):  # Polars, whose own conversion needs PyArrow
         X = {column.name: column for column in X.get_columns()}
     if isinstance(X, dict):
         X = {name: _plain(column) for name, column in X.items()}
     try:
-        return pd.DataFrame(X)
+        return pd.DataFrame(X, copy=False)
     except (ValueError, TypeError):
         raise InputError("X must be a table with one equally long column per predictor.") from None
 

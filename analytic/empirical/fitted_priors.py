@@ -1,6 +1,7 @@
 """Beta, Gamma and normal priors fitted to the groups that they describe."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -52,10 +53,8 @@ def fit_beta_prior(
     'complete pooling'
     """
     data = inputs.Columns(missing, successes=successes, trials=trials, groups=groups)
-    codes, labels = data.groups("groups")
     rows = data.binomial("successes", "trials")
-    dispersion = dispersion_of_rows(codes, *rows, binomial=True)
-    hits, total = (np.bincount(codes, counts) / dispersion for counts in rows)
+    labels, hits, total, dispersion = _by_group(data, *rows, binomial=True)
     seen = _informative(total > 0, method)
     if total.max() * dispersion < 2:
         raise InputError(
@@ -118,9 +117,7 @@ def fit_gamma_prior(
     possible = (size >= 1 / inputs.MAX_MAGNITUDE) | ((size == 0) & (events == 0))
     data.require("exposure", possible, "be above zero (or zero, where the count is too)")
     if frequencies is None:
-        codes, labels = data.groups("groups")
-        dispersion = dispersion_of_rows(codes, events, size, binomial=False)
-        events, size = (np.bincount(codes, column) / dispersion for column in (events, size))
+        labels, events, size, dispersion = _by_group(data, events, size, binomial=False)
         units = np.ones(len(labels))
     else:
         labels, units, dispersion = data.labels("groups"), data.counts("frequencies"), 1.0
@@ -193,6 +190,18 @@ def fit_normal_prior(
     found = _boundary(log_precision), float(height - len(values) * np.log(unit)), data.dropped
     mu, tau = unit * (summary.origin + mean), unit * np.exp(-log_precision / 2)
     return NormalPrior(data.labels("groups"), method, *found, float(mu), float(tau), values, errors)
+
+
+def _by_group(
+    data: inputs.Columns, counts: Array, sizes: Array, binomial: bool
+) -> tuple[pd.Index, Array, Array, float]:
+    """The groups' labels, their counts and sizes divided by the rows' dispersion, and that."""
+    codes, labels = data.groups("groups")
+    if len(labels) == len(codes):
+        return labels, counts, sizes, 1.0
+    dispersion = dispersion_of_rows(codes, counts, sizes, binomial)
+    counts, sizes = (np.bincount(codes, column) / dispersion for column in (counts, sizes))
+    return labels, counts, sizes, dispersion
 
 
 def _informative(seen: Array, method: Method) -> Array:

@@ -29,7 +29,8 @@ def panels(edges: Array, order: int) -> tuple[Array, Array]:
 
 def polynomials(u: Array, count: int) -> Array:
     """The first Chebyshev polynomials at `u`, along a new last axis."""
-    if np.size(u) > 200:  # the recurrence is quicker per point, and slower to start
+    # The recurrence is slower to start, and quicker per point: far quicker in extended precision.
+    if u.size > 200 or u.dtype == np.longdouble:
         return chebyshev.chebvander(u, count - 1)
     return np.cos(np.arccos(u)[..., None] * np.arange(count))
 

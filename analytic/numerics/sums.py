@@ -1,11 +1,14 @@
 """Sums over many groups at the cost of a few dozen terms."""
 
+from functools import cache
+from itertools import pairwise
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from veribayes.analytic.numerics.panels import polynomials
 from veribayes.arrays import Array, Tensor
 
 ORDER = 20  # terms that stand in for each factor of e² in the values
@@ -46,22 +49,29 @@ def compress(values: Array, weights: Array) -> tuple[Array, Array]:
     first = np.flatnonzero(np.append(True, values[1:] > values[:-1]))
     values, weights = values[first], np.add.reduceat(weights.take(order, -1), first, axis=-1)
     logs = np.log(values)
-    starts = np.flatnonzero(np.diff((logs - logs[0]) // 2, prepend=-1))
-    angles = (np.arange(ORDER, dtype=values.dtype) + 0.5) * np.arccos(values.dtype.type(-1)) / ORDER
-    to_nodes = np.cos(np.outer(np.arange(ORDER), angles)) * 2 / ORDER
-    to_nodes[0] /= 2
+    stretch = (logs - logs[0]) // 2
+    cuts = [0, *(np.flatnonzero(stretch[1:] > stretch[:-1]) + 1).tolist(), len(values)]
+    points, to_points = _chebyshev(values.dtype)
     nodes, sums = [], []
-    for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
-        middle, half = (logs[stop - 1] + logs[start]) / 2, (logs[stop - 1] - logs[start]) / 2
+    for start, stop in pairwise(cuts):
         if stop - start <= ORDER:
             nodes.append(values[start:stop])
             sums.append(weights[..., start:stop])
         else:
+            middle, half = (logs[stop - 1] + logs[start]) / 2, (logs[stop - 1] - logs[start]) / 2
             u = (logs[start:stop] - middle) / max(half, 1e-300)
-            basis = np.polynomial.chebyshev.chebvander(u, ORDER - 1)
-            nodes.append(np.exp(middle + half * np.cos(angles)))
-            sums.append(weights[..., start:stop] @ basis @ to_nodes)
+            nodes.append(np.exp(middle + half * points))
+            sums.append(weights[..., start:stop] @ polynomials(u.clip(-1, 1), ORDER) @ to_points)
     return np.concatenate(nodes), np.concatenate(sums, axis=-1)
+
+
+@cache
+def _chebyshev(dtype: np.dtype[np.floating]) -> tuple[Array, Array]:
+    """Chebyshev's points, and the matrix from sums of his polynomials to weights at the points."""
+    angles = (np.arange(ORDER, dtype=dtype) + 0.5) * np.arccos(dtype.type(-1)) / ORDER
+    to_points = np.cos(np.outer(np.arange(ORDER), angles)) * 2 / ORDER
+    to_points[0] /= 2
+    return np.cos(angles), to_points
 
 
 class Tally(NamedTuple):

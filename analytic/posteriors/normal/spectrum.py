@@ -11,6 +11,7 @@ from veribayes.analytic.numerics.sums import compress, weigh
 from veribayes.arrays import Array, Tensor
 
 ROUNDING = 1e-13
+WELL_CONDITIONED = 1e-3  # the least eigenvalue of correlations; products then lose three digits
 
 
 class Eigenvalues(NamedTuple):
@@ -81,14 +82,15 @@ class Spectrum:
         rows, columns = X.shape
         # Centring twice keeps the digits that a large offset would cost.
         data = np.empty((rows, columns + 1), order="F")
-        data[:, :-1], data[:, -1] = X - X[0], y - y[0]
+        np.subtract(X, X[0], out=data[:, :-1])
+        data[:, -1] = y - y[0]
         shift = data.mean(axis=0)
         data -= shift
         if rows > columns + 1:
-            data = np.linalg.qr(data, mode="r")
-        scales = (
-            np.linalg.norm(data[:, :-1], axis=0) / rows**0.5 if standardise else np.ones(columns)
-        )
+            data = _triangle(data)
+        scales = np.ones(columns)
+        if standardise:
+            scales = np.linalg.norm(data[:, :-1], axis=0) / rows**0.5
         u, singular, vt = np.linalg.svd(data[:, :-1] / scales, full_matrices=False)
         rank = min(np.count_nonzero(singular > ROUNDING * singular[0]), rows - 1)
         response = data[:, -1]
@@ -127,6 +129,17 @@ class Spectrum:
         precision = self.singular**2 + penalty
         mean = (self.singular * self.along / precision) @ inside.T
         return mean, (1 / precision) @ (inside**2).T + beyond / penalty
+
+
+def _triangle(data: Array) -> Array:
+    """R of the QR decomposition. Cholesky's way is much quicker, where it keeps the digits."""
+    products = data.T @ data
+    lengths = np.sqrt(products.diagonal())
+    if lengths.min() > 1e-100:
+        correlations = products / lengths / lengths[:, None]
+        if np.linalg.eigvalsh(correlations)[0] > WELL_CONDITIONED:
+            return np.linalg.cholesky(correlations, upper=True) * lengths
+    return np.linalg.qr(data, mode="r")
 
 
 def _beyond(total: Array, inside: Array) -> Array:

@@ -33,6 +33,16 @@ def test_a_faint_penalty_gives_the_intervals_of_least_squares():
     assert beta.std().values[2] == pytest.approx(0.7171055005609109 * np.sqrt(431 / 439))
 
 
+@pytest.mark.parametrize("apart", [1, 0.1, 0.01, 1e-6])
+def test_nearly_collinear_predictors_keep_their_digits(apart):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 500))
+    X = np.column_stack([a, a + apart * b])
+    y = a + b + noise
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
+    found = models.Ridge(X, y, penalty=1e-30).exact()["beta"].mean()
+    assert found.values == pytest.approx(expected, rel=1e-8)
+
+
 @pytest.mark.parametrize("rows", [8, 40])
 def test_a_learnt_penalty_against_dense_matrices(rows):
     """Adaptive integration over √τ/σ, with no decomposition, for wide and tall data."""
