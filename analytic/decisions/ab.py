@@ -37,7 +37,6 @@ class Comparison(ArmComparison):
     """
 
     counts: ArmCounts
-    epsilon: float | None = None
     looks: int = 20
 
     estimate = "rate"
@@ -59,13 +58,17 @@ class Comparison(ArmComparison):
         """The evidence that the rates differ at all."""
         return self.counts.bayes_factor()
 
+    @property
+    def tolerated(self) -> float:
+        return self.epsilon or min(self.counts.pooled, 1 - self.counts.pooled) / 1000
+
     @cached_property
     def advice(self) -> Advice:
-        best, rate = self.arms.iloc[self.labels.get_loc(self.best)], self.counts.pooled
+        best = self.arms.iloc[self.labels.get_loc(self.best)]
         return Advice(
             self.best,
             float(best["expected_loss"]),
-            self.epsilon or min(rate, 1 - rate) / 1000,
+            self.tolerated,
             1 - float(best["p_best"]),
             self.looks,
             self.counts,
@@ -104,16 +107,9 @@ class Comparison(ArmComparison):
     def remarks(self) -> list[str]:
         return self.counts.remarks
 
-    def blocks(self) -> list[Block]:
-        answer, *rest = super().blocks()
-        if self.withheld or self._is_too_early:
-            return [answer, *rest]
-        advice = self.advice.sentence
-        if self.advice.stop and self.winner is None:
-            advice += (
-                " That does not show that the arms differ, only that the choice hardly matters."
-            )
-        return [f"{answer} {advice}", *rest, self._prior]
+    def without_advice(self) -> list[Block]:
+        blocks = super().without_advice()
+        return blocks if self.withheld or self._is_too_early else [*blocks, self._prior]
 
     def details(self) -> list[Block]:
         if self.withheld:

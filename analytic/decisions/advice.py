@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from veribayes.analytic.decisions.expected_loss import stop_or_continue
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.posteriors.counts.arms import ArmCounts
 from veribayes.analytic.sequential.experiments import Arms, simulate
 from veribayes.analytic.sequential.outcomes import Outcomes
 from veribayes.analytic.sequential.stopping import StoppingRule
-from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
-from veribayes.display.words import labelled
 
 LEADS = (0, 0.01, 0.05)  # of one arm over the others, as shares of the rate
 MOST_SIMULATED_ARMS = 20
@@ -67,18 +67,7 @@ class Advice(Result):
     def sentence(self) -> str:
         if self.counts.split.broken:
             return f"No advice. {self.counts.split.objection}"
-        loss, epsilon = (
-            format_number(100 * value, digits=2) for value in (self.expected_loss, self.epsilon)
-        )
-        if not self.stop:
-            return (
-                f"Continue: a choice now is expected to lose {loss} percentage points, which is "
-                f"above the tolerated {epsilon}."
-            )
-        return (
-            f"Stop and choose {labelled(self.arm, 'arm')}: that is expected to lose less than the "
-            f"tolerated {epsilon} percentage points."
-        )
+        return stop_or_continue(self.arm, self.expected_loss, self.epsilon, percent=True)
 
     title = "Stop or continue"
 

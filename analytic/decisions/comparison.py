@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from veribayes import inputs
+from veribayes.analytic.decisions.expected_loss import stop_or_continue
 from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.evidence.split import Split
@@ -49,6 +50,7 @@ class ArmComparison(Result):
     level: float = 0.95
     lower_is_better: bool = False
     rope: tuple[float, float] | None = None
+    epsilon: float | None = None
 
     estimate: ClassVar[str]  # the column of `arms` that holds each arm's estimate
 
@@ -61,6 +63,11 @@ class ArmComparison(Result):
     @abstractmethod
     def contrasts(self) -> pd.DataFrame:
         """Against the control: the `difference` and `lift` with their intervals, and `p_better`."""
+
+    @property
+    @abstractmethod
+    def tolerated(self) -> float:
+        """The expected loss at which to stop: `epsilon`, or by default a negligible one."""
 
     @abstractmethod
     def _curves(self, arms: list[int]) -> tuple[list[Distribution], list[Distribution]]:
@@ -101,6 +108,11 @@ class ArmComparison(Result):
         return self._label(self._ranked(-self.arms["expected_loss"].to_numpy())[0])
 
     @property
+    def stop(self) -> bool:
+        """Whether choosing the `best` arm is expected to lose no more than is `tolerated`."""
+        return self._least_loss <= self.tolerated and not self.withheld
+
+    @property
     def control(self) -> Hashable:
         return self._label(self.control_at)
 
@@ -138,6 +150,18 @@ class ArmComparison(Result):
         return f"{opening} {self._lead()}"
 
     def blocks(self) -> list[Block]:
+        answer, *rest = self.without_advice()
+        if self.withheld or self._is_too_early:
+            return [answer, *rest]
+        advice = stop_or_continue(self.best, self._least_loss, self.tolerated, percent=self.percent)
+        if self.stop and self.winner is None:
+            advice += (
+                " That does not show that the arms differ, only that the choice hardly matters."
+            )
+        return [f"{answer} {advice}", *rest]
+
+    def without_advice(self) -> list[Block]:
+        """What is shown of a metric that does not decide."""
         if self._is_too_early:
             small = labelled(self.labels[self.split.sizes.argmin()], "arm")
             opening = f"Continue: {small} has hardly any users, too few to compare."
@@ -196,6 +220,10 @@ class ArmComparison(Result):
             below, not_above = map(cdf, self.rope)
             table |= {"p_below": below, "p_rope": not_above - below, "p_above": 1 - not_above}
         return pd.DataFrame(table)
+
+    @property
+    def _least_loss(self) -> float:
+        return float(self.arms["expected_loss"].iloc[self.labels.get_loc(self.best)])
 
     @property
     def _is_too_early(self) -> bool:

@@ -34,12 +34,16 @@ class ExperimentReport(Result):
 
     @property
     def main(self) -> ArmComparison:
-        """The comparison of the first metric, whose `winner`, `arms` and `contrasts` these are."""
+        """The comparison of the first metric, which the next four properties are of."""
         return next(iter(self.metrics.values()))
 
     @property
     def winner(self) -> Hashable:
         return self.main.winner
+
+    @property
+    def stop(self) -> bool:
+        return self.main.stop
 
     @property
     def arms(self) -> pd.DataFrame:
@@ -67,7 +71,7 @@ class ExperimentReport(Result):
             return []
         blocks, shown = list(self.main.details()), [r.index[0] for r in self._leading_segments()]
         for comparison in list(self.metrics.values())[1:]:
-            blocks += comparison.blocks()
+            blocks += comparison.without_advice()
         for _, rows in self.segments.groupby(SEGMENTATION, sort=False):
             blocks += [] if rows.index[0] in shown else self._segments_shown(rows)
         return blocks
@@ -128,10 +132,11 @@ class ExperimentReport(Result):
         gaps = gaps[gaps["metric"] != main]
         tail = (1 - self.main.level) / 2 / max(len(gaps), 1)
         clear = gaps[(gaps["p_better"] < tail) | (gaps["p_better"] > 1 - tail)]
+        sides = (clear["difference"] > 0).map({True: "higher", False: "lower"})
         changes = [
-            f"{row.metric} is {'higher' if row.difference > 0 else 'lower'} in "
-            + labelled(row.arm, "arm")
-            for row in clear.itertuples()
+            f"{in_a_row(list(names))} {'is' if len(names) == 1 else 'are'} {side} in "
+            + labelled(arm, "arm")
+            for (arm, side), names in clear["metric"].groupby([clear["arm"], sides], sort=False)
         ]
         control = labelled(self.main.control, "arm")
         sentence = (
@@ -159,6 +164,8 @@ class ExperimentReport(Result):
         """A sentence and a table for one metric, arm and segmenting column."""
         first, shown = rows.iloc[0], _notable(rows, PRINTED_SEGMENTS)
         effect, percent = f"{first['scale']} in {first['metric']}", first["scale"] == "lift"
+        if len(self.main.labels) > 2:
+            effect += f" of {labelled(first['arm'], 'arm')}"
         unusual = [
             f"{side} average in {in_a_row([labelled(name, first['by']) for name in names])}"
             for side, sign in (("above", 1), ("below", -1))

@@ -64,6 +64,15 @@ class MeanComparison(ArmComparison):
         return self.metric.binary
 
     @property
+    def tolerated(self) -> float:
+        """By default a thousandth of the users' sd or, for amounts, of the mean if that is less."""
+        metric, shares = self.metric, self.metric.sums.n / self.metric.sums.n.sum()
+        scale, mean = float(np.sqrt(metric.variances @ shares)), float(metric.observed @ shares)
+        if metric.nonnegative:
+            scale = min(scale, mean, 1 - mean) if metric.binary else min(scale, mean)
+        return self.epsilon or scale / 1000
+
+    @property
     def has_lift(self) -> bool:
         control = self.metric.posteriors[self.control_at]
         return bool(control.cdf(0.0) < self._levels[1] / 10 and self.metric.means[self.control_at])
@@ -93,7 +102,12 @@ class MeanComparison(ArmComparison):
 
     def to_dict(self) -> dict[str, object]:
         explained = self.metric.explained if self.covariate else None
-        return super().to_dict() | {"covariate": self.covariate, "variance_explained": explained}
+        advice = {"stop": self.stop, "arm": self.best, "expected_loss": self._least_loss}
+        return super().to_dict() | {
+            "advice": advice | {"epsilon": self.tolerated},
+            "covariate": self.covariate,
+            "variance_explained": explained,
+        }
 
     def _curves(self, arms: list[int]) -> tuple[list[Distribution], list[Distribution]]:
         control, *rivals = (self.metric.posteriors[at] for at in arms)

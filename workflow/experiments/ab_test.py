@@ -4,7 +4,7 @@ What rates and segments need is imported where it is used, as it loads xarray.
 """
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -42,6 +42,7 @@ def ab_test(
     split: Plan = "even",
     level: float = 0.95,
     rope: ArrayLike | None = None,
+    epsilon: float | None = None,
     lower_is_better: bool | Collection[str] = False,
     **settings: Unpack[FileOptions],
 ) -> ExperimentReport:
@@ -63,6 +64,8 @@ def ab_test(
         As in `models.Proportions`.
     level, rope
         Of the intervals; and the differences in the first outcome that count as none.
+    epsilon
+        The advice is to stop once a choice is expected to lose less than this of the first outcome.
     lower_is_better
         For every outcome, or for those that it names.
     **settings
@@ -79,7 +82,7 @@ def ab_test(
     record = Provenance()
     columns = Columns.of(outcome, groups, covariate, segments)
     cells = read_cells(table, columns, Settings.of(settings), record)
-    report = analyse(cells, columns, control, split, level, rope, lower_is_better)
+    report = analyse(cells, columns, control, split, level, rope, epsilon, lower_is_better)
     record.warn()
     return report.without_rows(record.dropped) if record.dropped else report
 
@@ -91,6 +94,7 @@ def analyse(
     split: Plan = "even",
     level: float = 0.95,
     rope: ArrayLike | None = None,
+    epsilon: float | None = None,
     lower_is_better: bool | Collection[str] = False,
 ) -> ExperimentReport:
     """As `ab_test`, from the cells of a table that has been read."""
@@ -115,6 +119,9 @@ def analyse(
         )
         for key, by in columns.segmenting.items():
             segments += [part.assign(metric=name, by=by) for part in test.segment(measure, key, by)]
+    if epsilon is not None:
+        first = columns.outcomes[0]
+        metrics[first] = replace(metrics[first], epsilon=inputs.positive("epsilon", epsilon))
     table = pd.concat(segments[1:] or segments, ignore_index=True)
     return ExperimentReport(metrics, table[[*SEGMENTATION, *table.columns.drop(SEGMENTATION)]])
 

@@ -23,6 +23,7 @@ from veribayes.analytic.quadrature.averaging import Softplus, average, inner_mar
 from veribayes.analytic.quadrature.joint import Axis, JointDensity
 from veribayes.arrays import Array, Tensor
 from veribayes.display.blocks import Block, Table
+from veribayes.display.words import counted
 
 type SlabPrior = priors.Gamma | priors.HalfNormal | priors.HalfCauchy
 
@@ -100,8 +101,9 @@ class TwoGroupsPosterior(Posterior):
     def remarks(self) -> list[Block]:
         found = self.discoveries()
         answer = (
-            f"{len(found):,} of the {len(self.z):,} tests are discoveries at a posterior false "
-            "discovery rate of 10%. The full summary has each test's P(null) and effect."
+            f"The {len(self.z):,} tests give {counted(len(found), 'discovery', 'discoveries')} at "
+            "a posterior false discovery rate of 10%. The full summary has each test's P(null) and "
+            "effect."
         )
         return [answer, Table("The strongest", found.head(10))] if len(found) else [answer]
 

@@ -49,7 +49,7 @@ def add_options(parser: ArgumentParser) -> None:
     option = parser.add_argument_group("the comparison").add_argument
     option("--level", type=float, metavar="P", help="of the intervals (default 0.95)")
     option("--rope", type=float, metavar="D", help="differences that count as none", **SEVERAL)
-    option("--epsilon", type=float, metavar="E", help="the loss in rate that does not matter")
+    option("--epsilon", type=float, metavar="E", help="the expected loss at which to stop")
     option("--dispersion", type=float, metavar="X", help="trials that count as one; 1 for binomial")
     option("--bayes-factor", action="store_true", help="test whether the rates differ at all")
     option("--alternative", choices=ALTERNATIVES, help="with --bayes-factor, for two arms")
@@ -78,7 +78,7 @@ def run(args: Namespace) -> Result:
 
 
 def _outcomes(args: Namespace) -> Result:
-    for_rates = ["successes", "trials", "periods", "prior", "dispersion", "epsilon", "alternative"]
+    for_rates = ["successes", "trials", "periods", "prior", "dispersion", "alternative"]
     for_rates += ["bayes_factor", "monitor", *shared.RULE]
     refuse(args, for_rates, "does not go with --outcome")
     if args.file is None or args.groups is None:
@@ -86,7 +86,7 @@ def _outcomes(args: Namespace) -> Result:
     columns = Columns.of(args.outcome, args.groups, args.covariate, args.segments)
     settings = Settings.of(reading_options(args))
     cells = read_cells(args.file, columns, settings, args.provenance)
-    options = given(args, ["control", "split", "level", "rope", "lower_is_better"])
+    options = given(args, [*COMPARISON, "control", "split", "lower_is_better"])
     return analyse(cells, columns, **options)
 
 
