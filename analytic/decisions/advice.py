@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.analytic.decisions.expected_loss import stop_or_continue
-from veribayes.analytic.evidence.bayes_factor import format_percent
+from veribayes.analytic.evidence.wording import format_percent
 from veribayes.analytic.posteriors.counts.arms import ArmCounts
 from veribayes.analytic.sequential.experiments import Arms, simulate
 from veribayes.analytic.sequential.outcomes import Outcomes

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from veribayes import inputs
 from veribayes.analytic.decisions.expected_loss import stop_or_continue
 from veribayes.analytic.distributions import Distribution
-from veribayes.analytic.evidence.bayes_factor import format_percent
 from veribayes.analytic.evidence.split import Split
-from veribayes.analytic.evidence.wording import bracketed_rows, rounded
+from veribayes.analytic.evidence.wording import bracketed_rows, format_percent, rounded
 from veribayes.arms import natural_order
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table

@@ -8,15 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from veribayes.analytic.evidence.bayes_factor import (
-    BayesFactor,
-    PriorWidth,
-    Robustness,
-    format_factor,
-)
-from veribayes.analytic.evidence.effect_prior import SCALE_LIMITS, EffectPrior
+from veribayes.analytic.evidence.bayes_factor import BayesFactor, PriorWidth, Robustness
+from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.evidence.t_statistic import TStatistic
-from veribayes.analytic.evidence.wording import bracketed, rounded
+from veribayes.analytic.evidence.wording import bracketed, format_factor, rounded
 from veribayes.analytic.marginal import Marginal
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table, format_number
@@ -37,7 +32,7 @@ def bayes_factor(data: TStatistic, prior: EffectPrior, prior_null: float) -> Bay
         "the effect size is 0",
         f"the effect size follows {prior}",
         prior_null,
-        PriorWidth("scale", prior.scale, partial(_at_scale, data, prior)),
+        PriorWidth("scale", prior.scale, partial(_at_scale, data, prior), prior.scale_limits),
         claims=claims,
         remarks=separate_variances(data),
     )
@@ -190,6 +185,4 @@ class TTestReport(Result):
 
     @cached_property
     def _robustness(self) -> Robustness:
-        scales = self.prior.scale * np.geomspace(0.1, 10, 41)
-        wrong_side = max(-self.prior.side * self.prior.location, 0)
-        return self.bayes_factor.robustness(scales[scales > wrong_side].clip(*SCALE_LIMITS))
+        return self.bayes_factor.robustness()

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
+from veribayes.analytic.evidence.wording import format_factor, format_percent
 from veribayes.arrays import Array
-from veribayes.display.blocks import Block, Table, format_number
+from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
 
@@ -34,38 +35,14 @@ def jeffreys_label(log_bf: float) -> str:
     return JEFFREYS[max(least for least in JEFFREYS if size >= math.log(least))]
 
 
-def format_factor(log_bf: float) -> str:
-    """A Bayes factor of any size, from its log.
-
-    >>> format_factor(1.0), format_factor(973.326907), format_factor(921.03403)
-    ('2.718', '5.135e+422', '1.000e+400')
-    """
-    if abs(log_bf) < 700:
-        return format_number(math.exp(log_bf))
-    exponent, fraction = divmod(log_bf / math.log(10), 1)
-    digits, _, carry = f"{10**fraction:.3e}".partition("e")  # 9.9999 rounds to 1.000e+01
-    return f"{digits}e{exponent + int(carry):+.0f}"
-
-
-def format_percent(probability: float) -> str:
-    """A probability that never rounds to a certainty.
-
-    >>> format_percent(0.96279), format_percent(0.00077), format_percent(1 - 1e-9)
-    ('96.3%', '0.08%', '>99.99%')
-    """
-    nearest = min(probability, 1 - probability)
-    if nearest < 1e-4:
-        return "<0.01%" if probability < 0.5 else ">99.99%"
-    return f"{probability:.{2 if nearest < 0.01 else 1}%}"
-
-
 @dataclass(frozen=True)
 class PriorWidth:
-    """A prior's setting by `name`, its `value`, and the log Bayes factor at any other."""
+    """A prior's setting by `name`, its `value`, and the log Bayes factor within `limits`."""
 
     name: str
     value: float
     log_bf10: Callable[[float], float]
+    limits: tuple[float, float] = (0.0, math.inf)
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,7 +112,8 @@ class BayesFactor(Result):
         if self.width is None:
             raise InputError("This Bayes factor has no prior width to vary.")
         if values is None:
-            values = self.width.value * np.geomspace(0.1, 10, 41)
+            around, (least, most) = self.width.value * np.geomspace(0.1, 10, 41), self.width.limits
+            values = around[(around > least) & (around <= most)]
         widths = np.sort(inputs.Columns(values=values).positive("values"))
         logs = np.array([self.width.log_bf10(width) for width in widths])
         return Robustness(self.width.name, widths, logs, self.width.value, self.log_bf10)

@@ -1,4 +1,4 @@
-"""Priors on a standardised effect δ, and the likelihood that a t statistic gives it."""
+"""Priors on a standardised effect δ."""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +8,6 @@ import numpy as np
 from scipy import special
 
 from veribayes import inputs, priors
-from veribayes.analytic.numerics.panels import legendre
-from veribayes.analytic.numerics.unimodal import NEGLIGIBLE, log_sum
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option
 
@@ -20,7 +18,6 @@ FAMILIES = get_args(Family.__value__)
 ALTERNATIVES = get_args(Alternative.__value__)
 DEFAULT_SCALE = math.sqrt(2) / 2
 SCALE_LIMITS = (1e-6, 1e6)
-KNOWN_SIGMA = 1e250  # degrees of freedom at which t is z to the last digit
 
 BARTLETT = (
     "A Bayes factor needs a proper prior on the tested parameter: the wider the prior, the more "
@@ -108,6 +105,12 @@ class EffectPrior:
         lower, upper = self.support
         return [(a, b) for a, b in [(lower, min(upper, 0)), (max(lower, 0), upper)] if a < b]
 
+    @property
+    def scale_limits(self) -> tuple[float, float]:
+        """For a robustness curve. A narrower prior might lie on the wrong side of zero."""
+        least, most = SCALE_LIMITS
+        return max(least, -self.side * self.location), most
+
     def mass(self, side: int) -> float:
         """The probability of one side of zero before truncation, or 1 if `side` is 0."""
         if not side:
@@ -153,33 +156,3 @@ class StatedEffectPrior(priors.Prior):
 
     def ppf(self, q: Array) -> Array:
         return np.empty(0)  # a plot need not reach its long tails
-
-
-def log_likelihood_ratio(shift: Array, t: Array, df: Array) -> Array:
-    """The log density of t at noncentrality `shift` = δ√n, less that at zero.
-
-    It is log E exp(shift·r·V - shift²/2) with r = t/√(df + t²) and V ~ χ(df + 1).
-    """
-    if np.all(df == KNOWN_SIGMA):
-        return np.asarray(shift * (t - shift / 2))
-    total = df + t**2
-    tilt = shift * t / np.sqrt(total)
-    stretch = np.arcsinh(tilt / (2 * np.sqrt(df)))
-    mode = np.sqrt(df) * np.exp(stretch)
-    # Two forms of tilt·mode - shift², each free of cancellation on its side.
-    square = np.where(tilt > 0, tilt * df / mode - shift**2 * (df / total), tilt * mode - shift**2)
-    return np.asarray(
-        df * stretch + square / 2 + _log_width(mode, df) - _log_width(np.sqrt(df), df)
-    )
-
-
-def _log_width(mode: Array, df: Array) -> Array:
-    """The log integral over V of the tilted χ density, divided by its height at the mode."""
-    nodes, weights = legendre(48)
-    mode, df = mode[..., None], df[..., None]
-    reach, slack = math.sqrt(2 * NEGLIGIBLE), NEGLIGIBLE / df
-    lower = -np.minimum(mode, reach * mode / np.sqrt(mode**2 + df))
-    upper = np.minimum(reach, mode * (np.sqrt(2 * slack) + slack))
-    step = lower + (upper - lower) * nodes
-    ratio = step / mode
-    return log_sum(df * (np.log1p(ratio) - ratio) - step**2 / 2, (upper - lower) * weights)

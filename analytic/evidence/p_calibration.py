@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.evidence.bayes_factor import format_factor, format_percent, jeffreys_label
+from veribayes.analytic.evidence.bayes_factor import jeffreys_label
+from veribayes.analytic.evidence.wording import format_factor, format_percent
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
@@ -38,7 +39,7 @@ class PValueCalibration(Result):
             f"A p-value of {self.p[at]:.3g} gives odds of at most "
             f"{format_factor(self.max_log_bf10[at])} to 1 against the null, for an alternative "
             "that does not single out a size of effect. From "
-            f"{self.prior_null:.0%} before the data, its probability falls no lower than "
+            f"{100 * self.prior_null:g}% before the data, its probability falls no lower than "
             f"{format_percent(self.min_p_null[at])}.",
             Table("", pd.DataFrame(shown)),
         ]

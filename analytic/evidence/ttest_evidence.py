@@ -8,19 +8,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.evidence.effect_prior import (
-    DEFAULT_SCALE,
-    KNOWN_SIGMA,
-    Alternative,
-    EffectPrior,
-    Family,
-    log_likelihood_ratio,
-)
-from veribayes.analytic.numerics.panels import panels
-from veribayes.analytic.numerics.unimodal import bracket, log_integral, log_sum
+from veribayes.analytic.evidence.effect_prior import DEFAULT_SCALE, Alternative, EffectPrior, Family
+from veribayes.analytic.numerics.panels import legendre, panels
+from veribayes.analytic.numerics.unimodal import NEGLIGIBLE, bracket, log_integral, log_sum
 from veribayes.arrays import Array, Numeric
 from veribayes.errors import InputError, Part, Row
 
+KNOWN_SIGMA = 1e250  # degrees of freedom at which t is z to the last digit
 _STEP, _START, _MARGIN = 0.375, -4.25, 13.0  # the trapezoid rule in log g, good to 1e-10
 _LAGUERRE = np.polynomial.laguerre.laggauss(8)
 _DEEP_TAIL = 30.0
@@ -167,6 +161,36 @@ def _over_two_peaks(
     for_likelihood = np.linspace(lower, upper, 13, axis=-1)
     effects, weights = panels(np.sort(np.concatenate([for_prior, for_likelihood], axis=-1)), 10)
     return log_sum(log_joint(effects), weights)
+
+
+def log_likelihood_ratio(shift: Array, t: Array, df: Array) -> Array:
+    """The log density of t at noncentrality `shift` = δ√n, less that at zero.
+
+    It is log E exp(shift·r·V - shift²/2) with r = t/√(df + t²) and V ~ χ(df + 1).
+    """
+    if np.all(df == KNOWN_SIGMA):
+        return np.asarray(shift * (t - shift / 2))
+    total = df + t**2
+    tilt = shift * t / np.sqrt(total)
+    stretch = np.arcsinh(tilt / (2 * np.sqrt(df)))
+    mode = np.sqrt(df) * np.exp(stretch)
+    # Two forms of tilt·mode - shift², each free of cancellation on its side.
+    square = np.where(tilt > 0, tilt * df / mode - shift**2 * (df / total), tilt * mode - shift**2)
+    return np.asarray(
+        df * stretch + square / 2 + _log_width(mode, df) - _log_width(np.sqrt(df), df)
+    )
+
+
+def _log_width(mode: Array, df: Array) -> Array:
+    """The log integral over V of the tilted χ density, divided by its height at the mode."""
+    nodes, weights = legendre(48)
+    mode, df = mode[..., None], df[..., None]
+    reach, slack = math.sqrt(2 * NEGLIGIBLE), NEGLIGIBLE / df
+    lower = -np.minimum(mode, reach * mode / np.sqrt(mode**2 + df))
+    upper = np.minimum(reach, mode * (np.sqrt(2 * slack) + slack))
+    step = lower + (upper - lower) * nodes
+    ratio = step / mode
+    return log_sum(df * (np.log1p(ratio) - ratio) - step**2 / 2, (upper - lower) * weights)
 
 
 def _given_variance(t: Array, df: Array, variance: Array, side: int) -> Array:

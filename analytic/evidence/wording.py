@@ -1,4 +1,4 @@
-"""Estimates as a reader wants them: rounded to what their intervals can tell."""
+"""Bayes factors, probabilities and estimates, rounded as a reader wants them."""
 
 import math
 
@@ -6,6 +6,31 @@ import numpy as np
 
 from veribayes.arrays import Array
 from veribayes.display.blocks import format_number
+
+
+def format_factor(log_bf: float) -> str:
+    """A Bayes factor of any size, from its log.
+
+    >>> format_factor(1.0), format_factor(973.326907), format_factor(921.03403)
+    ('2.718', '5.135e+422', '1.000e+400')
+    """
+    if abs(log_bf) < 700:
+        return format_number(math.exp(log_bf))
+    exponent, fraction = divmod(log_bf / math.log(10), 1)
+    digits, _, carry = f"{10**fraction:.3e}".partition("e")  # 9.9999 rounds to 1.000e+01
+    return f"{digits}e{exponent + int(carry):+.0f}"
+
+
+def format_percent(probability: float) -> str:
+    """A probability that never rounds to a certainty.
+
+    >>> format_percent(0.96279), format_percent(0.00077), format_percent(1 - 1e-9)
+    ('96.3%', '0.08%', '>99.99%')
+    """
+    nearest = min(probability, 1 - probability)
+    if nearest < 1e-4:
+        return "<0.01%" if probability < 0.5 else ">99.99%"
+    return f"{probability:.{2 if nearest < 0.01 else 1}%}"
 
 
 def rounded(

@@ -1,5 +1,6 @@
 """Line plots: of risks, of priors, and of densities beside their approximations."""
 
+import math
 from collections.abc import Mapping
 
 import pandas as pd
@@ -32,7 +33,7 @@ def curves(
 def approximations(title: str, tables: Mapping[str, pd.DataFrame]) -> figures.Figure:
     """A panel for each named table, whose columns are an exact density and a normal one."""
     columns = min(len(tables), 3)
-    rows, width = -(-len(tables) // columns), max(3.0 * columns, 6)
+    rows, width = math.ceil(len(tables) / columns), max(3.0 * columns, 6)
     figure, _ = figures.subplots(rows, columns, title=title, width=width)
     for spare in figure.axes[len(tables) :]:
         spare.remove()

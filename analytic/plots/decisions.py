@@ -35,7 +35,7 @@ def plot_arms(
     if percent:
         top.xaxis.set_major_formatter(lambda value, _: f"{100 * value:.6g}%")
         bottom.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 12):z.6g}")
-    unit = ", in percentage points" * percent
+    unit = ", in percentage points" if percent else ""
     top.set_xlabel(figures.text(quantity, 60))
     bottom.set_xlabel(f"difference from {figures.text(arms[0][0])}{unit}")
     figures.legend_below(figure)

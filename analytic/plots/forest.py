@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from veribayes.arrays import Array
 from veribayes.display import figures
+from veribayes.display.blocks import both_ends
 
 NAMED_ROWS = 40
 EXTREMES = 10
@@ -31,7 +32,7 @@ def forest(summary: pd.DataFrame, level: float = 0.95, meaning: str = "") -> fig
     band.set_title(f"All {len(ranked):,}, in order", fontsize=10)
     band.set(xlabel=name, ylabel="rank", ylim=(1.01 * len(ranked), 1 - 0.01 * len(ranked)))
     places = np.arange(2 * EXTREMES) + np.repeat([0, 1], EXTREMES)
-    _named_rows(ends, pd.concat([ranked.head(EXTREMES), ranked.tail(EXTREMES)]), places, name)
+    _named_rows(ends, both_ends(ranked, 2 * EXTREMES), places, name)
     ends.axhline(EXTREMES, color=figures.GREY, linewidth=0.6, linestyle=":")
     ends.set_title(f"The top and bottom {EXTREMES}", fontsize=10)
     return figure

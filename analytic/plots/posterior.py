@@ -59,7 +59,7 @@ class Span(NamedTuple):
             decades = np.maximum(q3 / np.maximum(q1, 1e-100), 2) ** 3
             low, high = np.maximum(low, q1 / decades).min(), np.minimum(high, q3 * decades).max()
             return cls(low, high, log=True)
-        reach = 5 * (q3 - q1) + 5 * distribution.discrete
+        reach = 5 * (q3 - q1) + (5 if distribution.discrete else 0)
         low, high = np.maximum(low, q1 - reach).min(), np.minimum(high, q3 + reach).max()
         near = (high - low) / 20
         start = least if low - least < near else low
@@ -165,10 +165,8 @@ def _panel(
         if draws is None:
             axes.fill_between(x, heights[:, at], color=colour, alpha=0.15, linewidth=0)
         else:
-            values, edges = (
-                draws.reshape(-1, 1 if labels is None else len(labels))[:, elements[at]],
-                span.edges(40),
-            )
+            values = draws.reshape(-1, 1 if labels is None else len(labels))[:, elements[at]]
+            edges = span.edges(40)
             widths = np.diff(np.log(edges) if span.log else edges)
             shares = np.histogram(values, edges)[0] / len(values)
             axes.stairs(shares / widths, edges, fill=True, color=colour, alpha=0.3)

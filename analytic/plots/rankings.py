@@ -10,6 +10,7 @@ from scipy import special, stats
 
 from veribayes.arrays import Array
 from veribayes.display import figures
+from veribayes.display.blocks import both_ends
 
 AT_EACH_END = 15
 NAMED = 8  # in a funnel, at most
@@ -24,7 +25,7 @@ def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) ->
     count, rows = len(table), np.arange(len(table))
     title = f"{figures.text(title, 120)}, with {100 * level:g}% intervals"
     if count > 2 * AT_EACH_END:
-        table = pd.concat([table.head(AT_EACH_END), table.tail(AT_EACH_END)])
+        table = both_ends(table, 2 * AT_EACH_END)
         rows = np.delete(np.arange(2 * AT_EACH_END + 1), AT_EACH_END)
         title += f": the first {AT_EACH_END} and the last {AT_EACH_END}"
     figure, (values, ranks) = figures.subplots(

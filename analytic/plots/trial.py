@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes.display import figures
+from veribayes.display.blocks import both_ends
 
 AT_EACH_END = 15
 
@@ -14,7 +15,7 @@ def plot_trial(arms: str, what: str, sites: pd.DataFrame, scopes: pd.DataFrame) 
     sites = sites.sort_values("median", ascending=False, kind="stable")
     rows = np.arange(count)
     if count > 2 * AT_EACH_END:
-        sites = pd.concat([sites.head(AT_EACH_END), sites.tail(AT_EACH_END)])
+        sites = both_ends(sites, 2 * AT_EACH_END)
         rows = np.delete(np.arange(2 * AT_EACH_END + 1), AT_EACH_END)
     below = rows[-1] + 2 + np.arange(len(scopes))
     figure, axes = figures.subplots(title=title, height=2 + 0.22 * below[-1])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from veribayes.analytic.evidence.bayes_factor import format_percent
+from veribayes.analytic.evidence.wording import format_percent
 from veribayes.analytic.rankings.effects import Records
 from veribayes.display.blocks import Block, Table, both_ends, format_number, spread_of
 from veribayes.display.result import Plot, Result

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.evidence.bayes_factor import format_percent
+from veribayes.analytic.evidence.wording import format_percent
 from veribayes.analytic.rankings.effects import Effects
 from veribayes.arrays import Array, Seed
 from veribayes.display.blocks import Block, Table, format_number

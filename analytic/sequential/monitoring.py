@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from veribayes.analytic.evidence.bayes_factor import format_factor, format_percent
-from veribayes.analytic.evidence.wording import rounded
+from veribayes.analytic.evidence.wording import format_factor, format_percent, rounded
 from veribayes.analytic.marginal import Interval
 from veribayes.analytic.sequential.experiments import Experiment, simulate
 from veribayes.analytic.sequential.outcomes import Simulated

@@ -10,9 +10,14 @@ from scipy import special
 from veribayes import inputs
 from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.analytic.distributions.mixture import Mixture
-from veribayes.analytic.evidence.effect_prior import EffectPrior, log_likelihood_ratio
+from veribayes.analytic.evidence.effect_prior import EffectPrior
 from veribayes.analytic.evidence.t_statistic import TStatistic
-from veribayes.analytic.evidence.ttest_evidence import LogFunction, over_effects, over_variances
+from veribayes.analytic.evidence.ttest_evidence import (
+    LogFunction,
+    log_likelihood_ratio,
+    over_effects,
+    over_variances,
+)
 from veribayes.analytic.marginal import Marginal
 from veribayes.analytic.numerics.links import LOG, Link, between
 from veribayes.analytic.numerics.unimodal import bracket

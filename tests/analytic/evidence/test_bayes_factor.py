@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from veribayes import InputError, analytic
+from veribayes import InputError, analytic, models
 from veribayes.analytic.distributions import Beta
 from veribayes.analytic.evidence.proportion_evidence import arms_bayes_factor
 from veribayes.display.result import jsonable
@@ -147,3 +147,16 @@ def test_one_point_against_another_is_the_likelihood_ratio():
     ]:
         with pytest.raises(InputError, match=message):
             analytic.point_bayes_factor(3, null, stats.poisson(2))
+
+
+@pytest.mark.parametrize(
+    "prior", [{"location": -0.5, "alternative": "greater"}, {"scale": 1e6}, {"scale": 1e-6}]
+)
+def test_a_robustness_curve_keeps_to_the_priors_that_are_allowed(prior):
+    curve = models.TTest([0.4, 1.1, -0.2, 0.9, 0.6], **prior).bayes_factor().robustness()
+    assert len(curve.values) >= 20
+    assert np.isfinite(curve.log_bf10).all()
+
+
+def test_a_calibration_does_not_round_its_prior_to_a_certainty():
+    assert "From 99.9% before the data" in analytic.calibrate_p(0.05, 0.999).blocks()[0]
