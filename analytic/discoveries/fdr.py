@@ -35,7 +35,7 @@ def false_discoveries(
     null
         "theoretical" takes null scores as N(0, 1). "empirical" fits their mean and spread to the
         central scores, which needs at least 200 tests, about 90% of them null. By default the
-        former, unless the central scores show it to be too narrow.
+        former, unless the scores suggest that it is too narrow.
     labels
         A name for each test. A test without one is called by its row.
     tests

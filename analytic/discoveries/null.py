@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from veribayes.analytic.evidence.effect_prior import Alternative
 from veribayes.analytic.numerics.panels import panels
 from veribayes.arrays import Array
 
@@ -51,10 +52,11 @@ class EmpiricalNull(Null):
             return "fits"
         return "is doubtful" if departure < 0.1 else "does not fit"
 
-    @property
-    def wider(self) -> bool:
-        """Whether it reaches further than N(0, 1), under which null cases then pass for real."""
-        return abs(self.mean) + 3 * self.sd > 3
+    def reaches_further(self, alternative: Alternative) -> bool:
+        """Whether it has a tenth more scores beyond 3 than N(0, 1), which takes them for real."""
+        signs = np.array({"two-sided": [1, -1], "greater": [1], "less": [-1]}[alternative])
+        beyond = special.ndtr((signs * self.mean - 3) / self.sd).mean()
+        return bool(beyond > 1.1 * special.ndtr(-3))
 
 
 def untestable(z: Array) -> Array:

@@ -11,12 +11,8 @@ from scipy import special
 
 from veribayes.analytic.discoveries import null as nulls
 from veribayes.analytic.discoveries import procedures, wording
-from veribayes.analytic.discoveries.tails import (
-    extremity,
-    null_proportion,
-    null_tail,
-    tail_fdr,
-)
+from veribayes.analytic.discoveries.default_null import needs_empirical
+from veribayes.analytic.discoveries.tails import extremity, null_proportion, null_tail, tail_fdr
 from veribayes.analytic.evidence.effect_prior import Alternative
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
@@ -76,23 +72,24 @@ class Discoveries(Result):
         """The normal that fits the central scores, or None if there is none to be had."""
         if not self._complete:
             return None
-        step = math.ceil(self.tests / QUANTILES)
-        scores = self._as_scores(self._ordered[step // 2 :: step])
-        return nulls.empirical_null(scores, self.kind == "z", self.tests)
+        return nulls.empirical_null(self._quantiles, self.kind == "z", self.tests)
 
-    @property
+    @cached_property
     def null(self) -> NullChoice:
-        """The null in use: by default the theoretical one, unless it is plainly too narrow."""
+        """The null in use: by default the theoretical one, unless it seems too narrow."""
         if self.asked_null is not None and not self.filtered:
             return self.asked_null
         fitted = self.empirical_null
-        too_narrow = fitted and fitted.theory == "does not fit" and fitted.wider
+        too_narrow = fitted and needs_empirical(self._quantiles, fitted, self.alternative)
         return "empirical" if too_narrow else "theoretical"
 
     @property
     def null_fit(self) -> nulls.NullFit | None:
         """Whether the theoretical null "fits", "is doubtful" or "does not fit"; None if unknown."""
-        return None if self.empirical_null is None else self.empirical_null.theory
+        fitted = self.empirical_null
+        if fitted and fitted.theory == "fits" and self._is_guarded:
+            return "is doubtful"
+        return fitted and fitted.theory
 
     @cached_property
     def chosen_null(self) -> nulls.Null:
@@ -120,6 +117,8 @@ class Discoveries(Result):
         if (self.kind, self.null) == ("p", "theoretical"):
             return self.values
         z = self.z if self.null == "theoretical" else self.chosen_null.standardise(self.z)
+        if self._is_guarded:  # by two thirds of the error of the fitted width
+            z = z / (1 + self.tests**-0.5)
         return null_tail(extremity(z, self.alternative), self.alternative)
 
     @cached_property
@@ -194,15 +193,12 @@ class Discoveries(Result):
         if self.filtered:
             return [wording.filtered(len(self.values), float(self.p.max()))]
         found = int(self.rejected.sum())
-        counts = {str(fit.null): int(fit.rejected.sum()) for fit in self._by_null}
         side = "" if self.kind == "p" else f", {self.alternative}"
         strongest = self.table.nsmallest(min(max(found, 5), 10), "p")
         strongest = strongest.rename(columns={"rejected": "discovery"}).dropna(axis=1, how="all")
         return [
             wording.answer(self.adjusted[self.rejected], self.q, f"{self.null} null{side}"),
-            wording.on_the_null(
-                self.empirical_null, self.null, counts, self.kind, self._why_no_null
-            ),
+            self._on_the_null,
             *wording.untestable(int(nulls.untestable(self.z).sum())),
             Table("The strongest results", strongest.replace({"discovery": YES_OR_NO})),
         ]
@@ -264,6 +260,16 @@ class Discoveries(Result):
     def _ordered_p(self) -> Array:
         return self._ordered if self.p is self.values else np.sort(self.p)
 
+    @property
+    def _is_guarded(self) -> bool:
+        """Whether the empirical null is in use although nobody asked for it."""
+        return self.asked_null is None and self.null == "empirical"
+
+    @cached_property
+    def _quantiles(self) -> Array:
+        step = math.ceil(self.tests / QUANTILES)
+        return self._as_scores(self._ordered[step // 2 :: step])
+
     def _as_scores(self, values: Array) -> Array:
         if self.kind == "z":
             return values
@@ -282,6 +288,21 @@ class Discoveries(Result):
             self if name == self.null else replace(self, asked_null=name)
             for name in (names if self.empirical_null else names[:1])
         ]
+
+    @property
+    def _on_the_null(self) -> str:
+        theory = "The theoretical null " + (
+            "N(0, 1)" if self.kind == "z" else "of uniform p-values"
+        )
+        if (fitted := self.empirical_null) is None:
+            return f"{theory} was not checked: {self._why_no_null}."
+        text = f"{theory} {self.null_fit}: {wording.centre(fitted)}"
+        if self.null_fit == "fits":
+            return f"{text} About {fitted.pi0:.0%} of the tests are null."
+        (other,) = (fit for fit in self._by_null if fit is not self)
+        cause = wording.misfit(fitted.reaches_further(self.alternative))
+        found = wording.discoveries(int(other.rejected.sum()))
+        return f"{text} {cause} The {other.null} null gives {found}."
 
     @property
     def _why_no_null(self) -> str:

@@ -1,7 +1,5 @@
 """The sentences of a list of discoveries."""
 
-from collections.abc import Mapping
-
 from veribayes.analytic.discoveries.null import EmpiricalNull
 from veribayes.arrays import Array
 from veribayes.display.words import counted
@@ -11,7 +9,7 @@ def answer(adjusted: Array, q: float, null: str) -> str:
     """`adjusted` holds the adjusted p-values of the discoveries."""
     found = len(adjusted)
     text = (
-        f"{_discoveries(found).capitalize()} at a false discovery rate of {100 * q:g}% "
+        f"{discoveries(found).capitalize()} at a false discovery rate of {100 * q:g}% "
         f"(Benjamini-Hochberg, {null})."
     )
     if not found:
@@ -29,28 +27,18 @@ def filtered(listed: int, largest: float) -> str:
     )
 
 
-def on_the_null(
-    fitted: EmpiricalNull | None, used: str, counts: Mapping[str, int], kind: str, why_not: str
-) -> str:
-    """`counts` holds the number of discoveries under each null."""
-    theory = "The theoretical null " + ("N(0, 1)" if kind == "z" else "of uniform p-values")
-    if fitted is None:
-        return f"{theory} was not checked: {why_not}."
-    text = (
-        f"{theory} {fitted.theory}: the central z-scores have mean {round(fitted.mean, 2) + 0:.2f} "
-        f"and standard deviation {fitted.sd:.2f}."
+def centre(fitted: EmpiricalNull) -> str:
+    mean = round(fitted.mean, 2) + 0  # never -0.00
+    return f"the central z-scores have mean {mean:.2f} and standard deviation {fitted.sd:.2f}."
+
+
+def misfit(too_narrow: bool) -> str:
+    if not too_narrow:
+        return "So it is too wide: its discoveries are safe, but it may miss real effects."
+    return (
+        "Correlation or confounding does this, and then the theoretical null lets in more false "
+        "discoveries than it claims. Many real effects do it too."
     )
-    if fitted.theory == "fits":
-        return f"{text} About {fitted.pi0:.0%} of the tests are null."
-    if fitted.wider:
-        text += (
-            " Correlation or confounding does this, and then the theoretical null lets in more"
-            " false discoveries than it claims. Many small real effects do it too."
-        )
-    else:
-        text += " So it is too wide: its discoveries are safe, but it may miss real effects."
-    other = "empirical" if used == "theoretical" else "theoretical"
-    return f"{text} The {other} null gives {_discoveries(counts[other])}."
 
 
 def untestable(zeros: int) -> list[str]:
@@ -62,5 +50,5 @@ def untestable(zeros: int) -> list[str]:
     ]
 
 
-def _discoveries(found: int) -> str:
+def discoveries(found: int) -> str:
     return counted(found, "discovery", "discoveries") if found else "no discoveries"

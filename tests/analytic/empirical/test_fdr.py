@@ -27,7 +27,7 @@ def test_benjamini_hochberg_counts_equal_those_of_r(prostate):
     z, expected = prostate
     for side, name in [("two-sided", "two_sided"), ("greater", "right"), ("less", "left")]:
         for q, count in expected["bh_rejections"][name].items():
-            found = analytic.false_discoveries(z, q=float(q), alternative=side)
+            found = analytic.false_discoveries(z, q=float(q), alternative=side, null="theoretical")
             assert found.rejected.sum() == count
 
 
@@ -125,6 +125,26 @@ def test_a_wrong_null_is_reported_and_the_empirical_one_mends_it():
     assert mended.rejected.sum() <= 3
 
 
+@pytest.mark.parametrize(
+    ("mean", "sd", "side"), [(0, 1.03, "two-sided"), (0, 1.07, "two-sided"), (0.1, 1, "greater")]
+)
+def test_the_rate_is_held_under_a_null_that_is_slightly_off(mean, sd, side):
+    rng, rates = np.random.default_rng(9), {None: [], "theoretical": []}
+    for _ in range(150):
+        z, real = two_groups(rng, 5000, 0.05)
+        for null, shares in rates.items():
+            found = analytic.false_discoveries(mean + sd * z, alternative=side, null=null).rejected
+            shares.append(np.mean(~real[found]))
+    assert np.mean(rates[None]) < 0.1 < np.mean(rates["theoretical"]) - 0.01
+
+
+@pytest.mark.parametrize("decimals", [1, 6])
+def test_clear_effects_rarely_pass_for_a_wide_null(decimals):
+    lists = np.random.default_rng(10).normal(3 * (np.arange(5000) < 500), size=(100, 5000))
+    nulls = [analytic.false_discoveries(z.round(decimals)).null for z in lists]
+    assert nulls.count("theoretical") >= 85
+
+
 def test_many_scores_give_the_null_of_their_quantiles_in_any_order():
     z = np.random.default_rng(6).normal(0.1, 1.3, 160_000)
     null = analytic.false_discoveries(z).empirical_null
@@ -155,7 +175,7 @@ def test_exact_zeros_do_not_pass_for_a_narrow_null():
     z = np.append(np.random.default_rng(8).normal(size=3000), np.zeros(1500))
     for scores in [{"z": z}, {"p": 2 * stats.norm.sf(abs(z))}]:
         found = analytic.false_discoveries(**scores)
-        assert found.null_fit == "fits"
+        assert found.empirical_null.theory == "fits"
         assert found.methods.discoveries.max() <= 1
         assert "1,500 scores are exactly zero" in found.blocks()[2]
     assert "exactly zero" not in repr(analytic.false_discoveries(z[:3000].round(1)))
