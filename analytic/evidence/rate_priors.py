@@ -31,7 +31,11 @@ def beta_prior(prior: priors.PriorLike) -> priors.Beta:
 
 
 def one_rate_prior(
-    positives: float, trials: float, sensitivity: float = 1.0, specificity: float = 1.0
+    positives: float,
+    trials: float,
+    sensitivity: float = 1.0,
+    specificity: float = 1.0,
+    dispersion: float = 1.0,
 ) -> priors.Beta:
     """Uniform, or Jeffreys' where an outcome is so rare that a whole imagined case would count.
 
@@ -42,7 +46,7 @@ def one_rate_prior(
     """
     share = (positives + 0.5) / (trials + 1)
     margin = max(min(share - (1 - specificity), sensitivity - share), 0)
-    cases = trials * margin**2 / (share * (1 - share))
+    cases = trials / dispersion * margin**2 / (share * (1 - share))
     return NAMED_PRIORS["jeffreys" if trials > 100 and cases < 10 else "uniform"]
 
 

@@ -36,7 +36,7 @@ class Proportion(Model):
         theta ~ Beta(a, b)
         successes ~ Binomial(trials, theta)
 
-    Batches that vary more than chance allows count for less.
+    Batches count for less if they may vary more than chance allows.
     `exact().predictive(trials=20)` is the number of successes in 20 new trials.
 
     Examples
@@ -52,7 +52,7 @@ class Proportion(Model):
     trials: Numbers = column("counts", "trials in each batch")
     prior: PriorOf[priors.Beta | None] = option(None, PRIORS)
     dispersion: Argument[float | None, float] = option(
-        None, "how many trials count as one; by default 1, unless the rows vary more than chance"
+        None, "how many trials count as one; by default measured from how the rows vary"
     )
 
     about = "The success rate behind a count"
@@ -79,7 +79,9 @@ class Proportion(Model):
 
     @property
     def _prior(self) -> priors.Beta:
-        return self.prior or one_rate_prior(*self._effective)
+        return self.prior or one_rate_prior(
+            self.successes.sum(), self.trials.sum(), dispersion=self.dispersion
+        )
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         return {"theta": self._prior}
@@ -91,7 +93,7 @@ class Proportion(Model):
         if self.dispersion == 1:
             return []
         return [
-            "The rows seem to vary more than chance allows, so the answer is their overall rate, "
+            "The rows may vary more than chance allows, so the answer is their overall rate, "
             f"and {self.dispersion:g} trials count as one. The interval allows for that."
         ]
 

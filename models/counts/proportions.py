@@ -58,8 +58,8 @@ class Proportions(Model):
         difference_j = theta_j - theta_control          lift_j = theta_j / theta_control - 1
 
     Without `trials`, each row is one user, with 0 or 1 successes. Without `groups`, each row is an
-    arm. Rows of one arm are added up, and count for less if they vary more than chance allows.
-    `exact().predictive(trials=100, group="new")` is an arm's successes in 100 new trials.
+    arm. Rows of one arm are added up, and count for less if they may vary more than chance
+    allows. `exact().predictive(trials=100, group="new")` is an arm's successes in 100 new trials.
 
     Examples
     --------
@@ -84,7 +84,7 @@ class Proportions(Model):
     control: Hashable = option(None, "the arm to compare with; by default its name tells")
     split: Plan = option("even", "the planned shares of the arms: even, any, or such as 90,10")
     dispersion: Argument[float | None, float] = option(
-        None, "how many trials count as one; by default 1, unless the rows vary more than chance"
+        None, "how many trials count as one; by default measured from how the rows vary"
     )
 
     about = "Success rates of the arms of an A/B/n test"

@@ -213,7 +213,7 @@ def test_a_check_says_what_it_could_not_see():
     assert "can say little" in few
 
 
-@pytest.mark.parametrize("batches", [2, 5, 30])
+@pytest.mark.parametrize("batches", [2, 3, 4, 30])
 def test_one_rate_is_covered_though_its_batches_vary(batches):
     rng = np.random.default_rng(batches)
     trials = rng.integers(500, 1500, (300, batches))
@@ -225,7 +225,23 @@ def test_one_rate_is_covered_though_its_batches_vary(batches):
         return np.mean(abs(places - 0.5) < 0.475)
 
     assert coverage(dispersion=1) < 0.4
-    assert coverage() > (0.9 if batches > 2 else 0.8)  # two batches often agree by chance
+    assert coverage() > 0.9
+
+
+def test_small_batches_that_agree_are_plain_binomial_counts():
+    assert models.Proportion([3, 4], [10, 10]).dispersion < 1.2
+    assert models.Proportion([1, 2, 1], 1000).exact().log_evidence < 0
+
+
+def test_the_prior_does_not_outweigh_batches_that_disagree():
+    assert models.Proportion([40, 160], 10_000).exact()["theta"].median() < 0.015
+
+
+def test_two_rows_an_arm_name_few_false_winners():
+    rng = np.random.default_rng(2)
+    days = rng.binomial(2000, 0.05 * rng.lognormal(0, 0.2, (600, 4)))
+    tests = (models.Proportions(successes, 2000, [0, 0, 1, 1]).compare() for successes in days)
+    assert sum(test.winner is not None for test in tests) <= stats.binom.ppf(0.99, 600, 0.05)
 
 
 def test_varying_batches_give_an_answer_whether_or_not_they_are_summed():

@@ -89,11 +89,14 @@ class ArmCounts:
                 "The split changed from period to period, so the arms are compared within periods."
             )
         if self.dispersion > 1:
-            what = "gap between the arms varies by period" if self.rows.is_paired else "rows vary"
+            what = "gap between the arms" if self.rows.is_paired else "rows"
+            by = " by period" * self.rows.is_paired
             hint = " If they are days that the arms share, name them as periods for a sharper test."
             said.append(
-                f"The {what} more than expected by chance, and this answer allows for that: "
-                f"{self.dispersion:g} trials count as one." + hint * (self.rows.period is None)
+                f"The {what} may vary{by} more than expected by chance, and this answer allows for "
+                f"that: {self.dispersion:g} trials count as one."
+                + hint
+                * (self.rows.period is None)
             )
         return said
 

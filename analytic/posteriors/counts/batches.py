@@ -8,12 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from veribayes.analytic.posteriors.counts.dispersion import design_effect
 from veribayes.arrays import Array
 
-# A moderate overdispersion so often passes a test that equal arms would have a winner in 8% of
-# experiments. So only very few rows, for which allowing for it costs most, have to fail one.
-FEW_DF, LEVEL = 3, 0.1
-MATERIAL = 1.1  # a smaller design effect changes an interval by less than a twentieth
 RAMP_LEVEL = 0.001  # of the test that the split is the same in every period
 
 
@@ -70,21 +67,17 @@ class Batches:
 
     @cached_property
     def design_effect(self) -> float:
-        """What the counts must be divided by: 1, unless rows vary more than chance allows.
-
-        It is the variance of the totals over the binomial one, raised by (t/z)² because few rows
-        measure it poorly (Korn and Graubard's effective sample size).
-        """
+        """What the counts must be divided by, as the rows may vary more than chance allows."""
         if self.trials.max() <= 1 and self._table is None:
             return 1.0
         if self._table is None or self.period is None:
-            return design_effect_of(*_within(self.successes, self.trials, self.arm))
+            return _within(self.successes, self.trials, self.arm)
         successes, trials = self._table
         weights = _period_weights(trials) if self.is_ramped else trials.all(axis=1)[:, None]
         cell = self.period.astype(int) * trials.shape[1] + self.arm
         return max(
-            design_effect_of(*_between_periods(weights * successes, weights * trials)),
-            design_effect_of(*_within(self.successes, self.trials, cell)),
+            _between_periods(weights * successes, weights * trials),
+            _within(self.successes, self.trials, cell),
         )
 
     @cached_property
@@ -127,18 +120,21 @@ def _period_weights(trials: Array) -> Array:
     return np.asarray(weights * common.sum() / (common * weights).sum(axis=0))
 
 
-def _within(successes: Array, trials: Array, group: Array) -> tuple[Array, Array]:
-    """For each group of rows: its total's variance over the binomial one, and that ratio's df."""
+def _within(successes: Array, trials: Array, group: Array) -> float:
+    """The design effect of groups of rows: their totals' variance, over the binomial one."""
     hits, size = np.bincount(group, successes), np.maximum(np.bincount(group, trials), 1)
     rate, rest = hits / size, 1 - trials / size[group]
     squares = (successes - trials * rate[group]) ** 2 / np.where(rest > 0, rest, 1)
     binomial = hits * (1 - rate)
     telling = (binomial > 0) & (np.bincount(group, trials > 1) > 0)
     df = size[telling] ** 2 / np.bincount(group, trials**2)[telling] - 1
-    return np.bincount(group, squares)[telling] / binomial[telling], df
+    if not df.sum() > 0:
+        return 1.0
+    ratio = np.average(np.bincount(group, squares)[telling] / binomial[telling], weights=df)
+    return design_effect(ratio, df.sum(), binomial[telling].sum() / (df + 1).sum())
 
 
-def _between_periods(successes: Array, trials: Array) -> tuple[Array, Array]:
+def _between_periods(successes: Array, trials: Array) -> float:
     """The same for arms, after taking out what they have in common in each period."""
     successes, trials = successes[trials.all(axis=1)], trials[trials.all(axis=1)]
     size, period_size = trials.sum(axis=0), trials.sum(axis=1, keepdims=True)
@@ -148,15 +144,8 @@ def _between_periods(successes: Array, trials: Array) -> tuple[Array, Array]:
     variance = (residuals**2 / (1 - trials / size) / (1 - trials / period_size)).sum(axis=0)
     # An arm's residuals take in the other arms' noise, so all are measured by the pooled rate.
     pooled = successes.sum() / size.sum()
-    df = (size**2 / (trials**2).sum(axis=0) - 1) * (1 - 1 / len(size))
-    return variance / np.maximum(size * pooled * (1 - pooled), 1e-300), df
-
-
-def design_effect_of(ratios: Array, df: Array) -> float:
-    """From each group's variance over that of chance, and its degrees of freedom."""
-    if not df.sum() > 0:
-        return 1.0
-    ratio, total = ratios @ df / df.sum(), max(df.sum(), 1)
-    if ratio < MATERIAL or (total <= FEW_DF and special.chdtrc(total, total * ratio) > LEVEL):
-        return 1.0
-    return float(f"{ratio * (special.stdtrit(total, 0.975) / special.ndtri(0.975)) ** 2:.3g}")
+    binomial = np.maximum(size * pooled * (1 - pooled), 1e-300)
+    periods = size**2 / (trials**2).sum(axis=0)
+    df = (periods - 1) * (1 - 1 / len(size))
+    ratio = np.average(variance / binomial, weights=df)
+    return design_effect(ratio, df.sum(), binomial.sum() / periods.sum())

@@ -1,28 +1,48 @@
-"""Whether the rows that were added up to each group's count vary more than chance allows."""
+"""By how much counts are discounted, as their rows may vary more than chance allows."""
 
 import numpy as np
+from scipy import special
 
 from veribayes import inputs
-from veribayes.analytic.posteriors.counts.batches import design_effect_of
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 
+MATERIAL = 1.05  # a smaller design effect changes an interval by less than a fortieth
+
+
+def design_effect(ratio: float, df: float, variance: float) -> float:
+    """From the rows' variance over that of chance, its df, and one row's `variance` by chance.
+
+    Few rows measure the `ratio` poorly, so it is raised by (t/z)², which gives the interval of a t
+    test of the rows (Korn and Graubard). No test comes first: few rows would often pass it wrongly.
+
+    >>> design_effect(1.0, 12, 100), design_effect(1.0, 1, 100), design_effect(1.0, 1, 2)
+    (1.24, 42.0, 1.0)
+    """
+    student = ratio * (special.stdtrit(max(df, 1), 0.975) / special.ndtri(0.975)) ** 2
+    # Rates whose cv is c give a ratio of about 1 + c² × variance: small counts can hide little.
+    plausible = max(variance / 2, 1) * max(ratio, 1) ** 2
+    one_event_left = variance * (df + 1)
+    effect = max(ratio, min(student, plausible, one_event_left))
+    return float(f"{effect:.3g}") if effect >= MATERIAL else 1.0
+
 
 def dispersion(counts: Array, sizes: Array, rows: Array, squares: Array, binomial: bool) -> float:
-    """Pearson's χ² over its degrees of freedom, or 1 if the excess may be chance.
+    """The design effect, by Pearson's χ² within groups.
 
     Each group has its total count and size, its number of `rows`, and their sum of count² / size.
 
     >>> one = np.ones(1)  # a group of the counts 0, 0, 0 and 12
     >>> dispersion(12 * one, 4 * one, 4 * one, 144 * one, binomial=False)
-    31.6
+    12.0
     """
     rates = counts / np.where(sizes > 0, sizes, 1)
     variances = rates * (1 - rates) if binomial else rates
     telling = (variances > 0) & (rows > 1)
     chi2 = np.sum((squares - counts * rates)[telling] / variances[telling])
-    df = np.sum(rows[telling] - 1)
-    return design_effect_of(np.array([chi2 / max(df, 1)]), np.array([df]))
+    if not (df := np.sum(rows[telling] - 1)):
+        return 1.0
+    return design_effect(chi2 / df, df, (sizes * variances)[telling].sum() / rows[telling].sum())
 
 
 def dispersion_of_rows(group: Array, counts: Array, sizes: Array, binomial: bool) -> float:
@@ -44,6 +64,6 @@ def dispersion_remarks(dispersion: float) -> list[str]:
     if dispersion == 1:
         return []
     return [
-        "The rows within a group seem to vary more than chance allows, so the counts' variance is "
+        "The rows within a group may vary more than chance allows, so the counts' variance is "
         f"taken to be {dispersion:g} times as large. The intervals allow for that."
     ]
