@@ -23,11 +23,12 @@ from veribayes.models.adjusted.cases import formula, quoted, representatives
 from veribayes.models.regression.answers.drawn import inverse_link, linear_predictor, some_rows
 from veribayes.models.regression.formulas.rows import Column, as_factor
 from veribayes.models.regression.model import Regression
-from veribayes.priors import PriorLike
+from veribayes.priors import Normal, PriorLike
 
 CELLS = 4_000_000  # draws times the subjects that stand in for all
 CASES = 20  # that stand in for a new site's subjects
 NODES = 7  # for each of a new site's two effects
+LOG_ODDS_RATIO = Normal(0, 2.5)  # under a wider prior, two events in one arm suggest a ratio of 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +64,10 @@ class SiteTrial(Regression):
         text = formula(outcome, [treated, *covariates], term)
         priors = {} if spread_prior is None else {f"{treated}|{groups}": spread_prior}
         columns = {**data, treated: centred}
-        return cls(text, columns, treated=arm, trials=trials, event=event, priors=priors)
+        trial = cls(text, columns, treated=arm, trials=trials, event=event, priors=priors)
+        if trial.design.family != "binomial":
+            return trial
+        return replace(trial, priors={**trial.priors, trial.design.coefficients[1]: LOG_ODDS_RATIO})
 
     def answer(self, summary: pd.DataFrame) -> str:
         return self._effects.answer

@@ -13,12 +13,13 @@ from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.terms import term_name
+from veribayes.models.regression.group_spreads import spread_scales
 from veribayes.models.regression.moments import DesignMoments, Moments
 from veribayes.priors import Flat, HalfNormal, Normal, Power, Prior, PriorLike
 
 # In units of the outcome's standard deviation, or of log odds and log rates.
 EFFECT = 5.0  # of the intercept, and of a change of two standard deviations in a column
-SPREAD = 2.5
+SIGMA = 2.5
 DISPERSION = HalfNormal(2.5)
 
 
@@ -52,13 +53,15 @@ def default_priors(design: Design, moments: DesignMoments) -> Priors:
         means = level * fixed.inverse @ fixed.means
         unit = np.sqrt(unit**2 + level**2 * max(1 - fixed.means @ fixed.inverse @ fixed.means, 0))
     scales = EFFECT * unit * np.sqrt(np.diag(fixed.inverse)) * _per_span(design, fixed)
-    spreads = [SPREAD * unit * size for each in moments.varying for size in _sizes(each)]
+    spreads = [
+        unit * scale
+        for at, varying in enumerate(moments.varying)
+        for scale in spread_scales(design, at) * _sizes(varying)
+    ]
     return Priors(
         beta=tuple(map(Normal, means, scales)),
         sd=tuple(map(HalfNormal, spreads)),
-        sigma=HalfNormal(SPREAD * unit)
-        if design.family == "normal" and design.se is None
-        else None,
+        sigma=HalfNormal(SIGMA * unit) if design.family == "normal" and design.se is None else None,
         dispersion=DISPERSION if design.family == "negative-binomial" else None,
         centre=np.r_[1.0, fixed.means[1:]] if fixed.has_intercept else None,
     )

@@ -256,3 +256,24 @@ def test_a_wild_site_is_named_straight_after_the_answer(sites):
     for result in (trial, league):
         assert "the effect of site 5 is too extreme" in result.blocks()[1]
         assert result.blocks()[-1].startswith("Priors: ")
+
+
+@pytest.mark.parametrize("events", [[1, 301], [0, 2, 4], [0, 101, 202, 303]])
+def test_a_rare_outcome_stays_rare_at_other_sites(events):
+    subject = np.arange(400)
+    data = {"y": np.isin(subject, events), "treated": subject % 2 == 1, "site": subject // 100}
+    effects = veribayes.trial_effects(data, outcome="y", treated="treated", groups="site")
+    assert effects.table[["lower", "upper"]].abs().to_numpy().max() < 0.1
+
+
+def test_sites_that_clearly_differ_get_a_wide_prior():
+    def scales(events):
+        data = {"k": events, "n": [10**5] * 6, "x": [0, 1] * 3, "site": [1, 1, 2, 2, 3, 3]}
+        named = veribayes.models.Regression(
+            "k | trials(n) ~ x + (x || site)", data
+        ).variable_priors()
+        return np.array([named[f"sd[{term}|site]"].scale for term in ("1", "x")])
+
+    alike = scales([100, 104, 96, 101, 99, 100])
+    assert (scales([10, 10, 100, 100, 1000, 1000]) > 2 * alike).tolist() == [True, False]
+    assert scales([20, 180, 100, 100, 180, 20])[1] > 3 * alike[1]
