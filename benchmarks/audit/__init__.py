@@ -1,6 +1,8 @@
 """A seeded audit of the default settings, on data simulated from fixed truths.
 
-Run: python -m benchmarks.audit [PART...] [--cells TEXT] [--effort FACTOR]
+Run: python -m benchmarks.audit [PART...] [--cells TEXT] [--effort FACTOR] [--jobs N]
 
-Each module here but `harness` is a part, with a function `cells()` that yields its cells.
+Each part is a module whose `cells()` yields its cells, and whose docstring opens with its heading.
 """
+
+PARTS = ("experiments", "hierarchies", "samples", "screens", "studies", "regression")

@@ -9,6 +9,7 @@ import polars as pl
 
 import veribayes
 from benchmarks.audit.harness import Cell, Claim, Estimate
+from benchmarks.audit.hierarchies import true_rates
 from veribayes import models
 from veribayes.analytic import StoppingRule
 
@@ -19,6 +20,12 @@ BOUND = np.log(10)  # with no effect, a Bayes factor of 10 is to come in at most
 def one_rate(rate, trials, rng):
     posterior = models.Proportion(rng.binomial(trials, rate), trials).exact()
     return {"rate": Estimate.of(posterior["theta"], rate)}
+
+
+def batches(count, rate, trials, cv, rng):
+    sizes = rng.integers(trials // 2, 2 * trials, count)
+    successes = rng.binomial(sizes, true_rates(rng, count, rate, cv))
+    return {"rate": Estimate.of(models.Proportion(successes, sizes).exact()["theta"], rate)}
 
 
 def prevalence(share, tested, rng):
@@ -49,11 +56,11 @@ def rates(rate, events, lift, shares, rng):
     return rate_verdicts(models.Proportions(rng.binomial(trials, true), trials, split=shares), lift)
 
 
-def days(count, noise, shared, lift, rng):
+def days(count, noise, shared, lift, rng, rate=0.05):
     """Each day's rate is off by a lognormal factor: of its own in each arm, and one `shared`."""
     trials = np.repeat(rng.integers(500, 4000, (count, 1)), 2, axis=1)
     factor = rng.lognormal(0, noise, (count, 2)) * rng.lognormal(0, shared, (count, 1))
-    successes = rng.binomial(trials, 0.05 * factor * [1, 1 + lift])
+    successes = rng.binomial(trials, rate * factor * [1, 1 + lift])
     period, arm = np.indices(trials.shape).reshape(2, -1)
     model = models.Proportions(successes.ravel(), trials.ravel(), arm, period if shared else None)
     stopped = model.monitor().decision == "effect"
@@ -135,6 +142,14 @@ def two_samples(sizes, sds, difference, rng):
     }
 
 
+def skewed_samples(sizes, rng):
+    report = models.TTest(*(rng.lognormal(0, 1, size) for size in sizes)).report()
+    return {
+        "difference": Estimate(0, *report.estimates.loc[1, ["lower", "median", "upper"]]),
+        "BF10 over 10": Claim(report.bayes_factor.log_bf10 > BOUND, 0.05),
+    }
+
+
 def watched_samples(sds, rng):
     x, y = rng.normal(0, sds[0], 60), rng.normal(0, sds[1], 400)
     decision = models.TTest(x, y).monitor(StoppingRule(every=20)).decision
@@ -146,16 +161,32 @@ def cells() -> Iterator[Cell]:
         yield Cell(
             f"One rate of {rate:g} in {trials:,} trials", partial(one_rate, rate, trials), 400
         )
+    for count, rate, trials, cv in [
+        (2, 0.2, 1000, 0),
+        (2, 0.2, 1000, 0.1),
+        (2, 0.2, 1000, 0.4),
+        (2, 1e-5, 10**6, 0.5),
+        (2, 0.5, 10, 0.3),
+        (3, 0.01, 10_000, 0.2),
+        (3, 0.01, 10_000, 1),
+        (4, 0.05, 100, 0.5),
+        (4, 0.5, 5000, 0.05),
+        (30, 1e-4, 10_000, 1),
+    ]:
+        truth = f"One rate of {rate:g} in {count} batches of {trials:,}, cv {cv:g}"
+        yield Cell(truth, partial(batches, count, rate, trials, cv), 1000)
     for share, tested in [(1e-4, 10**5), (0.002, 3000), (0.1, 300)]:
         truth = f"A prevalence of {share:g} in {tested:,} tests"
         yield Cell(truth, partial(prevalence, share, tested), 300)
     for rate, events, lift, shares in [
         (1e-5, 5, 0, [1, 1]),
+        (1e-5, 3, 0.5, [1, 1]),
         (1e-5, 100, 0.5, [1, 1]),
         (1e-3, 30, 0, [9, 1]),
         (1e-3, 3000, 0.05, [1, 1]),
         (0.05, 200, 0, [1] * 4),
         (0.05, 200, 0.2, [9, 1]),
+        (0.05, 20, 0, [1] * 30),
         (0.5, 10, 0, [1, 1]),
         (0.5, 2000, 0.05, [1, 1]),
     ]:
@@ -163,6 +194,10 @@ def cells() -> Iterator[Cell]:
         truth = f"Rate {rate:g}, {events:,} events, split {split}, lift {lift:.0%}"
         yield Cell(truth, partial(rates, rate, events, lift, shares), 300)
     for count, noise, shared, lift in [
+        (2, 0.1, 0, 0),
+        (2, 0.3, 0, 0),
+        (2, 0.2, 0.3, 0),
+        (2, 0, 0, 0.5),
         (3, 0.3, 0, 0),
         (7, 0.1, 0, 0),
         (14, 0.3, 0, 0.3),
@@ -171,6 +206,9 @@ def cells() -> Iterator[Cell]:
     ]:
         truth = f"{count} days that vary by {noise:.0%} in an arm and {shared:.0%} in both"
         yield Cell(f"{truth}, lift {lift:.0%}", partial(days, count, noise, shared, lift), 300)
+    for count in (2, 7):
+        truth = f"{count} days with about 4 events, that vary by 50% in an arm, lift 0%"
+        yield Cell(truth, partial(days, count, 0.5, 0, 0, rate=0.002), 300)
     yield Cell("Clicks out of views, of 2,000 users who differ", partial(clicks, 2000), 300)
     for rate, lift in itertools.product([1e-5, 0.02], [0, 0.5]):
         truth = f"14 days at a rate of {rate:g}, lift {lift:.0%}"
@@ -186,11 +224,15 @@ def cells() -> Iterator[Cell]:
     for (name, draw), (sizes, lift) in itertools.product(outcomes.items(), plans):
         truth = f"{name}, {sizes[0]:,} and {sizes[1]:,} users, lift {lift:.0%}"
         yield Cell(truth, partial(per_user, draw, sizes, lift), 200)
+    for sizes in ([50, 50], [200, 20]):
+        truth = f"Revenue, 20% buy, log sd 1, {sizes[0]} and {sizes[1]} users, lift 0%"
+        yield Cell(truth, partial(per_user, partial(revenue, 0.2, 1), sizes, 0), 200)
     for lift in (0, 0.5):
         yield Cell(f"Counts with a covariate, lift {lift:.0%}", partial(with_covariate, lift), 200)
     for spread in (0, 0.3):
         yield Cell(f"8 segments whose log lifts have the sd {spread:g}", partial(segmented, spread))
     for sizes, sds, difference in [
+        ((2, 3), (1, 1), 1),
         ((4, 4), (1, 1), 0),
         ((4, 4), (3, 0.3), 0),
         ((10, 200), (1.3, 1), 0),
@@ -200,6 +242,8 @@ def cells() -> Iterator[Cell]:
     ]:
         truth = f"t test, n = {sizes}, sd = {sds}, difference {difference}"
         yield Cell(truth, partial(two_samples, sizes, sds, difference), 300)
+    for sizes in [(8, 8), (10, 200)]:
+        yield Cell(f"t test, n = {sizes}, lognormal, alike", partial(skewed_samples, sizes), 300)
     yield Cell(
         "t test, n = (60, 400), sd = (3, 1), monitored", partial(watched_samples, (3, 1)), 300
     )

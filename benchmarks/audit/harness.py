@@ -1,8 +1,11 @@
 """Repeats each cell of the audit, and judges its intervals, its medians and its false claims."""
 
+import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -70,16 +73,28 @@ class Row(NamedTuple):
         return f"| {' | '.join(cells)} | {'' if self.met else '**missed**'} |"
 
 
-def audit(cell: Cell, effort: float = 1.0) -> Iterator[Row]:
-    """A row for each answer. The seed comes from the cell's name, so cells do not share one."""
-    seeds = np.random.SeedSequence(zlib.crc32(cell.truth.encode()))
+def heading(part: str) -> str:
+    return import_module(f"{__package__}.{part}").__doc__.splitlines()[0].rstrip(".")
+
+
+@cache
+def cells_of(part: str) -> dict[str, Cell]:
+    return {cell.truth: cell for cell in import_module(f"{__package__}.{part}").cells()}
+
+
+def audit(part: str, truth: str, effort: float = 1.0) -> tuple[list[Row], float]:
+    """A row for each answer of a cell, and the CPU seconds. The seed comes from the cell's name."""
+    cell, start = cells_of(part)[truth], time.process_time()
+    seeds = np.random.SeedSequence(zlib.crc32(truth.encode()))
     answers: dict[str, list] = {}
     for seed in seeds.spawn(max(round(cell.runs * effort), 2)):
         for name, answer in cell.run(np.random.default_rng(seed)).items():
             answers.setdefault(name, []).append(answer)
+    rows = []
     for name, given in answers.items():
         judge = _judge_claims if isinstance(given[0], Claim) else _judge_estimates
-        yield Row(cell.truth, name, len(given), *judge(given))
+        rows.append(Row(truth, name, len(given), *judge(given)))
+    return rows, time.process_time() - start
 
 
 def _judge_estimates(estimates: list[Estimate]) -> tuple[str, str, str, bool]:

@@ -31,11 +31,15 @@ def answers(rng, model, mean, effects):
     return found
 
 
+def true_rates(rng, groups, rate, cv):
+    if not cv:
+        return np.full(groups, rate)
+    concentration = (1 - rate) / (rate * cv**2) - 1
+    return rng.beta(concentration * rate, concentration * (1 - rate), groups)
+
+
 def binomial_data(rng, groups, rate, trials, cv):
-    concentration = (1 - rate) / (rate * cv**2) - 1 if cv else 0
-    rates = np.full(groups, rate)
-    if cv:
-        rates = rng.beta(concentration * rate, concentration * (1 - rate), groups)
+    rates = true_rates(rng, groups, rate, cv)
     sizes = tenfold(rng, trials, groups)
     return rng.binomial(sizes, rates), sizes, rates
 
@@ -77,7 +81,9 @@ def cells() -> Iterator[Cell]:
         (3, 1e-5, 100_000, 0.5),
         (3, 0.001, 1_000_000, 0.5),
         (3, 0.5, 40, 0.2),
+        (4, 0.001, 200, 0.5),
         (5, 0.1, 30, 0.3),
+        (6, 0.02, 5000, 1.5),
         (10, 1e-4, 10_000, 0),
         (30, 0.01, 200, 1),
         (30, 0.3, 100, 0),
@@ -94,7 +100,7 @@ def cells() -> Iterator[Cell]:
     for groups, tau in [(3, 0), (3, 1), (3, 10), (4, 3), (5, 1), (30, 0), (30, 3), (1000, 1)]:
         truth = f"NormalMeans: {groups:,} groups, se about 1, tau {tau}"
         yield Cell(truth, partial(means, groups=groups, tau=tau), 200)
-    for groups, users in [(2, 2000), (10, 500)]:
+    for groups, users in [(2, 2000), (10, 500), (3, 6)]:
         truth = f"Poisson: {users:,} overdispersed users in {groups} like groups"
         yield Cell(truth, partial(summed_users, groups=groups, users=users))
     for groups, rate, size, cv in [(5, 1e-4, 10_000, 0.5), (30, 0.25, 45, 0.15)]:

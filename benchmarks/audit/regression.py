@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 import veribayes
-from benchmarks.audit.harness import Cell, Estimate
+from benchmarks.audit.harness import Cell, Claim, Estimate
 from veribayes.models import Regression
 
 
@@ -50,6 +50,20 @@ def binomial(groups, rate, trials, row_sd, rng):
     table = {"k": k, "n": n, "treated": treated, "g": g}
     model = Regression("k | trials(n) ~ treated + (1 | g)", table)
     return {"log odds ratio": coefficient(model, "treated", 0.4)}
+
+
+def new_group(family, groups, size, sd, rng):
+    """A typical group has the rate 0.006."""
+    rates = 0.006 * rng.lognormal(0, sd, groups + 1)
+    n = np.ceil(size * 10 ** rng.uniform(-0.5, 0.5, groups)).astype(int)
+    table = {"k": rng.binomial(n, rates[1:].clip(max=1)), "n": n, "g": np.arange(groups)}
+    if not table["k"].any():
+        return {}
+    sizes = {"trials" if family == "binomial" else "exposure": "n"}
+    model = Regression("k ~ 1 + (1 | g)", table, family=family, **sizes)
+    ends = model.predict({"g": [-1]}).table.loc[0, ["lower", "median", "upper"]]
+    found = {"a new group": Estimate(rates[0], *ends)}
+    return found | {"reaches 15%": Claim(ends["upper"] > 0.15, 0.05 if sd <= 0.5 else None)}
 
 
 def counts(rows, mean, variance_ratio, family, rng):
@@ -112,6 +126,13 @@ def cells() -> Iterator[Cell]:
     for truth in [(3, 0.5, 20, 0), (10, 1e-5, 100_000, 0), (10, 0.02, 10, 0), (8, 0.05, 500, 0.4)]:
         name = "Binomial, {} groups, rate {}, {:,} trials, sd {} between rows".format(*truth)
         yield Cell(name, partial(binomial, *truth), 200)
+    for family, groups, size, sd in [
+        ("binomial", 4, 100, 0.3),
+        ("binomial", 5, 3000, 1),
+        ("poisson", 3, 300, 0.3),
+    ]:
+        name = f"{family.capitalize()}, {groups} groups of {size:,}, rate 0.006, sd {sd:g}"
+        yield Cell(name, partial(new_group, family, groups, size, sd), 150)
     for truth in [(20, 5, 1), (12, 20, 2), (20, 5, 6), (200, 1, 6)]:
         for family, runs in [("poisson", 500), (None, 150)]:
             name = "Counts in {} rows, mean {}, variance {} times that".format(*truth)
@@ -121,7 +142,7 @@ def cells() -> Iterator[Cell]:
     for studies, tau in [(2, 0.2), (2, 0.6), (4, 1)]:
         run = partial(estimates, studies, tau, {"log_ratios": True})
         yield Cell(f"Meta, {studies} ratios, tau {tau}", run, 300)
-    for truth in [(3, 0.1, 0.3), (12, 0.005, 0.3), (12, 0.3, 0.3)]:
+    for truth in [(3, 0.1, 0.3), (4, 0.003, 0.3), (12, 0.005, 0.3), (12, 0.3, 0.3)]:
         for measure in ["odds-ratio", "risk-ratio"]:
             name = "Meta, {} 2×2 tables, risk {}, tau {}".format(*truth)
             yield Cell(f"{name}, {measure}", partial(tables, *truth, measure), 150)

@@ -53,16 +53,22 @@ def ridge(rng, rows, predictors, uneven):
 
 
 def cells() -> Iterator[Cell]:
-    for rows, shape in [(3, "normal"), (50, "skewed"), (1000, "heavy-tailed")]:
+    for rows, shape in [(3, "normal"), (15, "skewed"), (50, "skewed"), (1000, "heavy-tailed")]:
         yield Cell(f"Normal: {rows:,} {shape} rows", partial(mean, rows=rows, shape=shape), 200)
-    for rows, sd in [(30, 3), (200, 1.5)]:
+    for rows, sd in [(5, 2), (30, 3), (200, 1.5)]:
         truth = f"NormalMean: {rows} rows, sd {sd:g} times that stated"
         yield Cell(truth, partial(wrong_sigma, rows=rows, sd=sd), 200)
-    for rows, shape in [(10, "normal"), (1000, "heavy-tailed")]:
+    for rows, shape in [
+        (10, "normal"),
+        (30, "heavy-tailed"),
+        (100, "skewed"),
+        (1000, "heavy-tailed"),
+    ]:
         truth = f"NormalVariance: {rows:,} {shape} rows"
         yield Cell(truth, partial(variance, rows=rows, shape=shape), 200)
     arms = [(10, 10, 1), (4, 4, 10), (200, 10, 1.5), (200, 10, 5), (10, 200, 5), (20, 5, 2)]
-    for *sizes, sd, shape in [*((*each, "normal") for each in arms), (300, 60, 2, "skewed")]:
+    skewed = [(300, 60, 2, "skewed"), (10, 10, 1, "skewed")]
+    for *sizes, sd, shape in [*((*each, "normal") for each in arms), *skewed]:
         truth = f"TreatmentEffect: {sizes[0]} and {sizes[1]} {shape} rows, sds 1 and {sd:g}"
         yield Cell(truth, partial(effect, sizes=sizes, sd=sd, shape=shape), 300)
     for rows, predictors, uneven in [(30, 10, False), (300, 3, True)]:

@@ -20,9 +20,11 @@ def discoveries(found, real):
     return claims | ({"effects found": Claim(found[real].mean())} if real.any() else {})
 
 
-def fdr(rng, zeros=0, **truth):
+def fdr(rng, zeros=0, alternative="two-sided", **truth):
     z, real = scores(rng, **truth)
-    found = analytic.false_discoveries(np.append(z, np.zeros(zeros))).rejected
+    found = analytic.false_discoveries(
+        np.append(z, np.zeros(zeros)), alternative=alternative
+    ).rejected
     return discoveries(found[: len(z)], real)
 
 
@@ -34,26 +36,52 @@ def two_groups(rng, **truth):
     return share | discoveries(found, real)
 
 
-def mixture(rng, gap, sd):
-    second = rng.permutation(12) < rng.binomial(10, 0.5) + 1
-    exact = models.NormalMixture(rng.normal(5 + gap * second, np.where(second, sd, 1))).exact()
+def mixture(rng, points, gap, sd, weight):
+    """The first component has the share `weight`, and each has at least one point."""
+    second = rng.permutation(points) < rng.binomial(points - 2, 1 - weight) + 1
+    x = rng.normal(5 + gap * second, np.where(second, sd, 1))
+    posterior = models.NormalMixture(x).exact()
     return {
-        "the means": Estimate.of(exact["mu"], np.array([5, 5 + gap])),
-        "the first share": Estimate.of(exact["weight"], 0.5),
+        "the means": Estimate.of(posterior["mu"], np.array([5, 5 + gap])),
+        "the first share": Estimate.of(posterior["weight"], weight),
     }
 
 
 def cells() -> Iterator[Cell]:
-    nulls = [(0, 1), (0, 1.2), (0, 1.5), (0.5, 1), (0, 0.8)]
-    truths = [(20, 0.2, 0, 1), (500, 0.1, 0, 1), (5000, 0, 0, 1), (5000, 0, 0, 1.5)]
-    truths += [(5000, 0.3, 0, 1), *((5000, 0.05, *null) for null in nulls)]
-    for tests, share, mean, sd in truths:
-        truth = {"tests": tests, "share": share, "mean": mean, "sd": sd}
-        words = f"{tests:,} tests, {share:.0%} real, null N({mean:g}, {sd:g}²)"
-        yield Cell(f"fdr: {words}", partial(fdr, **truth), 400)
-        yield Cell(f"TwoGroups: {words}", partial(two_groups, **truth))
-    truth = {"tests": 3000, "share": 0.05, "mean": 0, "sd": 1}
-    yield Cell("fdr: 3,000 tests, 5% real, and 1,500 zeros", partial(fdr, zeros=1500, **truth), 400)
-    for gap, sd in [(100, 1), (30, 3)]:
-        words = f"NormalMixture: 12 points, {gap} apart, sds 1 and {sd}"
-        yield Cell(words, partial(mixture, gap=gap, sd=sd), 60)
+    both = [
+        (20, 0.2, 0, 1),
+        (500, 0.1, 0, 1),
+        (5000, 0, 0, 1),
+        (5000, 0, 0, 1.5),
+        (5000, 0.3, 0, 1),
+    ]
+    both += [(5000, 0.05, 0, sd) for sd in (0.8, 1, 1.03, 1.07, 1.2, 1.5)]
+    both += [(5000, 0.05, mean, 1) for mean in (0.15, 0.5)]
+    more = [(5000, 0.05, 0, sd) for sd in (1.015, 1.05, 1.1, 1.15)]
+    more += [(5000, 0.05, 0.3, 1.05), (5000, 0, 0, 1.04), (500, 0.05, 0, 1.1)]
+    for name, run, truths, runs in [
+        ("fdr", fdr, both + more, 500),
+        ("TwoGroups", two_groups, both, 100),
+    ]:
+        for tests, share, mean, sd in sorted(truths):
+            truth = {"tests": tests, "share": share, "mean": mean, "sd": sd}
+            words = f"{tests:,} tests, {share:.0%} real, null N({mean:g}, {sd:g}²)"
+            yield Cell(f"{name}: {words}", partial(run, **truth), runs)
+    usual = partial(fdr, tests=3000, share=0.05, sd=1)
+    yield Cell(
+        "fdr: 3,000 tests, 5% real, and 1,500 zeros", partial(usual, mean=0, zeros=1500), 500
+    )
+    words = "fdr: 3,000 one-sided tests, 5% real, null N(0.1, 1²)"
+    yield Cell(words, partial(usual, mean=0.1, alternative="greater"), 500)
+    for points, gap, sd, weight in [
+        (12, 100, 1, 0.5),
+        (12, 30, 3, 0.5),
+        (6, 10, 1, 0.5),
+        (8, 1000, 1, 0.3),
+        (10, 4, 1, 0.5),
+        (10, 15, 0.2, 0.7),
+        (11, 50, 10, 0.5),
+        (12, 8, 1, 0.8),
+    ]:
+        words = f"NormalMixture: {points} points, {gap:,} apart, sds 1 and {sd:g}, share {weight:g}"
+        yield Cell(words, partial(mixture, points=points, gap=gap, sd=sd, weight=weight))

@@ -24,13 +24,30 @@ def trial(rng, sites, size, tau, *, treated_sd=1, share=0.5, risk=None, covariat
         y = rng.random(len(site)) < np.where(treated, means[1], means[0])
     else:
         y = rng.normal(np.where(treated, means[1], means[0]), np.where(treated, treated_sd, 1))
+    if not y.any():
+        return {}
     data = {"y": y, "treated": treated, "site": site, "x": x}
     columns = {"outcome": "y", "treated": "treated", "groups": "site", "covariates": covariates}
     own, population, new = veribayes.trial_effects(data, **columns).table.iloc[:, 1:].to_numpy()
     found = {"over the subjects": Estimate(np.mean(means[1] - means[0]), *own)}
     if risk:
-        return found
+        return found | over_sites(rng, risk, tau, bool(covariates), population, new)
     return found | {"population": Estimate(1, *population), "new site": Estimate(effects[-1], *new)}
+
+
+def over_sites(rng, risk, tau, has_covariate, population, new):
+    """The true changes in risk at many new sites, each averaged over its subjects."""
+    cases = special.ndtri(np.arange(0.5, 20) / 20)[:, None] * has_covariate
+    control = special.logit(risk) + rng.normal(0, 0.5, 5000) + cases
+    treated = control + rng.normal(-0.5, tau, 5000)
+    changes = np.mean(special.expit(treated) - special.expit(control), axis=0)
+    found = {
+        "population": Estimate(changes.mean(), *population),
+        "new site": Estimate(changes[0], *new),
+    }
+    if risk > 0.01:
+        return found
+    return found | {"reaches 10 points": Claim(abs(new).max() > 0.1, allowed=0.05)}
 
 
 def league(rng, groups, size, risk, sd):
@@ -39,6 +56,8 @@ def league(rng, groups, size, risk, sd):
     x, effects = rng.normal(rng.normal(0, 0.7, groups)[group]), rng.normal(0, sd, groups)
     case_mix = special.logit(risk) + x
     died = rng.random(len(x)) < special.expit(case_mix + effects[group])
+    if not died.any():
+        return {}
     data = {"died": died, "group": group, "x": x}
     ranking = veribayes.league_table(data, groups="group", outcome="died", covariates="x")
     if sd == 0:
@@ -58,10 +77,17 @@ def cells() -> Iterator[Cell]:
         (8, 100, 0.2, {"treated_sd": 3, "share": 0.15}, ", 15% treated with thrice the sd", 100),
         (4, 40, 0.5, {"covariates": ("x",)}, ", a covariate", 50),
         (4, 100, 0.3, {"risk": 0.15}, ", risk 0.15", 50),
+        (4, 100, 0.3, {"risk": 0.006}, ", risk 0.006", 60),
+        (3, 1000, 0.8, {"risk": 0.006}, ", risk 0.006", 60),
         (12, 60, 0.3, {"risk": 0.03, "covariates": ("x",)}, ", risk 0.03, a covariate", 40),
     ]:
         run = partial(trial, sites=sites, size=size, tau=tau, **options)
         yield Cell(f"trial: {sites} sites of {size}, tau {tau:g}{words}", run, runs)
-    for groups, size, risk, sd in [(3, 200, 0.1, 0.5), (20, 100, 0.05, 0.4), (20, 100, 0.1, 0)]:
+    for groups, size, risk, sd in [
+        (3, 200, 0.1, 0.5),
+        (4, 100, 0.006, 0.5),
+        (20, 100, 0.05, 0.4),
+        (20, 100, 0.1, 0),
+    ]:
         truth = f"rank with a covariate: {groups} groups of {size}, risk {risk:g}, sd {sd:g}"
         yield Cell(truth, partial(league, groups=groups, size=size, risk=risk, sd=sd), 40)
