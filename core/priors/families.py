@@ -182,7 +182,7 @@ class NormalInverseChi2(_OnVariance):
     or a matrix (their precision, times σ²). Its density and its variable are those of σ².
     """
 
-    mean: Tensor  # a number, or nested tuples of numbers
+    mean: Tensor  # a number or nested tuples, which a compiled form replaces by a tensor
     n: Tensor
     df: float
     scale: float
