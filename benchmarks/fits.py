@@ -25,7 +25,6 @@ import veribayes
 from veribayes.models import REGISTRY
 from veribayes.models.compiling import cache
 
-TEXTBOOK = {name: model for name, model in REGISTRY.items() if model.command == "fit"}
 HERE = Path(__file__).parent
 SCRIPT = """
 import sys, veribayes
@@ -159,7 +158,7 @@ def stan():
             row(work, *cells, f"{rates[1] / rates[0]:.1f}×")
 
 
-def processes(names=TEXTBOOK):
+def processes(names=REGISTRY):
     header(
         "Model", "Textbook, cold", "Ours, cold", "Ratio", "Textbook, warm", "Ours, warm", "Ratio"
     )
@@ -167,7 +166,8 @@ def processes(names=TEXTBOOK):
         seconds = []
         for script in (["textbook.py"], ["-c", SCRIPT]):
             with tempfile.TemporaryDirectory() as folder:
-                caches = {"PYTENSOR_FLAGS": f"base_compiledir={folder}", "VERIBAYES_CACHE": folder}
+                caches = dict.fromkeys(["VERIBAYES_CACHE", "NUMBA_CACHE_DIR"], folder)
+                caches["PYTENSOR_FLAGS"] = f"base_compiledir={folder}"
 
                 def run(script=script, caches=caches, name=name):
                     command = [sys.executable, *script, name, REGISTRY[name].__name__]
@@ -182,7 +182,7 @@ def processes(names=TEXTBOOK):
 
 def exact():
     header("Model", "Textbook fit, s", "`exact()`, ms", "Ratio")
-    for name, model in TEXTBOOK.items():
+    for name, model in REGISTRY.items():
         data = small_data(name)
         textbook.fit(name, data, draws=1, tune=1)
         theirs, _ = timed(lambda name=name, data=data: az.summary(textbook.fit(name, data)))

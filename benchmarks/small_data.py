@@ -41,4 +41,8 @@ def small_data(model):
         ),
         "two-groups": lambda: columns("hiv_z", 200, z="z"),
         "partial-pooling": lambda: columns(**star, groups="school"),
+        "regression": lambda: {
+            "formula": "score ~ small + (small | school)",
+            "data": pd.read_csv(TABLES / "star_kindergarten.csv"),
+        },
     }[model]()

@@ -113,6 +113,18 @@ def partial_pooling(outcome, treated, groups):
     pm.Normal("y", mean, power_prior("sigma2") ** 0.5, observed=outcome)
 
 
+def regression(formula, data):
+    """The formula of `small_data`, with its correlated slopes."""
+    school, schools = pd.factorize(data["school"])
+    score, small = data["score"].to_numpy(), data["small"].to_numpy()
+    spread = pm.HalfNormal.dist(score.std())
+    root, _, _ = pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=spread)
+    beta = pm.Normal("beta", [score.mean(), 0], 2.5 * score.std())
+    line = pm.Deterministic("line", beta + pm.Normal("z", shape=(len(schools), 2)) @ root.T)
+    mean = line[school, 0] + line[school, 1] * small
+    pm.Normal("y", mean, pm.HalfNormal("sigma", score.std()), observed=score)
+
+
 def fit(name, data, **options):
     with pm.Model():
         globals()[name.replace("-", "_")](**data)
