@@ -14,8 +14,9 @@ def stop_or_continue(arm: Hashable, loss: float, epsilon: float, *, percent: boo
     scale, unit = (100, "percentage points") if percent else (1, "per user")
     lost, tolerated = (format_number(scale * value, digits=2) for value in (loss, epsilon))
     if loss > epsilon:
+        above = "just above" if lost == tolerated else "above"
         return (
-            f"Continue: a choice now is expected to lose {lost} {unit}, which is above the "
+            f"Continue: a choice now is expected to lose {lost} {unit}, which is {above} the "
             f"tolerated {tolerated}."
         )
     return (

@@ -4,19 +4,21 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from veribayes.arrays import Array
 from veribayes.display import figures
 
-FEWEST_DOTS = 8  # fewer stray far from the line by chance, and look like a fault
-
 
 def plot_scores(title: str, scores: Mapping[str, Array], contradicted: bool) -> figures.Figure:
     """For each layer of a model, its observed normal scores against those that are expected."""
-    scores = {name: each for name, each in scores.items() if len(each[0]) >= FEWEST_DOTS} or scores
-    title += ": if the model suits the data, the dots lie near the line"
+    title += ": if the model suits the data, most dots lie in the band"
     figure, _ = figures.subplots(1, len(scores), title=title, height=3.8)
     for axes, (name, (expected, seen)) in zip(figure.axes, scores.items(), strict=True):
+        count = round(0.5 / special.ndtr(expected[0]))  # the scores may have been thinned
+        rank = count * special.ndtr(expected) + 0.5
+        band = special.ndtri(special.betaincinv(rank, count + 1 - rank, [[0.005], [0.995]]))
+        axes.fill_between(expected, *band, color=figures.GREY, alpha=0.2, linewidth=0)
         axes.plot(expected, expected, color=figures.GREY, linewidth=1)
         axes.plot(expected, seen, ".", color=figures.RED if contradicted else figures.BLUE)
         axes.set(xlabel="normal score that the model expects", ylabel=f"score of the {name}")

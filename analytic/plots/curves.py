@@ -1,6 +1,7 @@
 """Line plots: of risks, of priors, and of densities beside their approximations."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 
 import pandas as pd
@@ -40,6 +41,6 @@ def approximations(title: str, tables: Mapping[str, pd.DataFrame]) -> figures.Fi
     for axes, (name, table) in zip(figure.axes, tables.items(), strict=True):
         axes.plot(table.index, table["exact"], label="exact")
         axes.plot(table.index, table["normal"], "--", label="normal")
-        axes.set(xlabel=figures.text(name, 42), yticks=[], ylim=(0, None))
+        axes.set(xlabel=textwrap.fill(figures.text(name, 96), 34), yticks=[], ylim=(0, None))
     figures.legend_below(figure)
     return figure

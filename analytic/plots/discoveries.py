@@ -58,7 +58,7 @@ def plot_discoveries(
     histogram.set_yscale("function", functions=(lambda y: np.sqrt(abs(y)), np.square))
     ends = ", extremes in the end bins" if (clipped != z).any() else ""
     histogram.set(xlabel=name + ends, ylabel="tests (square-root scale)", ylim=(0, None))
-    local.set(xlabel=name, ylabel="local fdr", ylim=(0, 1.02))
+    local.set(xlabel=name, ylabel="chance of no effect (local fdr)", ylim=(0, 1.02))
     _draw_tails(tail, tails, 0.95)
     tail.axhline(q, color=figures.GREY, linewidth=0.8)
     tail.set_xlabel("threshold, in units of the null in use")
@@ -100,7 +100,9 @@ def _draw_tails(axes: Axes, tails: pd.DataFrame, level: float) -> None:
     rows = tails.sort_values("threshold")
     axes.plot(rows.threshold, rows.fdr, ".-")
     axes.fill_between(rows.threshold, rows.lower, rows.upper, alpha=0.2, linewidth=0)
-    axes.set(xlabel="threshold", ylabel=f"tail Fdr, {100 * level:g}% band", ylim=(0, 1.02))
+    axes.set(
+        xlabel="threshold", ylabel=f"false share beyond it, {100 * level:g}% band", ylim=(0, 1.02)
+    )
 
 
 def _draw_stability(axes: Axes, stability: pd.DataFrame) -> None:
@@ -108,4 +110,4 @@ def _draw_stability(axes: Axes, stability: pd.DataFrame) -> None:
     axes.plot(within, pi0)
     axes.fill_between(within, pi0 - 1.96 * se, pi0 + 1.96 * se, alpha=0.2, linewidth=0)
     axes.axhline(1, color="grey", linewidth=0.8)
-    axes.set(xlabel="half-width of the central interval", ylabel="π₀, 95% band")
+    axes.set(xlabel="half-width of the central interval", ylabel="share of null tests, 95% band")

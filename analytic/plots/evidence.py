@@ -18,11 +18,11 @@ def plot_robustness(
     """The Bayes factor against the prior's setting `name`, with the `chosen` point marked."""
     figure, axes = figures.subplots(title="How the Bayes factor depends on the prior")
     axes.semilogx(values, log_bf10)
-    axes.plot(*chosen, "o")
-    axes.annotate(f"used: {chosen[0]:,.4g}", chosen, (8, -14), textcoords="offset points")
+    axes.plot(*chosen, "o", label=f"the prior that was used: {chosen[0]:,.4g}")
     axes.set_xlabel(f"{name} of the prior")
     axes.xaxis.set_major_formatter("{x:g}")
     evidence_axis(axes)
+    figures.legend_below(figure)
     return figure
 
 
@@ -53,7 +53,7 @@ def plot_effect_size(
 def evidence_axis(axes: Axes) -> None:
     """Label a vertical axis that holds log Bayes factors with the factors themselves."""
     lower, upper = axes.get_ylim()
-    lower, upper = min(lower, -1.2), max(upper, 1.2)
+    lower, upper = min(1.04 * lower, -1.2), max(1.04 * upper, 1.2)
     if upper - lower < 8 and max(upper, -lower) < 9:
         steps = np.array([3, 10, 30, 100, 300, 1000, 3000])
         ticks = np.log([*(1 / steps[::-1]), 1, *steps])

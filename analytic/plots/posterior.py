@@ -93,6 +93,7 @@ class Span(NamedTuple):
         axis.set_minor_formatter(ticker.NullFormatter())
         if self.high < 300 * self.low:
             axis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        if self.high < 300 * self.low or 1e-4 < self.low < self.high < 1e5:
             axis.set_major_formatter("{x:g}")
 
 

@@ -39,7 +39,7 @@ def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) ->
     ranks.hlines(rows, table["rank_lower"], table["rank_upper"], colours, alpha=0.6)
     ranks.scatter(table["mean_rank"], rows, 16, colours)
     ranks.set_xlabel("rank")
-    ranks.locator_params(axis="x", integer=True)
+    ranks.set_xticks(sorted({1, (count + 1) // 2, count} if count < 100 else {1, count}))
     if len(table) < count:
         left_out = f"{count - len(table):,} more"
         for axes in (values, ranks):

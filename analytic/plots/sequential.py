@@ -37,7 +37,8 @@ def plot_path(
         top.set(ylabel=name.replace("_", " "), yscale="linear" if name == "probability" else "log")
     bottom.vlines(n[at], *interval, color=figures.INK, label="95% interval")
     bottom.axhline(0, color=figures.GREY, linewidth=0.8)
-    bottom.set(xlabel="n per group", ylabel=figures.text(quantity.removeprefix("the ")))
+    bottom.set(xlabel="n per group", ylabel="estimate")
+    bottom.set_title(figures.text(quantity, 140), fontsize=10)
     bottom.xaxis.set_major_formatter("{x:,.0f}")
     figures.legend_below(figure)
     return figure

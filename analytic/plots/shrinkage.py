@@ -34,9 +34,12 @@ def plot_shrinkage(
         axes.set_ylabel("shrunken estimate")
         if len(fits) == 2:
             plug_in, full = (np.ptp(np.array(fit[1:]), axis=0)[shown] for fit in fits.values())
-            figure.axes[1].plot(raw[shown], np.nan_to_num(plug_in / full), ".", color=figures.INK)
+            ratios = np.nan_to_num(plug_in / full)
+            figure.axes[1].plot(raw[shown], ratios, ".", color=figures.INK)
             figure.axes[1].axhline(1, color=figures.GREY, linewidth=1)
-            figure.axes[1].set(ylabel="interval width, plug-in / full", ylim=(0, None))
+            figure.axes[1].set(
+                ylabel="interval width, plug-in / full", ylim=(0, 1.1 * max(ratios.max(), 1))
+            )
         figure.axes[-1].set_xlabel("raw value")
     else:
         figure, axes = figures.subplots(title=title, height=1.8 + 0.24 * len(raw))
@@ -59,7 +62,7 @@ def plot_expected_rates(title: str, table: pd.DataFrame) -> figures.Figure:
     figure, axes = figures.subplots(title=title, height=4.2)
     count = table["count"]
     axes.plot(count, count, color=figures.GREY, linewidth=1, label="the count itself")
-    axes.plot(count, table.smoothed, ".-", label="nonparametric prior")
+    axes.plot(count, table.smoothed, ".-", label="smoothed")
     axes.errorbar(count, table.estimate, table.se, fmt="o", ms=4, label="Robbins ± 1 s.e.")
     axes.set(xlabel="count", ylabel="expected rate", ylim=(0, 1.5 * count.max() + 1))
     figures.legend_below(figure)

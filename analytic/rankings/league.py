@@ -89,7 +89,7 @@ class Ranking(Result):
     def details(self) -> list[Block]:
         chances = self.table[["rank", "group", "p_highest", "p_lowest", "p_top"]].head(IN_A_REPORT)
         headers = ["rank", self.unit, "P(highest)", "P(lowest)", f"P(first {self.top})"]
-        shown = chances.assign(**{n: chances[n].map(format_percent) for n in chances.columns[2:]})
+        shown = chances.assign(**{n: chances[n].map(self._chance) for n in chances.columns[2:]})
         caption = (
             f"From {self.draws:,} independent draws, so each probability is within about "
             f"{format_percent(2 * self.error)}"
@@ -132,6 +132,13 @@ class Ranking(Result):
     def _subject(self) -> str:
         return ("adjusted " if self.adjusted_for else "") + (self.subject or self.name)
 
+    def _chance(self, share: float) -> str:
+        """What happened in no draw, or in all, is known only as well as the draws are many."""
+        if 0 < share < 1 or len(self.table) == 1:
+            return format_percent(share)
+        least = float(f"{100 / self.draws:.1g}")
+        return f">{100 - least:g}%" if share else f"<{least:g}%"
+
     def _units(self, count: int) -> str:
         """A column's name may have no plural that we know."""
         if PLAIN_NOUN.fullmatch(self.unit.lower()):
@@ -164,7 +171,7 @@ class Ranking(Result):
     def _leader(self) -> str:
         first = self.table.head(1).astype(object).iloc[0]  # so that whole numbers stay whole
         end = "lowest" if self.lower_is_better else "highest"
-        chance = format_percent(first["p_best"])
+        chance = self._chance(first["p_best"])
         text = (
             f"The {end} estimate is that of {labelled(first['group'], self.unit)}, which is truly "
             f"the {'best' if self.better else end} with probability {chance}"

@@ -13,6 +13,7 @@ from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Plot, Result
+from veribayes.display.words import labelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Population(Effects):
         return {"mean": self.centre, **dict(zip(names, self.spread, strict=True))}
 
 
+PRINTED = 12  # groups
 _CAPTION = "The population's mean and spread: medians, with a 95% equal-tailed interval"
 
 
@@ -132,14 +134,24 @@ class Subgroups[M](Result):
 
     def blocks(self) -> list[Block]:
         table = self.table
-        moved = table.astype(object).loc[(table["median"] - table["all_together"]).abs().idxmax()]
+        most = table.loc[(table["median"] - table["all_together"]).abs().nlargest(PRINTED).index]
+        moved, caption = most.astype(object).iloc[0], "Groups"
+        if len(table) > PRINTED:
+            table, caption = most, f"The {PRINTED} groups that move most, of {len(table):,}"
         return [
-            "Each group is pulled towards its own subgroup. That matters most to group "
-            f"{moved['group']}, at {moved['mean']:.4g}; one population would put it at "
-            f"{moved['all_together']:.4g}.",
+            "Each group is pulled towards its own subgroup. That matters most to "
+            f"{labelled(moved['group'], 'group')}, at {moved['mean']:.4g}; one population would "
+            f"put it at {moved['all_together']:.4g}.",
             Table(_CAPTION, self.populations),
-            Table("Groups, with 95% equal-tailed intervals", table, table["sd"].to_numpy()),
+            Table(f"{caption}, with 95% equal-tailed intervals", table, table["sd"].to_numpy()),
         ]
+
+    def details(self) -> list[Block]:
+        table = self.table
+        return [Table("Every group", table, table["sd"].to_numpy())] if len(table) > PRINTED else []
+
+    def main_table(self) -> pd.DataFrame:
+        return self.table
 
     def to_dict(self) -> dict[str, object]:
         return {"subgroups": self.populations, "groups": self.table}

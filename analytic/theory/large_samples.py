@@ -78,7 +78,8 @@ class NormalApproximation(Result):
             high = min(high, middle + 2 * (middle - low))
             x = np.linspace(np.fmin(low, row.mode - 3 * row.sd), high, 300)
             logs = exact.logpdf(x[:, None])[:, row.element], Normal(row.mode, row.sd).logpdf(x)
-            name = f"{element_name(row.variable, row.label)} (distance {row.distance:.2g})"
+            fit = "no normal fits" if np.isnan(row.distance) else f"distance {row.distance:.2g}"
+            name = f"{element_name(row.variable, row.label)} ({fit})"
             panels[name] = pd.DataFrame(np.exp(logs).T, x, ["exact", "normal"])
         return approximations(self.title, panels)
 

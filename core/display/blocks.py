@@ -143,7 +143,7 @@ def _lines(cell: str, width: int) -> list[str]:
 
 def _cell(value: object, spread: float) -> str:
     if isinstance(value, float):
-        return format_number(value, spread)
+        return "-" if math.isnan(value) else format_number(value, spread)
     return "" if value is None else printable(value)
 
 

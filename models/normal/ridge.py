@@ -148,9 +148,11 @@ class Ridge(Model):
         )
         if len(slopes) == 1:
             return found
+        if len(clear) == 1:
+            return f"{found} No other predictor has a clear slope."
         return (
-            f"{found} Per standard deviation, that is the strongest of the clear slopes: "
-            f"{len(clear):,} of {len(slopes):,}."
+            f"{found} Of the {len(slopes):,} predictors, {len(clear):,} have a clear slope, and "
+            "per standard deviation that is the strongest."
         )
 
     def _require_noise(self) -> None:

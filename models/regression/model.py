@@ -171,7 +171,14 @@ class Regression(Specification):
         adjusted = tuple(name for name in self.coding.formula.predictors if name != term)
         unit = str(factors[name].levels.name)
         remarks = (OVERDISPERSED,) if self.fitted.sandwich.overdispersion else ()
-        return replace(ranking, subject=subject, unit=unit, adjusted_for=adjusted, remarks=remarks)
+        return replace(
+            ranking,
+            subject=subject,
+            unit=unit,
+            adjusted_for=adjusted,
+            remarks=remarks,
+            priors=self.priors_line(),
+        )
 
     @tells_dropped
     def compare(self, *others: "Regression | str") -> comparison.Comparison:

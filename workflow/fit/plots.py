@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from veribayes import inputs
 from veribayes.analytic.plots import posterior as posterior_plot
-from veribayes.analytic.plots.criticism import FEWEST_DOTS
 from veribayes.analytic.plots.forest import forest
 from veribayes.analytic.plots.shrinkage import MOST_ROWS
 from veribayes.analytic.posterior import Posterior
@@ -23,6 +22,7 @@ from veribayes.workflow.fit.parts import FitParts
 type Plots = dict[str, Callable[[], Figure]]
 
 ARVIZ = ("trace", "rank", "energy")
+FEWEST_DOTS = 8  # for a report to plot a predictive check that found nothing
 BULK = np.array([0.01, 0.99])  # of a proper prior, which a plot should reach
 
 
@@ -39,7 +39,7 @@ def report_figures(fit: FitParts) -> list[Figure]:
     available, own = kinds(fit), fit.model.plots(fit.estimates)
     is_long = int(fit.estimates["variable"].value_counts().max()) > MOST_ROWS
     needs_forest = not own or (is_long and "shrinkage" in own)  # else it repeats the model's own
-    chosen = [*own, "density", *["forest"] * needs_forest]
+    chosen = [*own, "forest", "density"] if needs_forest else [*own, "density"]
     if (check := fit.predictive_check) and (check.contradicted or check.rows >= FEWEST_DOTS):
         chosen.append("predictive")
     if fit.sampling and not fit.sampling.validation.passed:
@@ -68,7 +68,7 @@ def _of_posterior(fit: FitParts, exact: Posterior, variable: str | None) -> Plot
     panels = [name for name in exact.in_panels() if variable in (None, name)]
     vectors = [name for name, v in exact.variables.items() if v.dims and variable in (None, name)]
     leading, glossary = list(fit.model.subjects()), fit.model.glossary
-    panels.sort(key=lambda name: name not in leading)
+    panels.sort(key=lambda name: [*leading, name].index(name))
     suited: Plots = {}
     if panels:
         title = f"{exact.heading}{' (line) and the draws (bars)' if draws else ''}"

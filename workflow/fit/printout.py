@@ -116,8 +116,8 @@ def _every_estimate(fit: FitParts) -> list[Block]:
     found: list[Block] = [_table("Every estimate, with 95% intervals", rows, rows[STATISTICS])]
     if len(heavy := rows.loc[~np.isfinite(rows["sd"]), "variable"].unique()):
         found.append(
-            f"For {', '.join(heavy)}, a tail is so heavy that moments shown as inf or nan do not "
-            "exist. Read the median and the interval."
+            f"For {', '.join(heavy)}, a tail is so heavy that moments shown as inf or as a dash "
+            "do not exist. Read the median and the interval."
         )
     return found
 
