@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import cloudpickle
 import platformdirs
@@ -27,7 +27,7 @@ from veribayes.outputs import replacing
 
 PACKAGES = ("veribayes", "pymc", "pytensor", "numba", "llvmlite", "numpy", "scipy")
 
-_loaded: dict[tuple[object, str], Any] = {}
+_loaded: dict[tuple[object, str], object] = {}
 _lock = threading.Lock()
 
 
@@ -39,8 +39,7 @@ def cached[T](form: Form, kind: str, make: Callable[[Form], T]) -> T:
             path = _path(form, kind)
             with collection_paused():
                 _loaded[key] = _read(path) or _stored(make(form), path)
-        found: T = _loaded[key]
-        return found
+        return cast(T, _loaded[key])
 
 
 def cache_folder() -> Path:

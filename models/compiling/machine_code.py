@@ -1,7 +1,6 @@
 """A function that numba has compiled, which pickles as object code. numba's private side."""
 
-from typing import Any
-
+from numba.core.compiler import CompileResult
 from numba.core.environment import Environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -15,7 +14,7 @@ def processor() -> str:
 class MachineCode:
     """From numba's result of a compile."""
 
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: CompileResult) -> None:
         self.library, self.symbol = compiled.library, compiled.fndesc.llvm_cfunc_wrapper_name
         # Python objects that the code refers to, and must not outlive.
         self.environments = {env.env_name: env for env in compiled._find_referenced_environments()}

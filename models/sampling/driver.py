@@ -1,7 +1,6 @@
 """nutpie's NUTS on our own machine code, without Python's lock. nutpie's private side."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import nutpie
@@ -21,7 +20,7 @@ def run(form: Form, settings: Settings) -> Trace:
     with progress("Sampling", steps) as advance:
         counted = 0
 
-        def count(chains: list[Any]) -> None:
+        def count(chains: list[nutpie.ChainProgress]) -> None:
             nonlocal counted
             finished = sum(chain.finished_draws for chain in chains)
             advance(finished - counted)
@@ -42,7 +41,7 @@ def run(form: Form, settings: Settings) -> Trace:
             running.cancel()
             raise
 
-    def kept(batches: list[Any], name: str) -> list[Any]:
+    def kept(batches: list[pyarrow.RecordBatch], name: str) -> list[pyarrow.Array]:
         return [pyarrow.array(batch.column(name))[settings.tune :] for batch in batches]
 
     expanded = np.stack([chain.flatten() for chain in kept(values, "values")])

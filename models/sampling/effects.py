@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from xarray.backends import BackendArray
@@ -13,6 +12,8 @@ from veribayes.analytic.posterior import Posterior
 from veribayes.arrays import Array
 from veribayes.parallel import on_threads
 from veribayes.progress import progress
+
+type Key = tuple[int | slice | Array, ...]
 
 IN_MEMORY = 40_000_000  # values, or 320 MB
 BLOCK = 8  # groups that share a random stream
@@ -24,14 +25,14 @@ def draw_effects(
     names: list[str],
     rng: np.random.Generator,
     shape: tuple[int, ...],
-) -> dict[str, Any]:
+) -> dict[str, Array | indexing.LazilyIndexedArray]:
     """Draws of the vectors `names`, which share a dimension."""
     if not names:
         return {}
     (groups,) = {len(exact.coords[exact.variables[name].dims[0]]) for name in names}
     effects = _Effects(exact, given, names, (*shape, groups), int(rng.integers(2**63)))
     if len(names) * math.prod(effects.shape) <= IN_MEMORY:
-        return effects.draw(names, np.arange(groups))
+        return dict(effects.draw(names, np.arange(groups)))
     return {name: indexing.LazilyIndexedArray(_OnDemand(effects, name)) for name in names}
 
 
@@ -46,7 +47,7 @@ class _Effects:
     seed: int
 
     def draw(
-        self, wanted: list[str], groups: Array, chains_and_draws: Any = ...
+        self, wanted: list[str], groups: Array, chains_and_draws: Key = ()
     ) -> dict[str, Array]:
         """Of `groups`, which are in rising order."""
         kept = np.empty(self.shape[:-1], bool)[chains_and_draws].shape
@@ -76,14 +77,14 @@ class _OnDemand(BackendArray):
         self.effects, self.name = effects, name
         self.shape, self.dtype = effects.shape, np.dtype(float)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Array:
         support = indexing.IndexingSupport.OUTER_1VECTOR
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+        return np.asarray(indexing.explicit_indexing_adapter(key, self.shape, support, self._read))
 
     def __deepcopy__(self, _: object) -> "_OnDemand":
         return self
 
-    def _read(self, key: tuple[Any, ...]) -> Array:
+    def _read(self, key: Key) -> Array:
         groups = np.arange(self.shape[-1])[key[-1]]
         values = self.effects.draw([self.name], np.atleast_1d(groups), key[:-1])[self.name]
         return values if np.ndim(groups) else values[..., 0]
