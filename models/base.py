@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -128,6 +128,10 @@ class Model(Declared, Presentation):
             else pd.RangeIndex(len(values), name="row")
         ]
         return xr.DataArray(values, coords, name=self.observed_name)
+
+    def with_observed(self, values: Array) -> Self:
+        """The same design and priors, with other values of `observed`."""
+        return self.from_arguments(self.arguments() | {self.observed_name: values})
 
     @tells_dropped
     def exact(self) -> Posterior:

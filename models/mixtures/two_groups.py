@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,7 @@ from veribayes.analytic.posteriors.mixtures.two_groups import (
     two_groups_posterior,
 )
 from veribayes.arrays import Array
-from veribayes.models.arguments import (
-    Labels,
-    Numbers,
-    PriorOf,
-    column,
-    prior_option,
-)
+from veribayes.models.arguments import Labels, Numbers, PriorOf, column, prior_option
 from veribayes.models.base import Clean, Model, group_labels, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import mixtures as geometry
@@ -129,6 +124,9 @@ class TwoGroups(Model):
     def observed(self) -> xr.DataArray:
         scores = super().observed.copy(data=self._standard)
         return scores.rename(row="test").assign_coords(test=self.labels)
+
+    def with_observed(self, values: Array) -> Self:
+        return super().with_observed(self.null.mean + self.null.sd * values)
 
     @cached_property
     def _standard(self) -> Array:

@@ -6,7 +6,12 @@ from veribayes.arrays import Array
 
 VARIANCES = {"v", "vi", "var", "vars", "variance", "variances", "vy", "vg", "vd", "se2", "sigma2"}
 ERRORS = {"se", "sei", "sem", "stderr", "error", "errors", "err", "sqrt"}
-RATIOS = {"or", "rr", "hr", "irr", "aor", "ahr", "oddsratio", "riskratio", "hazardratio"}
+RATIOS = {
+    "hazard ratio": {"hr", "ahr", "hazardratio"},
+    "rate ratio": {"irr"},
+    "odds ratio": {"or", "aor", "oddsratio"},
+    "risk ratio": {"rr", "riskratio"},
+}
 KINDS_OF_RATIO = {"odds", "risk", "hazard", "rate", "prevalence"}
 LOGARITHMS = re.compile(r"^(log(?!istic)|ln)")
 
@@ -59,12 +64,7 @@ def ratio_name(name: str) -> str | None:
         return " ".join([*sorted(words & KINDS_OF_RATIO)[:1], "ratio"])
     if {"relative", "risk"} <= words:
         return "risk ratio"
-    short = next(iter(sorted(words & RATIOS)), "").removeprefix("a")
-    return (
-        {"o": "odds", "r": "risk", "h": "hazard", "i": "rate"}[short[0]] + " ratio"
-        if short
-        else None
-    )
+    return next((ratio for ratio, short in RATIOS.items() if words & short), None)
 
 
 def _words(name: str) -> set[str]:

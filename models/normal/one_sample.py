@@ -13,13 +13,7 @@ from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.normal import conjugate
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
-from veribayes.models.arguments import (
-    OptionalNumbers,
-    PriorOf,
-    column,
-    option,
-    prior_option,
-)
+from veribayes.models.arguments import OptionalNumbers, PriorOf, column, option, prior_option
 from veribayes.models.base import Clean, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import samples as geometry
@@ -44,6 +38,13 @@ class OneSample(NormalRows):
 
     # The joint form and its geometry, both of which take the model's options.
     _builds: ClassVar[tuple[Callable[..., None], Callable[..., None]]]
+
+    def subjects(self) -> dict[str, str]:
+        name, meaning = next(iter(self.glossary.items()))
+        return {name: f"The {meaning}" + self.named("x", " of {}")}
+
+    def _clean(self) -> Clean:
+        return self._read()[1]
 
     def _joint(self) -> Form:
         return self._form(self._y, self._summary)
@@ -89,9 +90,6 @@ class Normal(OneSample):
     glossary = {"mu": "mean", "sigma2": "variance"}
     _builds = joint.normal, geometry.normal
 
-    def _clean(self) -> Clean:
-        return self._read()[1]
-
     def _check(self) -> None:
         require_means(self.prior, 1)
         if isinstance(self.prior, priors.Power):
@@ -102,9 +100,6 @@ class Normal(OneSample):
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         return {"mu": prior_of_mean(self.prior), "sigma2": self.prior}
-
-    def subjects(self) -> dict[str, str]:
-        return {"mu": "The mean" + self.named("x", " of {}")}
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         return distributions.Normal(values["mu"][..., None], np.sqrt(values["sigma2"])[..., None])
@@ -143,16 +138,13 @@ class NormalMean(OneSample):
     _builds = joint.normal_mean, geometry.normal_mean
 
     def _clean(self) -> Clean:
-        return self._read()[1] | {
+        return super()._clean() | {
             "sigma": inputs.positive("sigma", self.sigma),
             "lower": None if self.lower is None else inputs.number("lower", self.lower),
         }
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         return {"mu": self.prior if self.lower is None else priors.Above(self.prior, self.lower)}
-
-    def subjects(self) -> dict[str, str]:
-        return {"mu": "The mean" + self.named("x", " of {}")}
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         return distributions.Normal(values["mu"][..., None], self.sigma)
@@ -195,7 +187,7 @@ class NormalVariance(OneSample):
     _builds = joint.normal_variance, geometry.normal_variance
 
     def _clean(self) -> Clean:
-        return self._read()[1] | {"mu": inputs.number("mu", self.mu)}
+        return super()._clean() | {"mu": inputs.number("mu", self.mu)}
 
     def _check(self) -> None:
         if isinstance(self.prior, priors.Power):
@@ -206,9 +198,6 @@ class NormalVariance(OneSample):
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         return {"sigma2": self.prior}
-
-    def subjects(self) -> dict[str, str]:
-        return {"sigma2": "The variance" + self.named("x", " of {}")}
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         return distributions.Normal(self.mu, np.sqrt(values["sigma2"])[..., None])

@@ -157,12 +157,12 @@ class PartialPooling(NormalRows, Hierarchical):
                 "The outcome is a yes or a no, so it needs a binomial model, to which these "
                 "options do not apply. Leave them out, or state priors for a binomial regression."
             )
-        names = [self.named(name, "{}", name) for name in ("outcome", "treated", "groups")]
+        outcome, arm, site = (self.named(n, "{}", n) for n in ("outcome", "treated", "groups"))
         sizes = np.ones(len(self._y)) if self.n is None else self.n
-        columns = (np.round(self._y * sizes), self.treated, self.groups, sizes)
-        data = dict(zip([*names, "(trials)"], columns, strict=True))
+        events = np.round(self._y * sizes)
+        data = {outcome: events, arm: self.treated, site: self.groups, "(trials)": sizes}
         trials = "(trials)" if self.summarised else None
-        model = SiteTrial.of(data, names[0], names[1], names[2], trials=trials)
+        model = SiteTrial.of(data, outcome, arm, site, trials=trials)
         return model.with_source({}, self.dropped, self.places)
 
     @cached_property

@@ -1,13 +1,11 @@
 """The t test: one sample, pairs or two samples, with a prior on the effect size."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import xarray as xr
 
 from veribayes import inputs, priors
 from veribayes.analytic.decisions import ttest_report
@@ -31,19 +29,18 @@ from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.display.result import Result, tells_dropped
 from veribayes.errors import InputError, Option
-from veribayes.models.arguments import OptionalNumbers, column, option
+from veribayes.models.arguments import option
 from veribayes.models.base import Clean, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import ttest as geometry
 from veribayes.models.joint import ttest as joint
-from veribayes.models.normal.rows import NormalRows
-from veribayes.models.places import Places
+from veribayes.models.normal.samples import OneOrTwoSamples
 
 MAX_EFFECT = 1e12  # in standard deviations; beyond it a double cannot hold the noise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TTest(NormalRows):
+class TTest(OneOrTwoSamples):
     """Whether a mean, or the difference of two means (x minus y), is `mu`.
 
     ::
@@ -68,9 +65,6 @@ class TTest(NormalRows):
     'strong'
     """
 
-    x: OptionalNumbers = column("numbers", "the observations", None)
-    y: OptionalNumbers = column("numbers", "a second sample, or each observation's pair", None)
-    paired: bool = option(False, "whether x and y are pairs", kw_only=False)
     mu: float = option(0, "the mean, or the difference of means, under the null", kw_only=False)
     scale: float = option(DEFAULT_SCALE, "the width of the prior on the effect size", kw_only=False)
     alternative: Alternative = option("two-sided", "two-sided, greater or less", kw_only=False)
@@ -89,7 +83,6 @@ class TTest(NormalRows):
         "two samples: x_i ~ N(mean + gap · n_y/n, sigma2), y_i ~ N(mean - gap · n_x/n, sigma2)",
     )
     glossary = {"effect_size": "effect, in sds", "sigma2": "variance", "mean": "overall mean"}
-    observed_name = "x"
 
     def _clean(self) -> Clean:
         prior = self.effect_prior
@@ -121,50 +114,19 @@ class TTest(NormalRows):
         if not abs(self.statistic.difference) <= MAX_EFFECT * self.statistic.sd:
             raise InputError(f"The effect is over {MAX_EFFECT:g} standard deviations. Check mu.")
 
-    def _read_samples(self) -> Clean:
-        if np.isscalar(self.y):
-            raise InputError(
-                "y must be a second sample. To test against a value, give ",
-                Option("mu", self.y),
-                ".",
-            )
-        if self.paired and not self.summarised:
-            if self.y is None:
-                raise InputError(Option("paired", True), " needs y, the pair of each x.")
-            data, rows = self._read("y")
-            return rows | {"y": data.numbers("y")}
-        data, rows = self._read()
-        if self.summarised and (len(data) > 2 - self.paired or self.y is not None):
-            raise InputError(
-                "n, mean and sd take a value for x, and one for y if there are two samples. "
-                "For pairs, give those of the differences. Leave y out."
-            )
-        if self.y is None:
-            return rows
-        second = inputs.Columns(self.missing, y=self.y)
-        title = getattr(self.y, "name", None)
-        return rows | {
-            "y": second.numbers("y"),
-            "dropped": data.dropped + second.dropped,
-            "places": Places.of(np.r_[data.row_numbers, second.row_numbers]),
-            "column_names": {
-                **self.column_names,
-                **({"y": title} if isinstance(title, str) else {}),
-            },
-        }
-
     def _require_spread(self) -> None:
         data = self.statistic
         # Differences that are constant on paper differ in their last bits.
-        rounding = 4e-16 * abs(np.r_[self.x, self.y]).max() if self._pairs else 0
+        rounding = 0 if self._pairs is None else 4e-16 * abs(np.r_[self._y, self._pairs]).max()
         if data.df < 1 or data.sd <= rounding:
-            subject = "x - y is" if self._pairs else "x and y are" if self._two else "x is"
+            samples = "x and y are" if self._has_two_samples else "x is"
+            subject = samples if self._pairs is None else "x - y is"
             cause = "there are too few observations" if data.df < 1 else f"{subject} constant"
             raise InputError(f"The noise cannot be estimated: {cause}. If it is known, give sigma.")
 
     def variable_priors(self) -> dict[str, priors.Prior]:
         noise = {"sigma2": priors.Power(2)} if self.sigma is None else {}
-        level = {"mean": priors.Flat()} if self._two else {}
+        level = {"mean": priors.Flat()} if self._has_two_samples else {}
         return {"effect_size": StatedEffectPrior(self.effect_prior), **noise, **level}
 
     def subjects(self) -> dict[str, str]:
@@ -214,68 +176,22 @@ class TTest(NormalRows):
             raise InputError("Monitoring needs the observations, not their summary.")
         names, separate = self._names, self.variances == "separate"
         quantity = " minus ".join(names) if names[1:] else f"the mean of {names[0]}"
-        return monitor_means(
-            self._series,
-            self.mu,
-            self.sigma,
-            separate,
-            self.effect_prior,
-            checked_rule(rule),
-            quantity + f", less {self.mu:g}," * bool(self.mu),
-        )
-
-    @classmethod
-    def ragged(cls, arguments: Mapping[str, object]) -> bool:
-        return "y" in arguments and not arguments.get("paired")
+        if self.mu:
+            quantity += f", less {self.mu:g},"
+        prior, rule = self.effect_prior, checked_rule(rule)
+        return monitor_means(self._series, self.mu, self.sigma, separate, prior, rule, quantity)
 
     def findings(self) -> dict[str, Result]:
         return {"bayes_factor": self.bayes_factor()}
-
-    @property
-    def observed(self) -> xr.DataArray:
-        """x; for two samples, x and then y."""
-        x = super().observed
-        return xr.DataArray(np.r_[x, self.y], dims="row", name="x") if self._two else x
 
     def likelihood(self, values: dict[str, Array]) -> Distribution:
         data = self.statistic
         sd = self.sigma or np.sqrt(values["sigma2"])[..., None]
         gap = self.mu + values["effect_size"][..., None] * sd
-        base = values["mean"][..., None] if self._two else 0.0 if self.y is None else self.y
+        pairs = 0.0 if self._pairs is None else self._pairs
+        base = values["mean"][..., None] if self._has_two_samples else pairs
         shares, relative_sds = map(self._by_row, (data.gap_shares, data.relative_sds))
         return Normal(base + gap * shares, sd * relative_sds)
-
-    @property
-    def _pairs(self) -> bool:
-        return self.paired and not self.summarised
-
-    @property
-    def _two(self) -> bool:
-        return len(self.statistic.samples.n) == 2
-
-    @property
-    def _series(self) -> list[Array]:
-        if self.y is None:
-            return [self._y]
-        return [self._y - self.y] if self.paired else [self._y, self.y]
-
-    @property
-    def _names(self) -> tuple[str, ...]:
-        """What the user calls x and y."""
-        arguments = ("x", "y") if self._two or self.paired else ("x",)
-        names = tuple(self.column_names.get(argument, argument) for argument in arguments)
-        return names if len(set(names)) == len(names) else arguments
-
-    @cached_property
-    def _sample_sums(self) -> SufficientStatistics:
-        if summary := self._summary:
-            return summary
-        samples = self._series
-        cell = np.repeat(np.arange(len(samples)), list(map(len, samples)))
-        return SufficientStatistics.of(np.concatenate(samples), cell, len(samples))
-
-    def _by_row(self, by_sample: Array) -> Array:
-        return np.repeat(by_sample, self.statistic.samples.n.astype(int))
 
     def _posterior(self) -> Posterior:
         return ttest_posterior(self.statistic, self.effect_prior)
@@ -283,8 +199,7 @@ class TTest(NormalRows):
     def _joint(self) -> Form:
         if self.summarised:
             return self._reduced()
-        pairs = self.y if self._pairs else None
-        return self._form(self.observed.to_numpy(), None, pairs)
+        return self._form(self.observed.to_numpy(), None, self._pairs)
 
     def _reduced(self) -> Form:
         samples = self.statistic.samples
@@ -302,14 +217,19 @@ class TTest(NormalRows):
             welch = joint.Welch(relative_sd, lost_df, within - data.df * data.sd**2)
         lower, upper = (end if math.isfinite(end) else None for end in self.effect_prior.support)
         given = {"sigma": self.sigma, "prior": self.effect_prior, "lower": lower, "upper": upper}
-        design = {"summary": summary, "pairs": pairs, "two_samples": self._two, "mu": self.mu}
+        design = {
+            "summary": summary,
+            "pairs": pairs,
+            "two_samples": self._has_two_samples,
+            "mu": self.mu,
+        }
         statistics = {
             "t": data.t,
             "df": data.df,
             "sd": data.sd,
             "n": data.precisions.sum(),
             "size": data.size,
-            "grand_mean": data.grand_mean if self._two else None,
+            "grand_mean": data.grand_mean if self._has_two_samples else None,
         }
         return Form(
             joint.ttest,

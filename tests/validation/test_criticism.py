@@ -194,3 +194,9 @@ def test_the_posterior_closes_in_on_the_truth_and_nowhere_else():
     assert wrong.table.outside.iloc[-1] > 0.999
     assert right.table.distance.is_monotonic_decreasing
     assert len(right.plot().axes) == 2
+
+
+def test_a_regression_is_refused_by_consistency():
+    model = models.Regression("y ~ 1", {"y": [1.2, 0.4, 2.9, 3.1, 3.0, 6.2]})
+    with pytest.raises(InputError, match="rows of a Regression"):
+        validation.consistency(model, "sigma")

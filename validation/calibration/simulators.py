@@ -37,7 +37,10 @@ class Simulator(Protocol):
 
 def simulator(model: "Model | pm.Model", sample: Sampler | None) -> Simulator:
     if isinstance(model, Model):
-        return _Ours(model, sample)
+        if model.observed_name in model.column_kinds():
+            return _Ours(model, sample)
+        model = model.to_pymc()  # which keeps the priors that other outcomes would rescale
+
     import cloudpickle
     import pymc as pm
 
@@ -46,7 +49,7 @@ def simulator(model: "Model | pm.Model", sample: Sampler | None) -> Simulator:
             f"model must be one of veribayes.models or a PyMC model, not a {type(model).__name__}."
         )
     if sample is not None:
-        raise InputError("A PyMC model is sampled by nutpie; sample is for veribayes.models.")
+        raise InputError("A PyMC model or a regression is sampled by nutpie. Leave out sample.")
     if not model.observed_RVs or not model.free_RVs:
         raise InputError("The model needs both an observed variable and one to infer.")
     if model.potentials:
@@ -70,7 +73,7 @@ class _Ours:
         return _first_chain(tree["prior"], free), _first_chain(tree["prior_predictive"], [name])
 
     def fit(self, data: Values, like: Values, draws: int, seed: int) -> Fitted:
-        model = self.model.from_arguments({**self.model.arguments(), **data})
+        model = self.model.with_observed(data[self.model.observed_name])
         sample = self.sample or (lambda *_: model.sample(draws, chains=1, seed=seed))
         arrays = named_arrays(sample(model, draws, seed))
         if absent := [name for name in like if name not in arrays]:

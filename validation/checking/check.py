@@ -169,11 +169,10 @@ def _resolved(reference: object, arrays: Arrays) -> Reference:
     if isinstance(reference, Posterior | Mapping):
         return reference
     if len(arrays) != 1:
+        hint = " Give a log density as LogDensity(function, shapes)." if callable(reference) else ""
         raise InputError(
             "reference must be a model, a posterior such as model.exact(), or a dict of "
-            f"distributions or CDFs by name, not a {type(reference).__name__}."
-            + " Give a log density as LogDensity(function, shapes)."
-            * callable(reference)
+            f"distributions or CDFs by name, not a {type(reference).__name__}.{hint}"
         )
     return dict.fromkeys(arrays, reference)
 

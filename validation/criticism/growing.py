@@ -81,6 +81,8 @@ def consistency(
     value = float(final.median()) if value is None else inputs.number("value", value)
     lower, upper = final.interval()
     within = float(upper - lower) if within is None else inputs.positive("within", within)
+    if not model.column_kinds():
+        raise InputError(f"consistency cannot take the rows of a {type(model).__name__} apart.")
     columns = (getattr(model, name) for name in model.column_kinds())
     total = max(len(data) for data in columns if data is not None)
     if total < 4:

@@ -7,10 +7,7 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.analytic.marginal import element_name
-from veribayes.analytic.theory.large_samples import (
-    NormalApproximation,
-    normal_approximation,
-)
+from veribayes.analytic.theory.large_samples import NormalApproximation, normal_approximation
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Result
 from veribayes.errors import InputError
@@ -48,9 +45,7 @@ class Criticism(Result):
     level: float
     rows: int
 
-    @property
-    def title(self) -> str:
-        return "Does the model suit its data?"
+    title = "Does the model suit its data?"
 
     def blocks(self) -> list[Block]:
         checked: list[Block] = [self.predictive.conclusion] if self.predictive else []
@@ -127,6 +122,5 @@ def criticise(model: object, level: float = 0.95) -> Criticism:
             intervals, why_not = sandwich_intervals(model, level), ""
         except NoSandwich as reason:
             intervals, why_not = None, str(reason)
-    return Criticism(predictive, normal, intervals, why_not, level, rows).without_rows(
-        model.dropped
-    )
+    criticism = Criticism(predictive, normal, intervals, why_not, level, rows)
+    return criticism.without_rows(model.dropped)

@@ -51,6 +51,8 @@ class PredictiveCheck(Result):
     rows: int
     unseen: str
 
+    title = "Posterior predictive check"
+
     @property
     def p_value(self) -> float:
         """For the model as a whole. It allows for the number of features and for the median."""
@@ -83,10 +85,6 @@ class PredictiveCheck(Result):
             f"A predictive check of the {self.rows:,} rows found no outlier, and no wrong "
             f"location, spread or shape. It cannot see {self.unseen}."
         )
-
-    @property
-    def title(self) -> str:
-        return "Posterior predictive check"
 
     def blocks(self) -> list[Block]:
         shown = self.table[["of", "feature", "p_value"]]

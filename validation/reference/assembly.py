@@ -1,7 +1,7 @@
 """From weighted outer points to a `Posterior` under the model's own names."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -15,11 +15,7 @@ from veribayes.analytic.joint import Joint, ScoredJoint, WeightedPoints
 from veribayes.analytic.posterior import Posterior, Variable
 from veribayes.arrays import Array
 from veribayes.display.words import counted, in_a_row
-from veribayes.validation.reference.integrand import (
-    ROUGH_MODE,
-    Integrand,
-    outer_of,
-)
+from veribayes.validation.reference.integrand import ROUGH_MODE, Integrand, outer_of
 from veribayes.validation.reference.problem import Part, joined, named
 from veribayes.validation.reference.surveys import InnerFit
 from veribayes.validation.reference.tallying import BATCH, Tallier
@@ -43,25 +39,22 @@ class Reference:
     def posterior(self) -> Posterior:
         problem = self.integrand.problem
         outer, inner = (tuple(part.name for part in parts) for parts in (self.outer, self.inner))
-        joints: list[Joint] = [WeightedPoints(self._outer_values, self.sample.weights)] * bool(
-            outer
-        )
+        joints: list[Joint] = []
+        if outer:
+            joints.append(WeightedPoints(self._outer_values, self.sample.weights))
         if inner and self._has_scores:
             joints.append(InnerJoint(self, inner, outer, self.fit.bias))
         elif inner:
             joints = [WholeJoint(self, outer + inner)]
         variables = {
-            part.name: Variable(
-                partial(self._marginal, part), outer * (part in self.inner), labels=part.labels
-            )
-            for part in problem.free
+            part.name: Variable(partial(self._marginal, part), given, labels=part.labels)
+            for parts, given in ((self.outer, ()), (self.inner, outer))
+            for part in parts
         }
-        variables = {name: variables[name] for name in outer + inner}
+        free = tuple(part.name for part in problem.free)
         for part in problem.derived:
-            formula = partial(self._formula, part)
-            given = tuple(part.name for part in problem.free)
-            marginal = partial(self._marginal, part)
-            variables[part.name] = Variable(marginal, given, formula=formula, labels=part.labels)
+            marginal, formula = partial(self._marginal, part), partial(self._formula, part)
+            variables[part.name] = Variable(marginal, free, formula=formula, labels=part.labels)
         evidence = partial(float, self.sample.log_evidence) if problem.has_evidence else None
         return Posterior(
             variables,
@@ -129,9 +122,8 @@ class Reference:
     def _outer_values(self) -> dict[str, Array]:
         problem, block = self.integrand.problem, self.integrand.block
         pieces = []
-        for points in np.array_split(
-            self.sample.points, 1 + len(self.sample.points) * problem.dimension // BATCH
-        ):
+        batches = 1 + len(self.sample.points) * problem.dimension // BATCH
+        for points in np.array_split(self.sample.points, batches):
             if block is not None:
                 inner = np.broadcast_to(self.origin[block.inner], (len(points), len(block.inner)))
                 points = block.positions(outer_of(block, points)[0], inner)
@@ -146,16 +138,15 @@ class Reference:
 
     @cached_property
     def _inner_marginals(self) -> dict[str, Weighted]:
-        return Tallier(self.integrand, self.sample, self.fit, self.inner).marginals(
-            self.error, self.seed
-        )
+        return self._tallied(self.inner)
 
     @cached_property
     def _derived_marginals(self) -> dict[str, Weighted]:
-        derived = self.integrand.problem.derived
-        return Tallier(self.integrand, self.sample, self.fit, derived).marginals(
-            self.error, self.seed
-        )
+        return self._tallied(self.integrand.problem.derived)
+
+    def _tallied(self, parts: Sequence[Part]) -> dict[str, Weighted]:
+        tallier = Tallier(self.integrand, self.sample, self.fit, parts)
+        return tallier.marginals(self.error, self.seed)
 
     def _formula(self, wanted: Part, *values: Array) -> Array:
         problem = self.integrand.problem

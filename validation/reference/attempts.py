@@ -11,7 +11,6 @@ from veribayes.arrays import Array
 from veribayes.display.words import in_a_row
 from veribayes.validation.reference.assembly import Reference
 from veribayes.validation.reference.blocks.block import Block
-from veribayes.validation.reference.blocks.normal import GaussianBlock
 from veribayes.validation.reference.integrand import Integrand, outer_of
 from veribayes.validation.reference.problem import Problem
 from veribayes.validation.reference.surveys import (
@@ -44,7 +43,7 @@ def attempt(
         if variance > WORST_VARIANCE:
             raise _not_integrable(block, "are too far from Gaussian")
         origins = np.vstack([starts, witnesses[:16]])
-        if type(block) is not GaussianBlock and has_other_modes(block, origins):
+        if not block.is_gaussian and has_other_modes(block, origins):
             raise _not_integrable(block, "have several modes")
         integrand = replace(integrand, draws=min(1 + int(variance / GOOD_VARIANCE), MOST_DRAWS))
     if not problem.is_surely_proper:
@@ -66,7 +65,7 @@ def _anchored_at_the_best(
 ) -> Block:
     """A hopeless block is given up here, before the costly search for modes."""
     heights = np.nan_to_num(integrand.log_density(points), nan=-np.inf, neginf=-np.inf)
-    is_singular = type(block) is GaussianBlock and not np.isfinite(heights).any()
+    is_singular = block.is_gaussian and not np.isfinite(heights).any()
     if is_singular and not integrand.problem.is_surely_proper:
         raise _improper(integrand.problem, block.inner)
     best = points[np.argsort(-heights)[:3]]

@@ -1,12 +1,16 @@
 """The kinds of model that can have a reference. Telling them apart imports none of them."""
 
 import sys
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from veribayes.errors import InputError
 from veribayes.validation.reference.problem import Problem
 from veribayes.validation.reference.sources.function import LogDensity, function_problem
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 def is_model(candidate: object) -> bool:
@@ -22,6 +26,15 @@ def is_bambi(candidate: object) -> bool:
     return "bambi" in sys.modules and isinstance(candidate, sys.modules["bambi"].Model)
 
 
+def pymc_of(model: "pm.Model") -> "pm.Model":
+    """A PyMC model itself, or the one that a Bambi model builds."""
+    if not is_bambi(model):
+        return model
+    if not model.built:
+        model.build()
+    return model.backend.model
+
+
 def problem_for(model: object, rng: np.random.Generator) -> Problem:
     if isinstance(model, LogDensity):
         return function_problem(model, rng)
@@ -32,11 +45,9 @@ def problem_for(model: object, rng: np.random.Generator) -> Problem:
     if is_bambi(model):
         from veribayes.validation.reference.sources.bambi_model import bambi_problem
 
-        return bambi_problem(model, rng)
-    is_function = callable(model)
+        return bambi_problem(model, pymc_of(model), rng)
+    hint = ' Name a function\'s parameters: LogDensity(function, {"mu": (), "theta": 8}).'
     raise InputError(
         "model must be a PyMC model, a Bambi model or a validation.LogDensity, not a "
-        f"{type(model).__name__}."
-        + ' Name a function\'s parameters: LogDensity(function, {"mu": (), "theta": 8}).'
-        * is_function
+        f"{type(model).__name__}.{hint if callable(model) else ''}"
     )

@@ -89,7 +89,7 @@ def flat_direction(target: Target, proposal: Proposal, start: Array) -> Array | 
     onward = (centre - start) / max(np.linalg.norm((centre - start) / sds), 1e-9)
     directions = np.vstack([np.diag(sds), (axes.U * axes.S).T * sds])
     distances = 3 * 1.4 ** np.arange(24)
-    for direction in [*directions, *-directions, *[onward] * bool(onward.any())]:
+    for direction in filter(np.any, [*directions, *-directions, onward]):
         points = centre + distances[:, None] * direction
         heights = target.log_density(points)
         with np.errstate(invalid="ignore"):

@@ -129,10 +129,8 @@ def _jax(chain: JaxChain, target: Target, draws: int, chains: int, rng: Generato
     with _quiet():
         model = target.form.to_pymc()
         logp_of_parts = get_jaxified_logp(model)
-        starts, keys = (
-            target.starts(chains, rng),
-            jax.random.split(jax.random.key(_seed(rng)), chains),
-        )
+        starts = target.starts(chains, rng)
+        keys = jax.random.split(jax.random.key(_seed(rng)), chains)
 
         def logp(position: Jax) -> Jax:
             return logp_of_parts(_split(model, position))
@@ -165,9 +163,8 @@ def _blackjax_chain(
     import jax
 
     first, second = jax.random.split(key)
-    (state, tuned), warm_up = blackjax.window_adaptation(blackjax.nuts, logp).run(
-        first, start, draws
-    )
+    adaptation = blackjax.window_adaptation(blackjax.nuts, logp)
+    (state, tuned), warm_up = adaptation.run(first, start, draws)
     kernel = blackjax.nuts(logp, **tuned)
 
     def step(state: Jax, key: Jax) -> Jax:

@@ -89,19 +89,20 @@ class Scorecard(Result):
     def blocks(self) -> list[Block]:
         counts = Counter(score.verdict for score in self.scores.values())
         table = self.table
-        shown = table[["target", "grade", "dimension", "verdict", "draws"]].assign(
-            bound=_text(table["bound"], "{:.2f}"),
-            **{
-                "ESS/second": _text(table["ess_per_second"], "{:,.0f}"),
-                "ESS/1,000 gradients": _text(1000 * table["ess_per_gradient"], "{:.1f}"),
-            },
-        )
+        measures = {
+            "bound": _text(table["bound"], "{:.2f}"),
+            "ESS/second": _text(table["ess_per_second"], "{:,.0f}"),
+            "ESS/1,000 gradients": _text(1000 * table["ess_per_gradient"], "{:.1f}"),
+        }
+        shown = table[["target", "grade", "dimension", "verdict", "draws"]].assign(**measures)
         return [
             f"Of {counted(len(table), 'target')}: "
             f"{', '.join(f'{counts[verdict]} {verdict}' for verdict in Verdict)}. "
             "The bound is the largest error, in posterior sds, that the draws leave possible.",
             *(
-                Table(f"{grade.capitalize()} targets", rows.drop(columns="grade"))
+                Table(
+                    f"{grade.capitalize()} targets", rows.drop(columns="grade"), None, [*measures]
+                )
                 for grade, rows in shown.groupby("grade", sort=False)
             ),
             *(f"- {name}: {s.findings[0]}" for name, s in self.scores.items() if s.findings),
@@ -122,5 +123,4 @@ class Scorecard(Result):
 
 
 def _text(values: pd.Series, template: str) -> list[str]:
-    cells = ["" if np.isnan(value) else template.format(value) for value in values]
-    return [cell.rjust(max(map(len, cells))) for cell in cells]
+    return ["" if np.isnan(value) else template.format(value) for value in values]

@@ -19,12 +19,7 @@ def as_stated(model: Model) -> Form:
 
 
 def non_centred(model: NormalMeans) -> Form:
-    arguments = {
-        "estimates": model.estimates,
-        "se": model.se,
-        "mean_prior": model.mean_prior,
-        "spread_prior": model.spread_prior,
-    }
+    arguments = {"estimates": model.estimates, "se": model.se, **model.options()}
     return Form(_non_centred, arguments, {"group": model.labels})
 
 

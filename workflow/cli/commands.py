@@ -23,7 +23,7 @@ COMMANDS = {
     ),
     "rank": Command("analyses.rank", "make a league table of groups, or compare them in pairs"),
     "trial": Command("analyses.trial", "estimate a treatment's effect in a trial at several sites"),
-    "ab": Command("analyses.ab", "compare the success rates of an A/B/n test"),
+    "ab": Command("analyses.ab", "compare the arms of an A/B/n test"),
     "ttest": Command("analyses.ttest", "weigh the evidence for a difference in means"),
     "design": Command("analyses.design", "simulate a sequential test before running it"),
     # Samplers

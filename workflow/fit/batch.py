@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from veribayes.errors import InputError, ValidationWarning
 from veribayes.models.base import Model
 from veribayes.parallel import map_tasks
 from veribayes.validation.checking.report import Verdict, worst_verdict
-from veribayes.workflow.fit.fitting import quiet_fit
+from veribayes.workflow.fit.fitting import FitOptions, quiet_fit
 from veribayes.workflow.fit.result import Fit
 
 MAX_FITS = 10_000
@@ -31,7 +31,7 @@ def fit_many[Name: Hashable](
     *,
     executor: Executor | None = None,
     seed: int | None = None,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> "Fits":
     """`fit` each of several models, here or on an executor.
 
@@ -143,7 +143,7 @@ class Fits(Result):
         return {"verdict": self.verdict, "doubts": self.doubts, "fits": self.fits}
 
 
-def _fit_one(task: tuple[Model, int], **options: Any) -> Fit:
+def _fit_one(task: tuple[Model, int], **options: Unpack[FitOptions]) -> Fit:
     model, seed = task
     result = quiet_fit(model, seed=seed, **options)
     _ = result.headline  # kept with the fit, so that the worker does this work too

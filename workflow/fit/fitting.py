@@ -4,16 +4,15 @@ import inspect
 import warnings
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any
+from typing import Literal, TypedDict, Unpack
 
 import numpy as np
 import xarray as xr
 
 from veribayes import inputs
 from veribayes.analytic.posterior import Posterior
-from veribayes.arrays import Arguments
 from veribayes.errors import InputError, InputWarning, ValidationWarning
-from veribayes.models.base import Model
+from veribayes.models.base import FormName, Model
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
 from veribayes.validation.checking.retesting import retest
 from veribayes.validation.reference.kinds import is_bambi, is_pymc
@@ -29,7 +28,35 @@ LONG = 100  # elements of a vector
 CAREFUL = 0.95  # NUTS' target acceptance rate in a retest
 
 
-def fit(model: object, *, seed: int | None = None, draws: int = 1000, **options: Any) -> Fit:
+class SampleOptions(TypedDict, total=False):
+    """The options that a fit hands on to `Model.sample`."""
+
+    chains: int
+    tune: int
+    form: FormName
+    sampler: Literal["nutpie", "pymc"]
+    target_accept: float | None
+    log_likelihood: bool
+    posterior_predictive: bool
+    prior_predictive: bool
+
+
+class FitOptions(SampleOptions, total=False):
+    """The options that `fit_many` and `meta` hand on to `fit`."""
+
+    draws: int
+    seconds: float
+
+
+def fit(
+    model: object,
+    *,
+    seed: int | None = None,
+    draws: int = 1000,
+    seconds: float = 60.0,
+    executor: Executor | None = None,
+    **options: Unpack[SampleOptions],
+) -> Fit:
     """Sample a model with NUTS, run ArviZ's diagnostics, and check against the exact posterior.
 
     If the verdict is not pass, sampling is repeated, up to twice, with smaller steps and four times
@@ -46,7 +73,8 @@ def fit(model: object, *, seed: int | None = None, draws: int = 1000, **options:
         Without one, a fresh one is chosen and recorded.
     draws, **options
         As for `model.sample`. A model of your own takes `chains`, `tune` and `target_accept`.
-        `seconds` and `executor` are for building a reference.
+    seconds, executor
+        For building a reference.
 
     Examples
     --------
@@ -54,7 +82,7 @@ def fit(model: object, *, seed: int | None = None, draws: int = 1000, **options:
     >>> fit(models.Proportion(7, 20), seed=1).verdict
     'pass'
     """
-    result = quiet_fit(model, seed=seed, draws=draws, **options)
+    result = quiet_fit(model, seed=seed, draws=draws, seconds=seconds, executor=executor, **options)
     if result.sampling and result.verdict != Verdict.PASS:
         warnings.warn(printout.verdict(result, result.sampling), ValidationWarning, stacklevel=2)
     return result
@@ -76,7 +104,7 @@ def quiet_fit(
     draws: int = 1000,
     seconds: float = 60.0,
     executor: Executor | None = None,
-    **options: Any,
+    **options: Unpack[SampleOptions],
 ) -> Fit:
     """`fit`, without the warning."""
     if isinstance(model, type) and issubclass(model, Model):
@@ -96,7 +124,7 @@ def quiet_fit(
     rng, draws = inputs.generator(seed), inputs.whole("draws", draws, 10)
 
     def sample(count: int) -> xr.DataTree:
-        retested: Arguments = {"target_accept": CAREFUL} if count > draws else {}
+        retested: SampleOptions = {"target_accept": CAREFUL} if count > draws else {}
         return model.sample(count, seed=rng, **retested | options)
 
     if model.without_exact:

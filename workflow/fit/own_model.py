@@ -15,7 +15,9 @@ from veribayes.errors import InputError
 from veribayes.models import wording
 from veribayes.models.base import Model
 from veribayes.progress import progress, without_pymc_log
-from veribayes.validation.reference.kinds import is_bambi
+from veribayes.validation.reference.kinds import is_bambi, pymc_of
+
+type Source = Any  # a PyMC or a Bambi model, neither of which is typed
 
 LEADING = 3  # variables in the answer, and vectors in the main table
 
@@ -35,26 +37,21 @@ class OwnModel(Model):
     statement: tuple[str, ...]
     scalars: tuple[str, ...]
     arrays: tuple[str, ...]
-    source: Any = field(default=None, kw_only=True)  # neither library is typed
+    source: Source = field(default=None, kw_only=True)
 
     about = "Your own model"
 
     @classmethod
-    def of(cls, source: Any) -> Self:
-        model, hidden = source, set()
-        if is_bambi(source):
-            if not source.built:
-                source.build()
-            model = source.backend.model
-            offsets = [name for name in model.named_vars if name.endswith("_offset")]
-            hidden = {*source.family.likelihood.params, *offsets}
+    def of(cls, source: Source) -> Self:
+        model = pymc_of(source)
         if not model.free_RVs:
             raise InputError("The model has no free variables, and so no posterior.")
-        shown = [v for v in model.free_RVs + model.deterministics if v.name not in hidden]
-        if is_bambi(source):  # the coefficients first, as in any regression
-            common = [
-                name for c in source.distributional_components.values() for name in c.common_terms
-            ]
+        shown = model.free_RVs + model.deterministics
+        if is_bambi(source):  # without its inner workings, and with the coefficients first
+            hidden = source.family.likelihood.params
+            components = source.distributional_components.values()
+            common = [name for component in components for name in component.common_terms]
+            shown = [v for v in shown if v.name not in hidden and not v.name.endswith("_offset")]
             shown.sort(key=lambda variable: variable.name not in common)
         return cls(
             tuple(line.strip() for line in model.str_repr().splitlines()),
@@ -106,7 +103,7 @@ class OwnModel(Model):
         """Draws from `pm.sample`, or from Bambi's `fit`."""
         import pymc as pm
 
-        source: Any = self.for_reference()
+        source: Source = self.for_reference()
         settings: dict[str, object] = {
             "draws": inputs.whole("draws", draws, 1),
             "chains": inputs.whole("chains", chains, 1, 1000),
@@ -115,8 +112,7 @@ class OwnModel(Model):
             "progressbar": False,
             "compute_convergence_checks": False,
         }
-        model = source.backend.model if is_bambi(source) else source
-        if model.continuous_value_vars:
+        if pymc_of(source).continuous_value_vars:
             settings["target_accept"] = inputs.fraction("target_accept", target_accept)
         # The verdict replaces PyMC's notes and warnings on convergence.
         unwarned = warnings.catch_warnings(action="ignore", category=RuntimeWarning)

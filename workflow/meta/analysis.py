@@ -1,10 +1,9 @@
 """`meta`: from a table of studies to the fitted and checked model."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option, Part
 from veribayes.inputs import Missing
-from veribayes.models.base import Model
 from veribayes.models.places import Places
 from veribayes.models.regression.formulas.matrices import Coding
 from veribayes.models.regression.formulas.rows import Rows, Table, column_names, level_text
@@ -22,7 +20,7 @@ from veribayes.models.regression.moments import Moments
 from veribayes.priors import PriorLike
 from veribayes.workflow import tables
 from veribayes.workflow.building.rows import listed, read_named
-from veribayes.workflow.fit.fitting import fit
+from veribayes.workflow.fit.fitting import FitOptions, fit
 from veribayes.workflow.fit.result import Fit
 from veribayes.workflow.meta import studies as reported
 from veribayes.workflow.meta.header import plainly_named
@@ -61,9 +59,10 @@ def meta(
     spread_prior: PriorLike | None = None,
     missing: Missing = "raise",
     exact: bool = False,
+    seed: int | None = None,
     reading: tables.Settings | None = None,
     record: tables.Provenance | None = None,
-    **sampling: Any,
+    **sampling: Unpack[FitOptions],
 ) -> MetaAnalysis:
     """Pool studies in a random-effects meta-analysis. Each data argument names a column.
 
@@ -90,7 +89,7 @@ def meta(
     mean_prior, spread_prior
         Of mu and tau, on the log scale for ratios. By default both are flat, but tau has a proper
         prior for counts and for fewer than five studies.
-    exact, **sampling
+    exact, seed, **sampling
         Whether to skip NUTS and its check, and otherwise the options of `fit`.
     reading, record
         For a file: how to read it, and where to note what was read.
@@ -106,7 +105,7 @@ def meta(
     1  in a new study     7.8  -12.4   28.9
     """
     for name in sampling if exact else ():  # or else `fit` refuses what it does not know
-        inputs.choice("An option", name, list(inspect.signature(Model.sample).parameters)[1:])
+        inputs.choice("An option", name, FitOptions.__annotations__)
     single = dict(zip(ESTIMATES, (estimates, se, variances, lower, upper), strict=True))
     paired = dict(zip(PAIRS, (events, non_events, n, means, sds), strict=True))
     named = {key: name for key, name in single.items() if name is not None}
@@ -140,7 +139,7 @@ def meta(
     numbers = np.resize(rows.places + 1, pooled.model.observed.size)  # each arm may have a row
     places = record.trace(Places.of(numbers))
     model = pooled.model.with_source({}, rows.dropped + record.dropped, places)
-    fitted = Fit(model) if exact else fit(model, **sampling)
+    fitted = Fit(model) if exact else fit(model, seed=seed, **sampling)
     remarks += [*effects.remarks, *request.arms()]
     if assumed:
         precision = named.get("se") or named["variances"]
@@ -244,7 +243,7 @@ def _studies(
         )
     if repeats == "nested" or (repeats is None and extra > 1):
         said = f"Rows with the same {groups} were taken for several effects within one study."
-        return Studies(effects, labels, names.array, dict(moderators)), [said] * (not repeats)
+        return Studies(effects, labels, names.array, dict(moderators)), [] if repeats else [said]
     remarks = []
     if extra and not repeats:
         remarks.append(

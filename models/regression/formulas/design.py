@@ -1,6 +1,7 @@
 """A formula's rows as the numbers that `analytic.mixed` works on, with the checks on them."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.analytic.mixed.design import Design, Family
 from veribayes.arrays import Array
+from veribayes.display.words import in_quotes
 from veribayes.errors import InputError, Option
 from veribayes.models.regression.formulas.functions import evaluate, name_of, numbers
 from veribayes.models.regression.formulas.matrices import Coding
@@ -35,12 +37,11 @@ def family_of(coding: Coding, asked: str | None, event: object = None) -> Family
     size = next(iter(formula.sizes), None)
     if asked is not None:
         spelled = str(asked).lower().replace("_", "-").replace(" ", "-")
-        family = SYNONYMS.get(spelled, spelled)
-        inputs.choice("family", family, FAMILIES)
+        family = cast(Family, inputs.choice("family", SYNONYMS.get(spelled, spelled), FAMILIES))
         if size and family not in SIZED[size]:
             needed = Option("family", SIZED[size][0])
             raise InputError(f"The {family} family takes no {size}. Give ", needed, ".")
-        return FAMILIES[FAMILIES.index(family)]
+        return family
     if size:
         return SIZED[size][0]
     outcome = evaluate(formula.response, coding.fitted, coding.fitted)
@@ -62,7 +63,7 @@ def event_of(coding: Coding, family: Family, asked: object) -> str | None:
     if is_number and (_is_flag(outcome).all() or not _has_two_values(outcome)):
         return None
     levels = list(map(level_text, as_factor(outcome).categories))
-    shown = ", ".join(map(repr, levels[:10])) + (" and more" if levels[10:] else "")
+    shown = in_quotes(levels, 10)
     if asked is not None:
         if level_text(asked) not in levels:
             raise InputError(f"{response} is never {asked!r}, only {shown}.", argument="event")
@@ -173,15 +174,12 @@ def _response(
         return np.asarray(positions(outcome, pd.Index([event])) == 0, dtype=float)
     values, name = numbers(response, rows, coding.fitted), name_of(response)
     if family == "binomial" and trials is None:
-        remedy = (
-            " For counts, name their totals with ",
-            Option("trials"),
-            "; for other codes, give ",
-        )
-        rows.require(name, values, _is_flag(values), "be 0 or 1", *remedy, Option("event"), ".")
+        totals = " For counts, name their totals with ", Option("trials")
+        codes = "; for other codes, give ", Option("event"), "."
+        rows.require(name, values, _is_flag(values), "be 0 or 1", *totals, *codes)
     if family != "normal":
-        remedies = [f" For a proportion, write round({name} * its trials)."] * (trials is not None)
-        _require_counts(name, values, rows, *remedies)
+        remedy = "" if trials is None else f" For a proportion, write round({name} * its trials)."
+        _require_counts(name, values, rows, remedy)
     if trials is not None:
         rows.require(name, values, values <= trials, "not exceed its trials")
     return values

@@ -9,6 +9,7 @@ import pandas as pd
 
 from veribayes import inputs
 from veribayes.arrays import Array
+from veribayes.display.words import in_quotes
 from veribayes.errors import InputError
 from veribayes.models.regression.formulas.rows import Column, Rows, as_factor, level_text, positions
 from veribayes.models.regression.formulas.syntax import Call, Constant, Name, Node, is_call, walk
@@ -217,5 +218,4 @@ def _splines(x: Array, fitted: Array, count: int) -> Array:
 
 
 def _its_levels(factor: pd.Categorical) -> str:
-    levels = factor.categories
-    return f"It has {', '.join(map(repr, levels[:10]))}{' and more' if len(levels) > 10 else ''}."
+    return f"It has {in_quotes(list(map(level_text, factor.categories)), 10)}."

@@ -18,7 +18,8 @@ from veribayes.models.regression.formulas.syntax import NUMBER
 type Column = Array | pd.Categorical
 
 MAX_ARMS = 50  # among more levels, none is taken for a control
-NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+PLAIN_NUMBERS = ("integer", "floating", "mixed-integer-float")
+NUMBERS = (*PLAIN_NUMBERS, "decimal", "boolean")
 TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 
 
@@ -140,7 +141,7 @@ def positions(values: Column, levels: pd.Index) -> Array:
 
 def _plain(levels: pd.Index) -> pd.Index:
     """Whole numbers, other numbers, or text: what can be saved, and what ArviZ can hold."""
-    if pd.api.types.infer_dtype(levels) not in NUMBERS[:3]:
+    if pd.api.types.infer_dtype(levels) not in PLAIN_NUMBERS:
         texts = pd.Index([level_text(level) for level in levels], dtype=object)
         if texts.has_duplicates:
             raise InputError(f"{texts[texts.duplicated()][0]} is a level as a number and as text.")
@@ -152,9 +153,8 @@ def _plain(levels: pd.Index) -> pd.Index:
 
 def _natural_key(level: str) -> tuple[float, object]:
     """Numbers by their value, and then words."""
-    return float(level) if NUMBER.fullmatch(level.removeprefix("-")) else np.inf, natural_order(
-        level
-    )
+    value = float(level) if NUMBER.fullmatch(level.removeprefix("-")) else np.inf
+    return value, natural_order(level)
 
 
 def _series(name: str, values: object) -> pd.Series:

@@ -196,9 +196,11 @@ def _call(text: str) -> Call:
         return Call("==", (Name(found[1]), Constant(found[2].strip("'\""))))
     if not (found := re.fullmatch(r"([\w.]+)\((.*)\)", text, re.DOTALL)):
         raise InputError(f"{text} cannot be read as a function and its arguments. {BACKTICKS}")
-    inside = _tree(found[2])
-    several = isinstance(inside, Call) and inside.function == ","
-    return Call(found[1], inside.arguments if isinstance(inside, Call) and several else (inside,))
+    match _tree(found[2]):
+        case Call(",", arguments):
+            return Call(found[1], arguments)
+        case argument:
+            return Call(found[1], (argument,))
 
 
 def _require_brackets(text: str) -> None:

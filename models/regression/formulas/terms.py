@@ -91,7 +91,7 @@ class Formula:
     @cached_property
     def groupings(self) -> list[str]:
         """The columns that name groups."""
-        return _names(node for group in self.groups for node in group.grouping)
+        return _names(self._grouping_parts())
 
     @cached_property
     def columns(self) -> list[str]:
@@ -102,7 +102,7 @@ class Formula:
     def labels(self) -> list[str]:
         """The columns that are only ever taken as labels, even if they hold numbers."""
         plain = [self.response, *self.sizes.values(), *self.offsets, *self._multiplied()]
-        computed = [node for group in self.groups for node in group.grouping if type(node) is Call]
+        computed = [node for node in self._grouping_parts() if isinstance(node, Call)]
         valued = _names(node for node in plain + computed if not functions.only_labels(node))
         return [name for name in self.columns if name not in valued]
 
@@ -112,8 +112,11 @@ class Formula:
         return _names(expressions)
 
     def expressions(self) -> list[Node]:
-        groupings = [node for group in self.groups for node in group.grouping]
-        return [self.response, *self.sizes.values(), *self._multiplied(), *self.offsets, *groupings]
+        right = [*self._multiplied(), *self.offsets, *self._grouping_parts()]
+        return [self.response, *self.sizes.values(), *right]
+
+    def _grouping_parts(self) -> list[Node]:
+        return [node for group in self.groups for node in group.grouping]
 
     def _multiplied(self) -> list[Node]:
         terms = [*self.fixed, *(term for group in self.groups for term in group.terms)]

@@ -86,3 +86,16 @@ def test_no_chain_of_a_mixture_keeps_to_one_side():
     draws = models.NormalMixture(x, prior=(0, 0.1, 5, 0.7)).sample(1000, chains=8, seed=1).posterior
     assert (draws["weight"] > 0.5).mean("draw").values == pytest.approx(0.5, abs=0.2)
     assert (draws["mu"].diff("component") >= 0).all()
+
+
+def test_a_regression_is_simulated_from_its_own_priors():
+    rows = {"x": [0.0, 1, 2, 3, 4, 5], "y": [1.2, 0.4, 2.9, 3.1, 3.0, 6.2]}
+    model = models.Regression("y ~ x", rows)
+    truths, data = simulators.simulator(model, None).simulate(2000, np.random.default_rng(0))
+    assert truths["beta"][:, 1].std() == pytest.approx(model.variable_priors()["beta[x]"].sd, 0.1)
+    assert data["response"].shape == (2000, 6)
+
+
+def test_simulated_scores_are_not_standardised_twice():
+    model = models.TwoGroups([0.1, -0.5, 4.2, 1.1], null="normal(1, 2)")
+    assert model.with_observed(np.arange(4.0)).observed.values.tolist() == [0, 1, 2, 3]

@@ -48,6 +48,7 @@ class Block(ABC):
     scales: Array
 
     method: ClassVar[str]  # how it is integrated out
+    is_gaussian: ClassVar[bool] = False
 
     @cached_property
     def outer(self) -> Array:

@@ -40,6 +40,7 @@ class GaussianBlock(Block):
     layout: Layout
 
     method: ClassVar[str] = "integrated out in closed form, as a Gaussian block"
+    is_gaussian: ClassVar[bool] = True
     step: ClassVar[float] = 1.0  # of a difference, in `scales`
     most_precisions: ClassVar[int] = 1
     worst_tolerance: ClassVar[float] = 1e-5  # one step reaches the mode, so it is always taken
@@ -112,6 +113,7 @@ class LaplaceBlock(GaussianBlock):
     """Not Gaussian: the precision is taken anew until the mode stands still."""
 
     method = "drawn from Laplace's approximation and weighted"
+    is_gaussian = False
     step = 1e-4
     most_precisions = 15
     worst_tolerance = np.inf

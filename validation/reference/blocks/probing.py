@@ -46,8 +46,8 @@ def blocks_to_try(
         }
     costs: dict[type[Block] | None, float] = {None: n}
     for kind, inner in inners.items():
-        is_gaussian = kind is not GaussianBlock and np.isin(inner, inners[GaussianBlock]).all()
-        if len(inner) and not is_gaussian:
+        is_needless = not kind.is_gaussian and np.isin(inner, inners[GaussianBlock]).all()
+        if len(inner) and not is_needless:
             costs[kind] = n - len(inner) + HANDICAPS[kind]
     if min(costs.values()) > MOST_OUTER:
         sampled = n - max(map(len, inners.values()), default=0)

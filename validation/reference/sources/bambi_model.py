@@ -7,6 +7,7 @@ from the predictors' means to zero.
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 
@@ -16,10 +17,8 @@ from veribayes.validation.reference.sources.pymc_model import Shown, pymc_proble
 type BambiModel = Any  # Bambi is not typed
 
 
-def bambi_problem(bambi: BambiModel, rng: np.random.Generator) -> Problem:
-    if not bambi.built:
-        bambi.build()
-    model = bambi.backend.model
+def bambi_problem(bambi: BambiModel, model: pm.Model, rng: np.random.Generator) -> Problem:
+    """`model` is the one that `bambi` has built."""
     shown = {}
     for offset in model.free_RVs:
         name = offset.name.removesuffix("_offset")

@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -26,13 +25,7 @@ from veribayes.analytic.numerics.links import IDENTITY, LOG, LOGIT
 from veribayes.arrays import Array, Tensor
 from veribayes.display.words import in_a_row
 from veribayes.errors import InputError
-from veribayes.validation.reference.problem import (
-    MOST_DERIVED,
-    Part,
-    Problem,
-    labels_for,
-    ranges,
-)
+from veribayes.validation.reference.problem import MOST_DERIVED, Part, Problem, labels_for, ranges
 from veribayes.validation.reference.sources.compiled import Compiled
 
 PRIOR_DRAWS, JITTERED = 16, 8
@@ -42,8 +35,6 @@ LINKS = {
     transforms.LogOddsTransform: LOGIT,
     transforms.SimplexTransform: LOGIT,
 }
-
-type PyMCModel = Any  # PyMC is not typed
 
 
 @dataclass(frozen=True)
@@ -56,7 +47,7 @@ class Shown:
 
 
 def pymc_problem(
-    model: PyMCModel,
+    model: pm.Model,
     rng: np.random.Generator,
     shown: dict[str, Shown] | None = None,
     hidden: Collection[str] = (),
@@ -68,7 +59,7 @@ def pymc_problem(
 
 
 def _problem(
-    model: PyMCModel, rng: np.random.Generator, shown: dict[str, Shown], hidden: Collection[str]
+    model: pm.Model, rng: np.random.Generator, shown: dict[str, Shown], hidden: Collection[str]
 ) -> Problem:
     rvs = model.free_RVs
     value_vars = [model.rvs_to_values[rv] for rv in rvs]
@@ -108,19 +99,20 @@ def _problem(
 
     log_density = _log_density(model)
     gradient = _gradient(log_density, value_vars)
+    with_gradient = None
+    if gradient:
+        with_gradient = of_position([log_density, *gradient], dimension + 1, is_hot=True)
     public = [
         rv * shown[rv.name].scale + shown[rv.name].shift if rv.name in shown else rv for rv in rvs
     ]
-    is_flat = [isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in rvs]
+    is_flat = list(map(_is_flat, rvs))
     lengths = list(map(len, groups))
     data = [v for v in graph_inputs(_frozen([log_density])) if isinstance(v, Constant)]
     return Problem(
         free=[part(*each) for each in zip(rvs, names, groups, strict=True) if len(each[2])],
         derived=[part(d, d.name) for d in derived],
-        with_gradient=of_position([log_density, *gradient], dimension + 1, True)
-        if gradient
-        else None,
-        log_density=of_position([log_density], 1, True),
+        with_gradient=with_gradient,
+        log_density=of_position([log_density], 1, is_hot=True),
         constrain=of_position(model.replace_rvs_by_values(public), size),
         unconstrain=of_values([_unconstrained(model, rv) for rv in rvs], dimension),
         derive=of_values(derived or rvs, sum(math.prod(shapes[d]) for d in derived or rvs)),
@@ -135,7 +127,7 @@ def _problem(
     )
 
 
-def _require_supported(model: PyMCModel) -> None:
+def _require_supported(model: pm.Model) -> None:
     if not model.free_RVs:
         raise InputError("The model has no free variables, and so no posterior.")
     if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
@@ -149,7 +141,7 @@ def _require_supported(model: PyMCModel) -> None:
         )
 
 
-def _log_density(model: PyMCModel) -> Tensor:
+def _log_density(model: pm.Model) -> Tensor:
     log_density = model.logp()
     if rvs_in_graph(log_density):
         raise NoReferenceError(
@@ -169,12 +161,16 @@ def _gradient(log_density: Tensor, value_vars: list[Tensor]) -> list[Tensor] | N
         return None
 
 
-def _unconstrained(model: PyMCModel, rv: Tensor) -> Tensor:
+def _is_flat(rv: Tensor) -> bool:
+    return isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)
+
+
+def _unconstrained(model: pm.Model, rv: Tensor) -> Tensor:
     transform = model.rvs_to_transforms[rv]
     return rv if transform is None else transform.forward(rv, *rv.owner.inputs)
 
 
-def _keeps_its_prior(model: PyMCModel, rv: Tensor) -> bool:
+def _keeps_its_prior(model: pm.Model, rv: Tensor) -> bool:
     """Another transform than the default, such as an ordering, cuts the prior off unnormalised."""
     transform = model.rvs_to_transforms[rv]
     return transform is None or type(transform) is type(_default_transform(rv.owner.op, rv))
@@ -205,20 +201,22 @@ def _frozen(outputs: list[Tensor]) -> list[Tensor]:
     """With the present values of `pm.Data` and of the dimensions' lengths as constants."""
     shared = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable)]
     constants = {v: v.type.make_constant(v.get_value()) for v in shared if hasattr(v.type, "dtype")}
-    return list(graph_replace(outputs, constants, strict=False))
+    return _replaced(outputs, constants)
 
 
 def _shapes(
-    model: PyMCModel, variables: list[Tensor], value_vars: list[Tensor], values: list[Array]
+    model: pm.Model, variables: list[Tensor], value_vars: list[Tensor], values: list[Array]
 ) -> dict[Tensor, Shape]:
     outputs = [pt.as_tensor(v).shape for v in model.replace_rvs_by_values(variables)]
     function = pytensor.function(value_vars, outputs, mode=_UNCOMPILED, on_unused_input="ignore")
     return {v: tuple(map(int, s)) for v, s in zip(variables, function(*values), strict=True)}
 
 
-def _initial_values(model: PyMCModel, strategy: str, rng: np.random.Generator) -> Any:
+def _initial_values(
+    model: pm.Model, strategy: str, rng: np.random.Generator
+) -> Callable[[], list[Array]]:
     """A function that gives each variable's unconstrained start."""
-    flat = [rv for rv in model.free_RVs if isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)]
+    flat = filter(_is_flat, model.free_RVs)
     chosen = model.rvs_to_initial_values if strategy == "support_point" else {}
     outputs = make_initial_point_expression(
         free_rvs=model.free_RVs,
@@ -227,12 +225,13 @@ def _initial_values(model: PyMCModel, strategy: str, rng: np.random.Generator) -
         default_strategy=strategy,
         return_transformed=True,
     )
-    return compile_graph(
+    function: Callable[[], list[Array]] = compile_graph(
         [], replace_rng_nodes(outputs), mode=_UNCOMPILED, random_seed=int(rng.integers(2**32))
     )
+    return function
 
 
-def _starts(model: PyMCModel, first: list[Array], rng: np.random.Generator) -> Array:
+def _starts(model: pm.Model, first: list[Array], rng: np.random.Generator) -> Array:
     """PyMC's own starting point, that point jittered, and draws of the prior."""
 
     def position(values: list[Array]) -> Array:

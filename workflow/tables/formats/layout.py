@@ -53,6 +53,10 @@ class Fit(NamedTuple):
     regular_rows: int
     width: int
 
+    @property
+    def essentials(self) -> tuple[int, bool, bool]:
+        return self.wanted_names, self.worded, self.tabular
+
 
 class Layout(NamedTuple):
     dialect: Dialect
@@ -75,7 +79,7 @@ def find_layout(top: str, wanted: Collection[str], delimiter: str | None) -> Lay
     if delimited.fit.tabular and delimited.fit.wanted_names == len(set(wanted)):
         return delimited
     aligned = best(ALIGNED)
-    if not aligned.fit.tabular or aligned.fit[:3] <= delimited.fit[:3]:
+    if not aligned.fit.tabular or aligned.fit.essentials <= delimited.fit.essentials:
         return delimited
     names_more = aligned.fit.wanted_names > delimited.fit.wanted_names
     return aligned if names_more or _is_plainly_a_table(aligned) else delimited
@@ -103,7 +107,7 @@ def _layout(top: str, dialect: Dialect, wanted: Collection[str]) -> Layout:
     has_row_names = _has_row_names(rows_read, dialect, quoted=text.startswith('"'))
     at = 0 if has_row_names else header.find_header(rows_read, wanted)
     line, names = numbered[at]
-    names = [""] * has_row_names + [name.strip() for name in names]
+    names = [name.strip() for name in (["", *names] if has_row_names else names)]
     body = [row for row in rows_read[at + 1 :] if header.filled(row)]
     width = len(names)
     if body and not any(header.filled(row[width:]) for row in body):  # all end in a delimiter
