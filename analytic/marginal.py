@@ -91,7 +91,7 @@ class Marginal(Result):
 
     def ppf(self, q: ArrayLike) -> Numeric:
         """The quantiles of every element, at one probability or several."""
-        levels = np.asarray(q, dtype=float)
+        levels = as_numbers("q", q)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise InputError(f"q must lie between 0 and 1, but is {q!s}.")
         if self.labels is None or levels.ndim != 1:
@@ -161,9 +161,7 @@ class Marginal(Result):
             x = x.sel(axes).transpose(..., *axes)
         elif isinstance(x, pd.Series) and labels is not None and set(x.index) == set(labels):
             x = x.loc[labels]
-        x = np.asarray(x)
-        if x.dtype.kind not in "biuf" or np.isnan(x := x.astype(float)).any():
-            raise InputError("x must hold numbers, and no NaN.")
+        x = as_numbers("x", x)
         if len(axes) > 1 and x.shape[-len(axes) :] == tuple(map(len, axes.values())):
             x = x.reshape(x.shape[: -len(axes)] + self._shape)
         matched = labels is None or x.shape[-1:] == self._shape
@@ -183,6 +181,14 @@ class Marginal(Result):
         )
         axes = axes_of(self.labels)
         return xr.DataArray(unflattened(values, self.labels), axes, [*extra, *axes], name=self.name)
+
+
+def as_numbers(name: str, values: ArrayLike) -> Array:
+    """The points, of any shape, at which a user wants a distribution evaluated."""
+    points = np.asarray(values)
+    if points.dtype.kind not in "biuf" or np.isnan(points).any():
+        raise InputError(f"{name} must hold numbers, and no NaN.")
+    return points.astype(float)
 
 
 def axes_of(labels: pd.Index | None) -> dict[str, pd.Index]:

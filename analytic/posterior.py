@@ -15,6 +15,7 @@ from veribayes.analytic.joint import Joint
 from veribayes.analytic.marginal import (
     MAX_VALUES,
     Marginal,
+    as_numbers,
     axes_of,
     posterior_heading,
     summary_table,
@@ -24,6 +25,7 @@ from veribayes.analytic.variable import Variable as Variable
 from veribayes.arrays import Array, Numeric, Seed
 from veribayes.display.blocks import Block
 from veribayes.display.result import Plot, Result
+from veribayes.display.words import counted
 from veribayes.errors import InputError
 from veribayes.priors import Prior
 
@@ -142,8 +144,11 @@ class Posterior(Result):
             relation = "a function of" if variable.formula else "conditional on"
             raise InputError(f"{name} is {relation} {' and '.join(variable.given) or 'nothing'}.")
         for other, value in values.items():
-            lower, upper = self.variables[other].distribution.support
-            if not np.all((lower < np.asarray(value)) & (np.asarray(value) < upper)):
+            earlier, point = self.variables[other], as_numbers(other, value)
+            if variable.dims and point.size not in (1, earlier.size):
+                raise InputError(f"{other} must be {counted(earlier.size, 'number')}.")
+            lower, upper = earlier.distribution.support
+            if not np.all((lower < point) & (point < upper)):
                 raise InputError(f"{other} must lie between {lower:g} and {upper:g}.")
         return Marginal(name, self.factor(name, values), variable.labels, self.is_exact)
 

@@ -93,6 +93,8 @@ class Mixture(Distribution):
     def _blockwise(self, function: Callable[..., Array], *arrays: Array) -> Array:
         size = max(BLOCK // len(self.weights), 1)
         blocks = [[a[at : at + size] for a in arrays] for at in range(0, len(arrays[0]), size)]
+        if not blocks:
+            return np.empty(0)
         return np.concatenate(list(on_threads(lambda block: function(*block), blocks)), -1)
 
 

@@ -168,6 +168,8 @@ def fit_normal_prior(
     values, errors = data.numbers("estimates"), data.positive("se")
     _informative(errors > 0, method)
     unit = errors.min()
+    if max(abs(values).max(), errors.max()) > unit * inputs.MAX_MAGNITUDE:
+        raise InputError(f"The least se, {unit:g}, is too small beside the other numbers.")
     scaled, variances = values / unit, (errors / unit) ** 2
     if method == "moments":  # one evaluation does not repay compressing the groups
         origin = scaled[errors.argmin()]

@@ -235,7 +235,7 @@ def _numbers(name: str, values: ArrayLike, rule: str, holds: Callable[[Array], A
     """An array of any shape, checked more cheaply than by `inputs.Columns`."""
     try:
         numbers: Array = np.asarray(values, dtype=float)[()]
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must {rule}, but is {values!r:.60}.") from None
     if not (good := holds(numbers)).all():
         at = int(good.argmin())

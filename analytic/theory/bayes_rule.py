@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from veribayes import inputs
+from veribayes.analytic.evidence.wording import format_percent
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Plot, Result
@@ -38,11 +39,11 @@ class PredictiveValues(Result):
         after = [
             f"A {result} result cannot occur."
             if np.isnan(chance)
-            else f"After a {result} result it is {100 * chance:.3g}%."
+            else f"After a {result} result it is {_percent(chance)}."
             for result, chance in [("positive", self.ppv), ("negative", 1 - self.npv)]
         ]
         return [
-            f"Before the test, the chance of the condition is {100 * self.prevalence:.3g}%. "
+            f"Before the test, the chance of the condition is {_percent(self.prevalence)}. "
             + " ".join(after),
             Table("Of 10,000 people tested", pd.DataFrame(people)),
         ]
@@ -87,6 +88,11 @@ def predictive_values(
     ppv, npv = _bayes_rule(np.array(prevalence), sensitivity, specificity)
     positive = float(positive_rate(np.array(prevalence), sensitivity, specificity))
     return PredictiveValues(prevalence, sensitivity, specificity, float(ppv), float(npv), positive)
+
+
+def _percent(chance: float) -> str:
+    """Three digits, or as many more as keep it from reading as a certainty."""
+    return format_percent(chance) if 0.999 < chance < 1 else f"{100 * chance:.3g}%"
 
 
 def positive_rate(prevalence: Array, sensitivity: float, specificity: float) -> Array:

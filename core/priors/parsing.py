@@ -57,7 +57,7 @@ def resolve[P: Prior](
             prior = families[0](*prior)
     except InputError:
         raise
-    except (SyntaxError, KeyError, TypeError, ValueError):
+    except (SyntaxError, KeyError, TypeError, ValueError, OverflowError):
         pass  # the message below lists the forms that can be read
     if isinstance(prior, families):
         return prior

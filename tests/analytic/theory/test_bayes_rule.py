@@ -25,3 +25,10 @@ def test_a_result_that_cannot_occur_has_no_predictive_value():
 def test_a_percentage_is_named_as_such():
     with pytest.raises(InputError, match=r"For 80%, give 0\.8"):
         analytic.predictive_values(0.01, 80, 0.9)
+
+
+def test_a_near_certainty_is_not_worded_as_a_certainty():
+    assert (
+        "positive result it is >99.99%" in analytic.predictive_values(0.5, 1, 0.99999).blocks()[0]
+    )
+    assert "positive result it is 100%" in analytic.predictive_values(0.5, 0.9, 1).blocks()[0]
