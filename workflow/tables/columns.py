@@ -1,5 +1,6 @@
 """One column of a table, read as the kind of value that it must hold."""
 
+import math
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -119,7 +120,7 @@ class ColumnReader:
 
         if self.kind == "log-p-values":
             return p_values.from_logarithms(values)
-        if self.settings.infinite == "raise":
+        if self.settings.infinite == "raise" and not _is_moderate(values):
             limit = f", but must be finite and within ±{MAX_MAGNITUDE:g}."
             require(values.abs() <= MAX_MAGNITUDE, limit)
         if self.kind == "counts":
@@ -159,7 +160,8 @@ class ColumnReader:
 
     def _numbers(self, batch: pl.DataFrame, cells: pl.Series, checked: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            return cells.cast(pl.Float64).fill_nan(None)
+            values = cells.cast(pl.Float64)
+            return values.fill_nan(None) if math.isnan(values.sum()) else values  # spares a copy
         cells = cells.cast(pl.String)
         if self.kind == "p-values" and (censored := p_values.is_censored(cells)).any():
             self._censored += int(censored.sum())
@@ -200,3 +202,9 @@ class ColumnReader:
             found = f"Column {self.name!r} has {cell!r} {self.source.place} {row[LINE][0]}"
             error = NotYesOrNoError if self.kind == "flags" else InputError
             raise error(found, *objection, argument=self.key)
+
+
+def _is_moderate(values: pl.Series) -> bool:
+    """Whether all are within the limit. The ends show that far sooner than a test of each."""
+    ends = pl.Series([values.min(), values.max()], dtype=pl.Float64)
+    return bool((ends.abs() <= MAX_MAGNITUDE).all())
