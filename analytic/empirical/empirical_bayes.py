@@ -51,6 +51,7 @@ class FittedPrior(Result):
     log_likelihood: float
     dropped: int
     dispersion: float = field(default=1.0, kw_only=True)
+    subject: str = field(default="", kw_only=True)  # what is estimated, in the reader's words
 
     @property
     @abstractmethod
@@ -140,7 +141,7 @@ class FittedPrior(Result):
             caption, table = "Estimates, with no intervals", table.drop(columns=["lower", "upper"])
         plug_in = "Only the full hierarchical fit (compare) counts the uncertainty of that prior."
         return [
-            shrunken_range(self.labels, self.raw, self.estimate),
+            shrunken_range(self.labels, self.raw, self.estimate, self.subject),
             *dispersion_remarks(self.dispersion),
             f"{self.finding()} {plug_in}",
             estimates_table(caption, table.drop(columns="sd")),
@@ -193,7 +194,7 @@ class PlugInComparison(Result):
         full = self.table[["label", "raw", "full_mean", "full_lower", "full_upper"]]
         caption = f"The full hierarchical fit, with {100 * self.level:g}% intervals"
         return [
-            shrunken_range(prior.labels, prior.raw, full["full_mean"].to_numpy()),
+            shrunken_range(prior.labels, prior.raw, full["full_mean"].to_numpy(), prior.subject),
             *dispersion_remarks(prior.dispersion),
             estimates_table(caption, full.set_axis(names, axis="columns")),
         ]

@@ -36,6 +36,7 @@ class Shrinkage(Result):
     estimate: Array
     guarantee: str
     dropped: int = 0
+    subject: str = ""  # what is estimated, in the reader's words
 
     @property
     def title(self) -> str:
@@ -50,7 +51,7 @@ class Shrinkage(Result):
     def blocks(self) -> list[Block]:
         least, most = (f"{100 * end(self.factor):.3g}%" for end in (np.min, np.max))
         return [
-            shrunken_range(self.labels, self.raw, self.estimate),
+            shrunken_range(self.labels, self.raw, self.estimate, self.subject),
             f"Each of the {len(self.raw):,} values keeps "
             f"{least if least == most else f'from {least} to {most}'} of its distance from "
             f"{format_number(self.target, float(self.se.min()))}. {self.guarantee}",

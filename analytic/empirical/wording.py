@@ -10,21 +10,22 @@ from veribayes.display.words import labelled
 PRINTED = 14  # rows; of more, half as many from each end
 
 
-def shrunken_range(labels: pd.Index, raw: Array, estimates: Array) -> str:
+def shrunken_range(labels: pd.Index, raw: Array, estimates: Array, subject: str) -> str:
     """The range of the estimates, against that of the raw values."""
     spread = float(np.nanmax(raw) - np.nanmin(raw)) / 4
 
     def shown(value: float) -> str:
         return format_number(value, spread, digits=3)
 
+    of = f" of {subject}" if subject else ""
     before = f"The raw values run from {shown(np.nanmin(raw))} to {shown(np.nanmax(raw))}."
     if shown(estimates.min()) == shown(estimates.max()):
-        return f"Every group's estimate is about {shown(estimates[0])}. {before}"
+        return f"Every group's estimate{of} is about {shown(estimates[0])}. {before}"
     lowest, highest = (
         f"{shown(estimates[at])} ({labelled(labels[at], 'group')})"
         for at in (estimates.argmin(), estimates.argmax())
     )
-    return f"Pulled towards one another, the estimates run from {lowest} to {highest}. {before}"
+    return f"Pulled towards one another, the estimates{of} run from {lowest} to {highest}. {before}"
 
 
 def estimates_table(caption: str, table: pd.DataFrame) -> Table:

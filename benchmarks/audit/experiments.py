@@ -113,6 +113,18 @@ def per_user(draw, sizes, lift, rng):
     return verdicts(veribayes.ab_test(rows, outcome="y", groups="arm", split=sizes), lift)
 
 
+def advised_per_user(draw, lift, rng):
+    """Five looks, up to 5,000 users in each arm."""
+    outcome = np.c_[draw(0, 5000, rng), draw(lift, 5000, rng)].ravel()
+    rows = pl.DataFrame({"y": outcome, "arm": np.arange(10_000) % 2})
+    looks = (veribayes.ab_test(rows[: 2000 * k], outcome="y", groups="arm") for k in range(1, 6))
+    chosen = next((test.main.best for test in looks if test.stop), None)
+    return {
+        "advice: stop": Claim(chosen is not None),
+        "advice: the worse arm": Claim(chosen == "0", 0.05),
+    }
+
+
 def with_covariate(lift, rng):
     arm, keen = np.arange(4000) % 2, rng.gamma(0.5, 4, 4000)
     rows = {"y": rng.poisson(keen * (1 + lift * arm)), "x": rng.poisson(keen), "arm": arm}
@@ -227,6 +239,8 @@ def cells() -> Iterator[Cell]:
     for sizes in ([50, 50], [200, 20]):
         truth = f"Revenue, 20% buy, log sd 1, {sizes[0]} and {sizes[1]} users, lift 0%"
         yield Cell(truth, partial(per_user, partial(revenue, 0.2, 1), sizes, 0), 200)
+    for name, draw in outcomes.items():
+        yield Cell(f"{name}, 5 looks, lift 10%", partial(advised_per_user, draw, 0.1))
     for lift in (0, 0.5):
         yield Cell(f"Counts with a covariate, lift {lift:.0%}", partial(with_covariate, lift), 200)
     for spread in (0, 0.3):

@@ -198,7 +198,10 @@ class PartialPooling(NormalRows, Hierarchical):
         control, treated = self._arm_sizes
         sites = sites_table(self.labels, control, treated, self.unpooled()[0], rows.to_numpy().T)
         outcome = self.named("outcome", "{}", "the outcome")
-        return TrialEffects(self._scopes, sites, outcome, remarks=tuple(self.caveats()))
+        remarks, stated = tuple(self.caveats()), self.priors_line()
+        return TrialEffects(
+            self._scopes, sites, outcome, self.arm_names, remarks=remarks, priors=stated
+        )
 
     @cached_property
     def _scopes(self) -> pd.DataFrame:

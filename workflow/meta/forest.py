@@ -58,7 +58,9 @@ def forest(
     if is_named:  # an arrow for an interval that runs off the plot
         for end, limit, arrow in (("lower", left, "<"), ("upper", right, ">")):
             cut = rows[(studies[end] < left) if end == "lower" else (studies[end] > right)]
-            axes.plot([limit] * len(cut), cut, arrow, color=colour, markersize=4, clip_on=False)
+            axes.plot(
+                [limit] * len(cut), cut, arrow, c=colour, ms=4, clip_on=False, in_layout=False
+            )
 
     write(-0.7 if phone else -1.2, "Study", "95% interval", "Weight" * is_named, bold=True)
     for row, name, study in zip(rows, names, studies.itertuples(), strict=False):

@@ -6,6 +6,7 @@ A prior is fitted to the groups, and the result is shown beside the full hierarc
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from veribayes import analytic, inputs
@@ -73,13 +74,17 @@ def run(args: Namespace) -> Result:
         return analytic.robbins(data["counts"], data["frequencies"])
     if args.method == "james-stein":
         toward: float | Literal["mean"] = "mean" if args.toward is None else args.toward
-        return analytic.james_stein(data["estimates"], columns["se"], data["groups"], toward=toward)
+        moved = analytic.james_stein(
+            data["estimates"], columns["se"], data["groups"], toward=toward
+        )
+        return replace(moved, subject=args.estimates)
     fitters: dict[str, Callable[..., FittedPrior]] = {
         "successes": analytic.fit_beta_prior,
         "counts": analytic.fit_gamma_prior,
         "estimates": analytic.fit_normal_prior,
     }
-    prior = fitters[kind](**columns, method=args.method)
+    subject = args.estimates or f"the rate of {getattr(args, kind)}"
+    prior = replace(fitters[kind](**columns, method=args.method), subject=subject)
     if args.plug_in_only:
         return prior
     return prior.compare(**given(args, ["level"]))
