@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -18,16 +18,13 @@ from veribayes.analytic.rankings.pairwise import Pairwise, pairwise
 from veribayes.analytic.rankings.pooling_variants import Population, Sensitivity, Subgroups
 from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
-from veribayes.display.result import Result, tells_dropped
+from veribayes.display.result import Plot, Result, tells_dropped
 from veribayes.errors import InputError
 from veribayes.models import wording
 from veribayes.models.arguments import Column
 from veribayes.models.assumptions import Layer
 from veribayes.models.base import Model
 from veribayes.progress import progress
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 RANKED_BY_DEFAULT = 5000  # groups; a fit of more leaves the ranking to be asked for
 MAX_SUBGROUPS = 1000
@@ -96,7 +93,7 @@ class Hierarchical(Model):
         extremes = wording.extremes(f"the {self.effect_noun}", summary, self.effect_name, unit)
         return f"{super().answer(summary)} {extremes}".strip()
 
-    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], "Figure"]]:
+    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], Plot]]:
         rows = summary[summary["variable"] == self.effect_name]
         return {"shrinkage": partial(self._plot_shrinkage, rows)}
 
@@ -219,7 +216,7 @@ class Hierarchical(Model):
 
         return Layer(self.population(values), values[self.effect_name], name_of)
 
-    def _plot_shrinkage(self, rows: pd.DataFrame) -> "Figure":
+    def _plot_shrinkage(self, rows: pd.DataFrame) -> Plot:
         from veribayes.analytic.plots.shrinkage import MOST_ROWS, plot_shrinkage
 
         raw, _ = self.unpooled()

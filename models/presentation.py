@@ -2,18 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
 from veribayes import priors
 from veribayes.analytic.posterior import Posterior
 from veribayes.display.blocks import Block
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.models import wording
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 PRIORS_AT_EACH_END = 4
 
@@ -70,7 +67,7 @@ class Presentation(ABC):
         """What a fit shows beside the posterior, by name: a ranking, a test or a comparison."""
         return {}
 
-    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], "Figure"]]:
+    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], Plot]]:
         """Plots of its own, by kind, given the summary of its posterior."""
         return {}
 

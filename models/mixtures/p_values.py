@@ -9,12 +9,7 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.posterior import Posterior
 from veribayes.analytic.posteriors.mixtures.p_values import PowerFunction, p_values_posterior
 from veribayes.arrays import Array
-from veribayes.models.arguments import (
-    Numbers,
-    PriorOf,
-    column,
-    prior_option,
-)
+from veribayes.models.arguments import Numbers, PriorOf, column, prior_option
 from veribayes.models.base import Clean, Model, rows_of
 from veribayes.models.forms import Form
 from veribayes.models.geometry import mixtures as geometry

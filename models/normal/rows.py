@@ -11,10 +11,7 @@ from veribayes import inputs, priors
 from veribayes.analytic.sufficient import SufficientStatistics
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option, Part
-from veribayes.models.arguments import (
-    OptionalNumbers,
-    column,
-)
+from veribayes.models.arguments import OptionalNumbers, column
 from veribayes.models.base import Clean, Model
 from veribayes.priors import Conjugate
 

@@ -13,7 +13,7 @@ from veribayes import inputs
 from veribayes.analytic.marginal import element_name
 from veribayes.arrays import Array, Seed
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.models.base import Model
 from veribayes.parallel import map_tasks
 from veribayes.validation.calibration.simulators import (
@@ -29,8 +29,6 @@ from veribayes.validation.scoring.uniforms import normal_scores
 
 if TYPE_CHECKING:
     import pymc as pm
-
-    from veribayes.display.figures import Figure
 
 BATCH = 25  # simulations in a task
 MOST_ELEMENTS = 10  # of each variable
@@ -85,7 +83,7 @@ class Calibration(Result):
         content = {name: value for name, value in vars(self).items() if name != "ranks"}
         return content | {"simulations": len(self.ranks)}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The error of the ranks' distribution function, for up to six of the worst quantities."""
         from veribayes.validation.calibration.plots import plot_ranks
 

@@ -1,7 +1,6 @@
 """How a posterior changes as its rows come in."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,9 @@ import pandas as pd
 from veribayes import inputs
 from veribayes.analytic.theory.large_samples import normal_approximation
 from veribayes.display.blocks import Block, Table, spread_of
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 SIZES = 10
 
@@ -48,7 +44,7 @@ class Consistency(Result):
     def to_dict(self) -> dict[str, object]:
         return dict(vars(self))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """The interval, and the distance from normality, against the number of rows."""
         from veribayes.analytic.plots.criticism import plot_growth
 

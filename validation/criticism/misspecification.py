@@ -1,7 +1,6 @@
 """How far a fit's intervals can be trusted if its model is wrong."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -9,15 +8,12 @@ from veribayes import inputs
 from veribayes.analytic.marginal import element_name
 from veribayes.analytic.theory.large_samples import NormalApproximation, normal_approximation
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
 from veribayes.models.base import Model
 from veribayes.progress import progress
 from veribayes.validation.criticism.predictive import PredictiveCheck, can_check, predictive_check
 from veribayes.validation.criticism.sandwich import NoSandwich, sandwich_intervals
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 MANY_ROWS = 50
 
@@ -76,13 +72,13 @@ class Criticism(Result):
         return self.normal.table.merge(self.intervals, "left", ["variable", "label"])
 
     def to_dict(self) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return self._attributes(*(field.name for field in fields(self)))
 
-    def figures(self) -> list["Figure"]:
+    def figures(self) -> list[Plot]:
         parts = [self.predictive, None if self.intervals is None else self, self.normal]
         return [part.plot() for part in parts if part is not None]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Each credible interval beside its sandwich interval, or else the normal approximation."""
         from veribayes.analytic.plots.criticism import plot_sandwich
 

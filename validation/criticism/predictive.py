@@ -1,7 +1,6 @@
 """Whether the data could have come from the model: a posterior predictive check."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,14 +10,11 @@ from scipy import special
 from veribayes import inputs
 from veribayes.arrays import Array
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.errors import InputError
 from veribayes.models.assumptions import BUDGET, Departure
 from veribayes.models.base import Model
 from veribayes.validation.criticism.features import features_of, places
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 LEAST_ROWS = 3
 MANY_ROWS = 20
@@ -91,10 +87,10 @@ class PredictiveCheck(Result):
         return [self.conclusion, Table("The chance that replicated data are as extreme", shown)]
 
     def to_dict(self) -> dict[str, object]:
-        names = ["contradicted", "p_value", "findings", "conclusion"]
-        return {name: getattr(self, name) for name in names} | {"features": self.table}
+        said = self._attributes("contradicted", "p_value", "findings", "conclusion")
+        return said | {"features": self.table}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Observed against expected normal scores. Under the model they follow the line."""
         from veribayes.analytic.plots.criticism import plot_scores
 

@@ -3,18 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from veribayes.display.blocks import Block, Table
-from veribayes.display.result import Result
+from veribayes.display.result import Plot, Result
 from veribayes.display.words import counted
 from veribayes.validation.checking.report import Report, Verdict, worst_verdict
-
-if TYPE_CHECKING:
-    from veribayes.display.figures import Figure
 
 
 @dataclass(frozen=True)
@@ -115,7 +111,7 @@ class Scorecard(Result):
         rows = [s.row() | {"findings": s.findings, "error": s.error} for s in self.scores.values()]
         return {"sampler": self.sampler, "verdict": self.verdict, "targets": rows}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Plot:
         """Each target's error bound and speed, marked by its verdict."""
         from veribayes.validation.samplers.plots import plot_scorecard
 

@@ -116,9 +116,7 @@ class Fits(Result):
     def summary(self) -> pd.DataFrame:
         """The fits' summaries one below the other, with each one's name and verdict."""
         tables = [
-            pd.DataFrame({"fit": [name] * len(table), "verdict": str(fit.verdict)}).join(table)
-            for name, fit in self.fits.items()
-            for table in [fit.summary()]
+            _named(name, fit.summary(), verdict=str(fit.verdict)) for name, fit in self.fits.items()
         ]
         return pd.concat(tables, ignore_index=True)
 
@@ -154,5 +152,9 @@ def _answer_rows(name: Hashable, fit: Fit) -> pd.DataFrame:
     """The estimates that a fit leads with. None, if it gives no answer."""
     leading = (list(fit.model.subjects()) or fit.model.vectors()) if fit.headline.source else []
     estimates = fit.headline.estimates[["variable", "label", "median", "lower", "upper"]]
-    rows = estimates[estimates["variable"].isin(leading)]
-    return pd.DataFrame({"fit": [name] * len(rows)}, rows.index).join(rows)
+    return _named(name, estimates[estimates["variable"].isin(leading)])
+
+
+def _named(name: Hashable, rows: pd.DataFrame, **more: str) -> pd.DataFrame:
+    """The rows, after a column with the name of their fit and any `more`."""
+    return pd.DataFrame({"fit": [name] * len(rows), **more}, rows.index).join(rows)

@@ -9,9 +9,7 @@ from veribayes.workflow.fit.loading import load
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a fit that was saved with --save")
-    parser.add_argument(
-        "--level", type=float, default=0.95, help="of the intervals (default: 0.95)"
-    )
+    parser.add_argument("--level", type=float, default=0.95, help="of the intervals (default 0.95)")
 
 
 def run(args: Namespace) -> Result:
