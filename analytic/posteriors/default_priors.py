@@ -50,18 +50,32 @@ def normal_spread(estimates: Array, se: Array) -> priors.Flat | priors.HalfCauch
 def mixture_component(x: Array) -> priors.NormalInverseChi2:
     """Its scale is that of the densest stretch of the data, and at most half their own sd.
 
-    Whatever that scale, a component's mean may lie anywhere among the data.
+    A few points lie close by luck, so for them it leans to the sd within two clusters, and is
+    raised. Whatever that scale, a component's mean may lie anywhere among the data.
     """
     scale = half_sd = x.std(ddof=1) / 2
-    points = min(max(len(x) // 10, 8), len(x) // 2)
-    if points >= 3:
-        ordered = np.sort(x)
-        widths = ordered[points - 1 :] - ordered[: 1 - points]
-        # What so many central points would span, in a standard normal that has half of the data.
-        span = 2 * special.ndtri(0.5 + (points - 1) / (len(x) + 0.5))
-        # The shortest of several stretches is short by luck too.
-        scale = min(half_sd, 1.4 * widths[widths > 0].min() / span)
-    return priors.NormalInverseChi2(x.mean(), 0.1 * (scale / half_sd) ** 2, 3, scale)
+    if len(x) >= 4:
+        ordered, lean = np.sort(x), min(5 / len(x), 0.5)
+        dense = _densest_sd(ordered)
+        guess = dense ** (1 - lean) * (_within_sd(ordered) or dense) ** lean
+        scale = min(half_sd, guess * (1 + 4 / (len(x) - 2)))
+    return priors.NormalInverseChi2(x.mean(), 0.1 * (scale / half_sd) ** 2, 2, scale)
+
+
+def _densest_sd(ordered: Array) -> float:
+    points = min(max(len(ordered) // 10, 8), len(ordered) // 2)
+    widths = ordered[points - 1 :] - ordered[: 1 - points]
+    # What so many central points would span, in a standard normal that has half of the data.
+    span = 2 * special.ndtri(0.5 + (points - 1) / (len(ordered) + 0.5))
+    return float(1.4 * widths[widths > 0].min() / span)  # the shortest of several is short by luck
+
+
+def _within_sd(ordered: Array) -> float:
+    """About the means of two clusters, split where that is least."""
+    count, before = len(ordered), np.arange(1, len(ordered))
+    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (before * (count - before))
+    clusters = np.split(ordered, [between.argmax() + 1])
+    return float(np.sqrt(sum(len(c) * (c - c[0]).var() for c in clusters) / (count - 2)))
 
 
 def _rounded(scale: float) -> float:

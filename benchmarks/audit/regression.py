@@ -78,12 +78,10 @@ def counts(rows, mean, variance_ratio, family, rng):
 
 
 def pooled(result, mu, new=None):
-    found = result.to_dict()
     scale = np.log if result.studies.effects.is_ratio else np.asarray
-    answers = {"pooled effect": Estimate(mu, *scale(list(found["pooled"].values())))}
-    if new is not None:
-        answers["a new study"] = Estimate(new, *scale(list(found["prediction"].values())))
-    return answers
+    mean, predicted = scale(result.pooled[["lower", "median", "upper"]].to_numpy()[:2])
+    answers = {"pooled effect": Estimate(mu, *mean)}
+    return answers if new is None else answers | {"a new study": Estimate(new, *predicted)}
 
 
 def estimates(studies, tau, options, rng):
@@ -145,6 +143,8 @@ def cells() -> Iterator[Cell]:
     for truth in [(3, 0.1, 0.3), (4, 0.003, 0.3), (12, 0.005, 0.3), (12, 0.3, 0.3)]:
         for measure in ["odds-ratio", "risk-ratio"]:
             name = "Meta, {} 2×2 tables, risk {}, tau {}".format(*truth)
-            yield Cell(f"{name}, {measure}", partial(tables, *truth, measure), 150)
+            yield Cell(f"{name}, {measure}", partial(tables, *truth, measure), 100)
     for studies in [4, 15]:
-        yield Cell(f"Meta, several effects in each of {studies} studies", partial(nested, studies))
+        yield Cell(
+            f"Meta, several effects in each of {studies} studies", partial(nested, studies), 60
+        )

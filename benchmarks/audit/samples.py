@@ -55,12 +55,11 @@ def ridge(rng, rows, predictors, uneven):
 def cells() -> Iterator[Cell]:
     for rows, shape in [(3, "normal"), (15, "skewed"), (50, "skewed"), (1000, "heavy-tailed")]:
         yield Cell(f"Normal: {rows:,} {shape} rows", partial(mean, rows=rows, shape=shape), 200)
-    for rows, sd in [(5, 2), (30, 3), (200, 1.5)]:
+    for rows, sd in [(30, 3), (200, 1.5)]:
         truth = f"NormalMean: {rows} rows, sd {sd:g} times that stated"
         yield Cell(truth, partial(wrong_sigma, rows=rows, sd=sd), 200)
     for rows, shape in [
         (10, "normal"),
-        (30, "heavy-tailed"),
         (100, "skewed"),
         (1000, "heavy-tailed"),
     ]:

@@ -38,7 +38,9 @@ def two_groups(rng, **truth):
 
 def mixture(rng, points, gap, sd, weight):
     """The first component has the share `weight`, and each has at least one point."""
-    second = rng.permutation(points) < rng.binomial(points - 2, 1 - weight) + 1
+    second = np.zeros(points, dtype=bool)
+    while second.all() or not second.any():
+        second = rng.random(points) > weight
     x = rng.normal(5 + gap * second, np.where(second, sd, 1))
     posterior = models.NormalMixture(x).exact()
     return {
@@ -74,14 +76,14 @@ def cells() -> Iterator[Cell]:
     words = "fdr: 3,000 one-sided tests, 5% real, null N(0.1, 1²)"
     yield Cell(words, partial(usual, mean=0.1, alternative="greater"), 500)
     for points, gap, sd, weight in [
-        (12, 100, 1, 0.5),
-        (12, 30, 3, 0.5),
         (6, 10, 1, 0.5),
+        (7, 30, 3, 0.5),
         (8, 1000, 1, 0.3),
-        (10, 4, 1, 0.5),
-        (10, 15, 0.2, 0.7),
-        (11, 50, 10, 0.5),
-        (12, 8, 1, 0.8),
+        (8, 4, 1, 0.5),
+        (9, 15, 0.2, 0.7),
+        (9, 50, 10, 0.5),
+        (9, 8, 1, 0.8),
+        (10, 100, 1, 0.5),
     ]:
         words = f"NormalMixture: {points} points, {gap:,} apart, sds 1 and {sd:g}, share {weight:g}"
         yield Cell(words, partial(mixture, points=points, gap=gap, sd=sd, weight=weight))

@@ -34,7 +34,7 @@ class NormalMixture(Model):
         sigma2_k ~ scaled inverse-χ²(df, scale²)     mu_k ~ N(mean, sigma2_k / n)     mu_0 < mu_1
         x_i ~ weight · N(mu_0, sigma2_0) + (1 - weight) · N(mu_1, sigma2_1)
 
-    The default prior has the sample's mean, df = 3, and the scale of the sample's densest stretch.
+    The default prior has the sample's mean, df = 2, and the scale of the sample's densest stretch.
     With `ordered=False` the components can swap, and the posterior has two modes
     however large the sample. The exact posterior is a sum of 2ⁿ terms, so it exists for up to 16
     points. Beyond that, a fit is checked against a reference by importance sampling.

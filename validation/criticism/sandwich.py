@@ -59,7 +59,17 @@ def sandwich_intervals(model: Model, level: float, max_work: float = MAX_WORK) -
     estimate = start[used] + widths * point[used]
     model_se = widths * np.sqrt(np.diag(np.linalg.inv(information)))
     se = widths * np.sqrt(np.diag(sandwich_covariance(scores, information)) * len(y) / spare)
-    reach = se * special.stdtrit(spare, (1 + level) / 2)
+    # A variance's estimate is skewed, and a few far rows decide its error: so it gets an interval
+    # of the inverse χ² form, with Satterthwaite's degrees of freedom.
+    is_scale = (lowest[used] == 0) & (highest[used] == np.inf) & (se < estimate)
+    squares = np.linalg.solve(information, scores.T) ** 2
+    unevenness = squares.var(1) / squares.mean(1) ** 2
+    df = np.where(is_scale, 1 / np.maximum(unevenness / (2 * len(y)), 1 / spare), spare)
+    reach = np.outer([-1, 1], se * special.stdtrit(df, (1 + level) / 2))
+    ends = estimate + reach
+    tails = np.array([[1 - level], [1 + level]]) / 2
+    chi2_df = 2 * (special.ndtri(tails[1]) * estimate[is_scale] / reach[1, is_scale]) ** 2
+    ends[:, is_scale] = estimate[is_scale] * chi2_df / special.chdtri(chi2_df, tails)
     return (
         table[["variable", "label", *ENDS]]
         .reset_index(drop=True)
@@ -67,8 +77,8 @@ def sandwich_intervals(model: Model, level: float, max_work: float = MAX_WORK) -
             estimate=estimate,
             model_se=model_se,
             sandwich_se=se,
-            sandwich_lower=np.maximum(estimate - reach, lowest[used]),
-            sandwich_upper=np.minimum(estimate + reach, highest[used]),
+            sandwich_lower=np.maximum(ends[0], lowest[used]),
+            sandwich_upper=np.minimum(ends[1], highest[used]),
             coverage=credible_coverage(np.maximum(se / model_se, 1e-9), level),
         )
     )
