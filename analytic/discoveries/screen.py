@@ -89,7 +89,7 @@ class Discoveries(Result):
         fitted = self.empirical_null
         if fitted and fitted.theory == "fits" and self._is_guarded:
             return "is doubtful"
-        return fitted and fitted.theory
+        return fitted.theory if fitted else None
 
     @cached_property
     def chosen_null(self) -> nulls.Null:

@@ -67,7 +67,7 @@ class SiteTrial(Regression):
         trial = cls(text, columns, treated=arm, trials=trials, event=event, priors=priors)
         if trial.design.family != "binomial":
             return trial
-        return replace(trial, priors={**trial.priors, trial.design.coefficients[1]: LOG_ODDS_RATIO})
+        return replace(trial, priors={**priors, trial.design.coefficients[1]: LOG_ODDS_RATIO})
 
     def answer(self, summary: pd.DataFrame) -> str:
         return self._effects.answer

@@ -30,7 +30,7 @@ def spread_scales(design: Design, factor: int) -> Array:
         events = sizes - events
     rate = events.sum() / sizes.sum()
     by_risk = WIDEST * rate / COMMON if is_binomial else 0.0
-    by_groups = np.sqrt(max(np.count_nonzero(np.bincount(group, events)), 1)) / 2
+    by_groups = np.sqrt(np.count_nonzero(np.bincount(group, events)) or 1) / 2
     variance = 1 - rate * is_binomial  # of a count, over its mean
     observed, size = np.bincount(group, events), np.maximum(np.bincount(group, sizes), 1e-300)
 
@@ -45,7 +45,7 @@ def spread_scales(design: Design, factor: int) -> Array:
         )
 
     scales = [max(scale(column), by_risk) for column in design.slopes[factor].T]
-    return np.minimum(np.round(scales, 2), WIDEST)
+    return np.array(scales).round(2).clip(max=WIDEST)
 
 
 def _clear_spread(scores: Array, information: Array) -> float:

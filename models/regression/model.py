@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from veribayes.analytic.rankings.league import Ranking
 from veribayes.analytic.rankings.ranking import rank
 from veribayes.arrays import Array, Seed
 from veribayes.display.blocks import Block
-from veribayes.display.result import Result, tells_dropped
+from veribayes.display.result import Plot, Result, tells_dropped
 from veribayes.display.words import counted
 from veribayes.errors import InputError
 from veribayes.models.base import Clean
@@ -24,9 +23,6 @@ from veribayes.models.regression.answers.drawn import Drawn
 from veribayes.models.regression.answers.fitted import ENDS, Fitted, quantiles
 from veribayes.models.regression.formulas.rows import Table
 from veribayes.models.regression.specification import Specification
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DRAWS, LEAST_DRAWS = 4000, 400
 DRAWN_VALUES = 4_000_000  # beyond which draws are spared
@@ -237,10 +233,10 @@ class Regression(Specification):
     def findings(self) -> dict[str, Result]:
         return {"coefficients": self._coefficients}
 
-    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], "Figure"]]:
+    def plots(self, summary: pd.DataFrame) -> dict[str, Callable[[], Plot]]:
         from veribayes.models.regression.answers import plots
 
-        own: dict[str, Callable[[], Figure]] = {}
+        own: dict[str, Callable[[], Plot]] = {}
         if any(self.coding.formula.fixed):
             own["effects"] = lambda: plots.effects(self.fitted)
         return own | {"coefficients": self._coefficients.plot}

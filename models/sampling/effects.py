@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from xarray.backends import BackendArray
@@ -25,15 +26,16 @@ def draw_effects(
     names: list[str],
     rng: np.random.Generator,
     shape: tuple[int, ...],
-) -> dict[str, Array | indexing.LazilyIndexedArray]:
+) -> dict[str, Array]:
     """Draws of the vectors `names`, which share a dimension."""
     if not names:
         return {}
     (groups,) = {len(exact.coords[exact.variables[name].dims[0]]) for name in names}
     effects = _Effects(exact, given, names, (*shape, groups), int(rng.integers(2**63)))
     if len(names) * math.prod(effects.shape) <= IN_MEMORY:
-        return dict(effects.draw(names, np.arange(groups)))
-    return {name: indexing.LazilyIndexedArray(_OnDemand(effects, name)) for name in names}
+        return effects.draw(names, np.arange(groups))
+    lazy = {name: indexing.LazilyIndexedArray(_OnDemand(effects, name)) for name in names}
+    return cast(dict[str, Array], lazy)  # xarray takes them as it does arrays
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,12 @@ veribayes regress "score ~ small + (small | school)" pupils.csv
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from veribayes.display.blocks import Block
-from veribayes.display.result import Plot, Result
+from veribayes.display.result import Result
 from veribayes.errors import InputError, Option
 from veribayes.models.regression.formulas.design import FAMILIES
 from veribayes.models.regression.model import Regression
@@ -28,6 +29,9 @@ from veribayes.workflow.cli.options import (
 from veribayes.workflow.fit import printout
 from veribayes.workflow.fit.fitting import fit
 from veribayes.workflow.fit.result import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -100,7 +104,7 @@ class Answers(Result):
     def details(self) -> list[Block]:
         return [*self.fit.blocks(), *self.fit.details()]
 
-    def figures(self) -> Sequence[Plot]:
+    def figures(self) -> Sequence["Figure"]:
         return [each for result in (*self.asked.values(), self.fit) for each in result.figures()]
 
     def main_table(self) -> pd.DataFrame:
