@@ -79,8 +79,8 @@ def main():
     words = parser.parse_args().words or [""]
     chosen = [t for t in tables() if any(w in f"{t.page.name} {t.kind} {t.command}" for w in words)]
     failed = [
-        *renew([table for table in chosen if table.kind == "timed"], 1),
         *renew([table for table in chosen if table.kind == "counted"], os.cpu_count()),
+        *renew([table for table in chosen if table.kind == "timed"], 1),
     ]
     if failed:
         sys.exit(f"Not measured: {'; '.join(table.command for table in failed)}")

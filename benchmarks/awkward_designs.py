@@ -4,7 +4,6 @@ python benchmarks/awkward_designs.py [COUNT [FIRST]]
 """
 
 import sys
-import time
 import warnings
 from collections import Counter
 
@@ -107,12 +106,11 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     count, first = [*map(int, sys.argv[1:]), *[200, 0][len(sys.argv) - 1 :]]
     tally = Counter()
-    print("| Seed | Design | Outcome | Details | CPU seconds |\n|--:|---|---|---|--:|")
+    print("| Seed | Design | Outcome | Details |\n|--:|---|---|---|")
     for seed in range(first, first + count):
-        start = time.process_time()
         kind, details = outcome(seed)
         tally[kind] += 1
-        if (seconds := time.process_time() - start) > 10 or kind != "pass":
-            row = seed, design(seed)[-1].replace("|", "\\|"), kind, details, f"{seconds:.1f}"
+        if kind != "pass":
+            row = seed, design(seed)[-1].replace("|", "\\|"), kind, details
             print("|", " | ".join(map(str, row)), "|", flush=True)
     print(f"\nOf {count}:", ", ".join(f"{n} {kind}" for kind, n in tally.most_common()))

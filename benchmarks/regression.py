@@ -7,12 +7,15 @@ folder that holds `mixed/sleepstudy.csv` and the others.
 
     python benchmarks/regression.py FOLDER [--large] [--only NAME...] [--verdicts]
 
-`--large` adds InstEval and a million rows, which take Bambi many minutes. `--verdicts` fits every
-model once, without Bambi.
+`--large` adds InstEval and a million rows. Bambi is stopped after `PATIENCE` seconds, and the ratio
+is then a lower bound: as if it had just finished, with every draw an effective one. `--verdicts`
+fits every model once, without Bambi.
 """
 
 import argparse
 import logging
+import multiprocessing
+import queue
 import resource
 import time
 import warnings
@@ -50,11 +53,7 @@ MODELS = {
         "ai ~ 1 + offset(log_ratio) + (1 | study)",
         BINOMIAL | {"trials": "events"},
     ),
-    "ticks_by_brood": (
-        "grouseticks",
-        "TICKS ~ C(YEAR) + cHEIGHT + (1 | BROOD)",
-        {"family": "poisson"},
-    ),
+    "ticks_by_year": ("grouseticks", "TICKS ~ C(YEAR) + (1 | BROOD)", {"family": "poisson"}),
     "grouseticks": (
         "grouseticks",
         "TICKS ~ C(YEAR) + cHEIGHT + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION)",
@@ -65,9 +64,9 @@ MODELS = {
     "InstEval_dept_fixed": ("InstEval", "y ~ service * C(dept) + (1 | s) + (1 | d)", {}),
     "million": (None, "y ~ x + (x | group)", {}),
 }
-GOALS = {"sleepstudy": 10, "Penicillin": 10, "Exam_slope": 10, "cbpp": 5, "toenail": 5}
-GOALS |= {"ticks_by_brood": 5, "VerbAgg": 2}
-LARGE_GOALS = {"InstEval": 10, "million": 100}
+RACED = ["sleepstudy", "Penicillin", "Exam_slope", "cbpp", "toenail", "ticks_by_year", "VerbAgg"]
+LARGE = ["InstEval", "million"]
+PATIENCE, DRAWS = 360, 4000
 
 
 def table(folder, file):
@@ -102,10 +101,11 @@ def ours(formula, data, options, seed):
     return seconds, smallest_ess(posterior, list(posterior.data_vars)), fit
 
 
-def bambi_runs(formula, data, options, seeds):
+def run_bambi(formula, data, options, seeds, results):
     """Its slopes are not correlated with its intercepts, which spares it a parameter."""
     import bambi
 
+    quieten()
     family = options.get("family", "gaussian")
     if "trials" in options:
         outcome, terms = formula.split("~")
@@ -114,52 +114,76 @@ def bambi_runs(formula, data, options, seeds):
         family = "bernoulli"
     model = bambi.Model(formula, data, family=family)
     settings = {"inference_method": "nutpie", "chains": 4, "progressbar": False}
-    model.fit(draws=10, tune=10, **settings)
+    model.fit(draws=1, tune=2, **settings)
+    results.put("compiled")
     for seed in seeds:
         start = time.perf_counter()
         posterior = model.fit(draws=1000, tune=400, random_seed=seed, **settings)["posterior"]
         seconds = time.perf_counter() - start
-        yield seconds, smallest_ess(posterior, list(posterior.data_vars))
+        results.put((seconds, smallest_ess(posterior, list(posterior.data_vars))))
 
 
-def race(folder, goals):
-    print("| Model | Seconds | ESS | Verdict | Bambi's seconds | ESS | Ratio | Goal |")
-    print("|---|--:|--:|---|--:|--:|--:|--:|")
-    for name, goal in goals.items():
+def bambi_median(*arguments, seeds):
+    """Its seconds and ESS, or None if a fit outlasts our patience."""
+    context = multiprocessing.get_context("spawn")
+    results = context.Queue()
+    process = context.Process(target=run_bambi, args=(*arguments, seeds, results))
+    process.start()
+    try:
+        results.get(timeout=PATIENCE)
+        try:
+            return np.median([results.get(timeout=PATIENCE) for _ in seeds], axis=0)
+        except queue.Empty:
+            if not process.is_alive():
+                raise
+            return None
+    finally:
+        process.kill()
+
+
+def quieten():
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+
+
+def race(folder, names):
+    print("| Model | Seconds | ESS | Verdict | Bambi's seconds | ESS | Ratio |")
+    print("|---|--:|--:|---|--:|--:|--:|")
+    for name in names:
         file, formula, options = MODELS[name]
         data = table(folder, file)
-        seeds = [1, 2, 3] if len(data) < 1000 else [1]
+        seeds = [1, 2, 3] if len(data) < 5000 else [1]
         ours(formula, data, options, 0)
         runs = [ours(formula, data, options, seed) for seed in seeds]
         seconds, ess = np.median([run[:2] for run in runs], axis=0)
         verdicts = ", ".join(sorted({str(run[2].verdict) for run in runs}))
-        their_seconds, their_ess = np.median(
-            list(bambi_runs(formula, data, options, seeds)), axis=0
-        )
-        ratio = ess / seconds / (their_ess / their_seconds)
-        print(
-            f"| {name} | {seconds:.2f} | {ess:,.0f} | {verdicts} | {their_seconds:.1f} "
-            f"| {their_ess:,.0f} | {ratio:.1f} | {goal} |",
-            flush=True,
-        )
+        theirs = bambi_median(formula, data, options, seeds=seeds)
+        if theirs is None:
+            beside = f"over {PATIENCE} | | over {ess / seconds / (DRAWS / PATIENCE):.0f}"
+        else:
+            ratio = ess / seconds / (theirs[1] / theirs[0])
+            beside = f"{theirs[0]:.1f} | {theirs[1]:,.0f} | {ratio:.1f}"
+        print(f"| {name} | {seconds:.2f} | {ess:,.0f} | {verdicts} | {beside} |", flush=True)
 
 
 def verdicts(folder, names):
-    print(
-        "| Model | Verdict | Draws | Divergences | Reference | CPU seconds | ESS | Peak GB so far |"
+    print("| Model | Formula | Verdict | Draws | Divergences | Smallest ESS | Peak GB |")
+    print("|---|---|---|--:|--:|--:|--:|")
+    with multiprocessing.get_context("spawn").Pool(1, quieten, maxtasksperchild=1) as pool:
+        for name in names:
+            print(pool.apply(verdict_row, (folder, name)), flush=True)
+
+
+def verdict_row(folder, name):
+    """In a process of its own, so that the peak of memory is this fit's."""
+    file, formula, options = MODELS[name]
+    _, ess, fit = ours(formula, table(folder, file), options, 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    shown = formula.replace("|", r"\|")
+    return (
+        f"| {name} | `{shown}` | {fit.verdict} | {fit.validation.draws:,} "
+        f"| {fit.diagnostics.divergences} | {ess:,.0f} | {peak:.2f} |"
     )
-    print("|---|---|--:|--:|---|--:|--:|--:|")
-    for name in names:
-        file, formula, options = MODELS[name]
-        data, start = table(folder, file), time.process_time()
-        _, ess, fit = ours(formula, data, options, 1)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(
-            f"| {name} | {fit.verdict} | {fit.validation.draws:,} | {fit.diagnostics.divergences} "
-            f"| {fit.exact and fit.exact.kind} | {time.process_time() - start:.2f} | {ess:,.0f} "
-            f"| {peak:.2f} |",
-            flush=True,
-        )
 
 
 if __name__ == "__main__":
@@ -169,12 +193,8 @@ if __name__ == "__main__":
     parser.add_argument("--verdicts", action="store_true")
     parser.add_argument("--only", nargs="+", choices=MODELS)
     args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
-    every = GOALS | LARGE_GOALS
+    quieten()
     if args.verdicts:
         verdicts(args.folder, args.only or MODELS)
-    elif args.only:
-        race(args.folder, {name: every.get(name, "") for name in args.only})
     else:
-        race(args.folder, every if args.large else GOALS)
+        race(args.folder, args.only or RACED + (LARGE if args.large else []))

@@ -9,16 +9,16 @@ from veribayes.analytic.discoveries.null import empirical_null
 from veribayes.analytic.posteriors.mixtures.two_groups import Scores, SlabPrior, TwoGroupsDensity
 from veribayes.arrays import Array
 
-DECISIVE = 5.0  # a gain in the log posterior density
+GAIN = 0.5  # in the log posterior density; a null 3% too wide already misleads about π₀
 
 
 def two_groups_null(z: Array, pi0_prior: priors.Beta, slab_prior: SlabPrior) -> priors.Normal:
-    """N(0, 1), unless it misfits the central scores and real effects cannot account for that.
+    """N(0, 1), unless the model fits better with a null of another width.
 
-    Then the centre is that of the central scores, and the width is fitted with the model.
+    Its centre is that of the central scores, if they contradict N(0, 1).
     """
     central = empirical_null(z, signed=True)
-    if central is None or central.theory == "fits":
+    if central is None:
         return priors.Normal(0, 1)
     from scipy import optimize
 
@@ -28,11 +28,12 @@ def two_groups_null(z: Array, pi0_prior: priors.Beta, slab_prior: SlabPrior) -> 
     as_given = Scores.of(z)
     peak = TwoGroupsDensity(as_given, pi0_prior, slab_prior).peak
     theory = optimize.minimize(lambda at: cost(np.r_[0, at], as_given), peak, method="Nelder-Mead")
-    start, centred = [np.log(central.sd), 1.0, 3.0], Scores.of(z - central.mean)
+    mean = 0.0 if central.theory == "fits" else central.mean
+    start, centred = [np.log(central.sd), 1.0, 3.0], Scores.of(z - mean) if mean else as_given
     free = optimize.minimize(cost, start, args=(centred,), method="Nelder-Mead")
-    if theory.fun - free.fun < DECISIVE:
+    if theory.fun - free.fun < GAIN:
         return priors.Normal(0, 1)
-    return priors.Normal(round(central.mean, 3) + 0, round(float(np.exp(free.x[0])), 3))
+    return priors.Normal(round(mean, 3) + 0, round(float(np.exp(free.x[0])), 3))
 
 
 def null_widening(density: TwoGroupsDensity) -> float:

@@ -54,11 +54,9 @@ class BetaPrior(FittedPrior):
 
     def _full(self) -> Posterior:
         likelihood = beta_binomial.BetaBinomialLikelihood(self.successes, self.trials)
-        spread = default_priors.binomial_spread(self.successes, self.trials)
+        mean, spread = default_priors.binomial_priors(self.successes, self.trials)
         labels = self.labels.rename("group")
-        return beta_binomial.hierarchical_binomial_posterior(
-            likelihood, labels, priors.Beta(1, 1), spread
-        )
+        return beta_binomial.hierarchical_binomial_posterior(likelihood, labels, mean, spread)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

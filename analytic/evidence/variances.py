@@ -10,6 +10,7 @@ from veribayes.arrays import Array
 TOLERATED_WIDTH = 1.1  # of a 95% interval, as a ratio
 TOLERATED_SPREAD = 1.2  # of the standard deviations, as a ratio
 LEVEL = 0.05  # of the F test
+HEAVY_TAILS = 3  # its degrees of freedom are divided by this, as an excess kurtosis of 4 requires
 
 
 def sample_variances(samples: SufficientStatistics) -> Array:
@@ -28,7 +29,7 @@ def variances_differ(samples: SufficientStatistics) -> bool:
     """Whether one variance for two samples would mislead about the difference of their means.
 
     It would if the spreads differ, and Welch's interval is a tenth wider than the pooled one. A
-    narrower one may be luck, so that takes an F test as well.
+    narrower one may be luck, above all in a small skewed sample, so it takes an F test as well.
 
     >>> import numpy as np
     >>> squares = 3 * np.array([2.2, 0.2]) ** 2
@@ -44,6 +45,6 @@ def variances_differ(samples: SufficientStatistics) -> bool:
     error, df = welch(variances / n, n - 1)
     pooled = math.sqrt(samples.squares.sum() / (n.sum() - 2) * (1 / n).sum())
     width = error * special.stdtrit(df, 0.975) / (pooled * special.stdtrit(n.sum() - 2, 0.975))
-    below = special.fdtr(n[0] - 1, n[1] - 1, variances[0] / variances[1])
+    below = special.fdtr(*(n - 1) / HEAVY_TAILS, variances[0] / variances[1])
     unequal = 2 * min(below, 1 - below) < LEVEL
     return bool(width > TOLERATED_WIDTH or (unequal and width < 1 / TOLERATED_WIDTH))

@@ -12,6 +12,7 @@ from veribayes.analytic.distributions import Distribution
 from veribayes.analytic.numerics.links import IDENTITY, Link
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.arrays import Array
+from veribayes.parallel import on_threads
 
 REPLICATES = 8  # independent scrambles, whose spread measures the error
 STANDARD_ERRORS = 3  # in a stated error; taken at the worst point, they cover about 99% of runs
@@ -133,23 +134,33 @@ class Tally:
 
     def __init__(self, values: Array, weights: Array, link: Link = IDENTITY) -> None:
         self.link, self.shape = link, values.shape[1:]
-        columns, weights = self._columns(values, weights)
-        self.centres = np.array([_quantiles(column, weights, np.array(0.5)) for column in columns])
+        columns, kept = values.reshape(len(values), -1).T, weights > 0
         cells = 96 if len(columns) > MANY_ELEMENTS else 384
-        self.knots = np.stack([_knots(self._line(column), weights, cells) for column in columns])
+        levels = special.ndtr(np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, cells + 1))
+
+        def quantiles_of(column: Array) -> Array:
+            return np.quantile(column[kept], levels, weights=weights[kept], method="inverted_cdf")
+
+        quantiles = np.array(list(on_threads(quantiles_of, list(columns))), float)
+        self.centres = quantiles[:, cells // 2]
+        self.knots = _knots(self._line(quantiles))
         self.masses = np.zeros((len(columns), REPLICATES, self.knots.shape[1] + 1))
         self.sums = np.zeros((2, len(columns)))
 
     def add(self, values: Array, weights: Array, replicates: Array) -> None:
         """Count points, each with its weight and the number of its replicate."""
-        offsets = replicates[weights > 0] * self.masses.shape[-1]
-        columns, weights = self._columns(values, weights)
-        for masses, knots, column in zip(self.masses, self.knots, self._line(columns), strict=True):
-            cells = offsets + knots.searchsorted(column)
+        columns, kept = values.reshape(len(values), -1).T, weights > 0
+        offsets, weights = replicates[kept] * self.masses.shape[-1], weights[kept]
+
+        def count(k: int) -> None:
+            column, masses = columns[k][kept].astype(float, copy=False), self.masses[k]
+            cells = offsets + self.knots[k].searchsorted(self._line(column))
             masses += np.bincount(cells, weights, masses.size).reshape(masses.shape)
-        deviations = columns - self.centres[:, None]
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.sums += [deviations @ weights, deviations**2 @ weights]
+            deviations = column - self.centres[k]
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.sums[:, k] += deviations @ weights, deviations**2 @ weights
+
+        list(on_threads(count, range(len(columns))))
 
     def distribution(self) -> Weighted:
         below = self.masses.cumsum(axis=-1)
@@ -169,11 +180,6 @@ class Tally:
             self.knots, scores, self.centres + shift, variances, errors, elements, self.link
         )
 
-    def _columns(self, values: Array, weights: Array) -> tuple[Array, Array]:
-        kept = weights > 0
-        columns = values.reshape(len(values), -1)[kept].T
-        return np.ascontiguousarray(columns, dtype=float), weights[kept]
-
     def _line(self, x: Array) -> Array:
         """On the link's scale, where values that were rounded to a bound stay finite."""
         lower, upper = self.link.support
@@ -182,16 +188,11 @@ class Tally:
         )
 
 
-def _quantiles(values: Array, weights: Array, levels: Array) -> Array:
-    return np.asarray(np.quantile(values, levels, weights=weights, method="inverted_cdf"))
-
-
-def _knots(values: Array, weights: Array, cells: int) -> Array:
-    """Quantiles, and evenly spaced points between them that trace any gap between modes."""
-    levels = special.ndtr(np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, cells + 1))
-    quantiles = _quantiles(values, weights, levels)
-    even = np.linspace(quantiles[cells // 6], quantiles[-1 - cells // 6], cells // 3)
-    return np.sort(np.concatenate([quantiles, even]))
+def _knots(quantiles: Array) -> Array:
+    """Each row's quantiles, and evenly spaced points that trace any gap between modes."""
+    sixth = quantiles.shape[1] // 6
+    even = np.linspace(quantiles[:, sixth], quantiles[:, -1 - sixth], 2 * sixth, axis=1)
+    return np.sort(np.hstack([quantiles, even]))
 
 
 def _interpolate(xs: Array, ys: Array, rows: Array, x: Array) -> Array:

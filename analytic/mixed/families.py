@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from veribayes.analytic.distributions import Distribution, Normal, discrete
+from veribayes.analytic.mixed.counts.cumulants import cumulants
 from veribayes.analytic.mixed.design import Design, Family
 from veribayes.analytic.numerics.special import beta_cdf, log_choose, log_rising_excess
 from veribayes.arrays import Array
@@ -37,7 +38,7 @@ def observations(
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """The likelihood of a design's counts. Methods take η, with its offset, as (row, ...).
+    """The likelihood of a design's counts. Methods take each row's η, with its offset.
 
     Rows that differ in their counts alone are summed, where the family allows it.
     """
@@ -77,19 +78,28 @@ class Counts:
             summed, np.bincount(cell, trials), merged, constant + y @ (offset - merged[cell])
         )
 
-    def log_kernel(self, eta: Array, dispersion: Array | float) -> Array:
-        """Each row's log likelihood, without `log_constants`."""
-        y, trials = self._columns(eta)
-        eta = np.minimum(eta, LARGEST)
-        cumulant = np.exp(eta)
+    @property
+    def is_poisson(self) -> bool:
+        return self.design.family == "poisson"
+
+    @property
+    def weights(self) -> Array:
+        """What multiplies each row's cumulant, beside the first of `by_dispersion`."""
         if self.design.family == "binomial":
-            np.log1p(cumulant, out=cumulant)
-            cumulant *= trials
-        elif self.design.family == "negative-binomial":
-            cumulant = (y + dispersion**-2) * np.log1p(cumulant * dispersion**2)
-        eta *= y
-        eta -= cumulant
-        return eta
+            return self.trials
+        return np.ones_like(self.trials) if self.is_poisson else self.design.response
+
+    def by_dispersion(self, dispersion: Array | float) -> tuple[Array, Array]:
+        """What the negative binomial adds to each weight, and to η within the cumulant."""
+        if self.design.family == "negative-binomial":
+            return np.asarray(dispersion**-2), 2 * np.log(dispersion)
+        return np.zeros_like(dispersion), np.zeros_like(dispersion)
+
+    def log_kernel(self, eta: Array, dispersion: Array | float) -> Array:
+        """Each row's log likelihood, without `log_constants`. `eta` is (row, point)."""
+        shape, shift = self.by_dispersion(dispersion)
+        values = cumulants(self.is_poisson, (eta + shift).ravel()).reshape(eta.shape)
+        return self.design.response[:, None] * eta - (self.weights[:, None] + shape) * values
 
     def log_constants(self, dispersion: Array) -> Array:
         """The rest of all rows' log likelihood, for each dispersion."""
@@ -100,14 +110,11 @@ class Counts:
 
     def derivatives(self, eta: Array, dispersion: float) -> tuple[Array, Array]:
         """The slope of `log_kernel`, and minus its second derivative."""
-        y, trials = self._columns(eta)
-        mean = np.exp(np.minimum(eta, LARGEST))
-        if self.design.family == "poisson":
-            return y - mean, mean
-        if self.design.family == "negative-binomial":
-            trials, mean = y + dispersion**-2, mean * dispersion**2
-        expected = trials * mean / (1 + mean)
-        return y - expected, expected / (1 + mean)
+        shape, shift = self.by_dispersion(dispersion)
+        odds = np.exp(np.minimum(eta + shift, LARGEST))
+        share = 1.0 if self.is_poisson else 1 / (1 + odds)
+        expected = (self.weights + shape) * odds * share
+        return self.design.response - expected, expected * share
 
     def empirical(self) -> Array:
         """Each row's own estimate of η."""
@@ -124,7 +131,3 @@ class Counts:
             for f, codes in zip(design.factors, design.codes, strict=True)
             for _ in f.terms
         ]
-
-    def _columns(self, eta: Array) -> tuple[Array, Array]:
-        shape = (-1,) + (1,) * (eta.ndim - 1)
-        return self.design.response.reshape(shape), self.trials.reshape(shape)

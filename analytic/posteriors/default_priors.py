@@ -8,26 +8,31 @@ from veribayes.arrays import Array
 
 COMMON_RATE = 0.02
 ENOUGH_GROUPS = 5
+UNIFORM = priors.Beta(1, 1)
 
 
-def binomial_spread(successes: Array, trials: Array) -> priors.Flat | priors.HalfNormal:
-    """Of 1/√(α + β): flat, as in (α + β)^(-5/2), for a common outcome seen in enough groups.
+def binomial_priors(
+    successes: Array, trials: Array
+) -> tuple[priors.Beta, priors.Flat | priors.HalfNormal]:
+    """Of the mean and of 1/√(α + β): flat, which is (α + β)^(-5/2), if the data can outweigh that.
 
-    Otherwise nearly all of that prior lies where a few groups have a rate near one and the rest
-    near zero, which rare events cannot rule out. A half-normal with the scale √rate lets the rates
-    vary by about their own size.
+    Nearly all of that prior lies where a few groups have a rate near one and the rest near zero,
+    which rare events or few groups cannot rule out. They get Jeffreys' prior on the mean, and a
+    half-normal with the scale √rate, which lets the rates vary by about their own size. It is up
+    to twice as wide where a group lies far above the rest.
 
-    >>> binomial_spread(np.array([1, 2, 0, 3, 1]), np.full(5, 10_000))
+    >>> binomial_priors(np.array([1, 2, 0, 3, 1]), np.full(5, 10_000))[1]
     HalfNormal(scale=0.014)
     """
     failures = trials - successes
     rarer = successes if successes.sum() <= failures.sum() else failures
     pooled = (rarer.sum() + 0.5) / (trials.sum() + 1)
     mixed = np.count_nonzero((successes > 0) & (failures > 0))
-    if pooled >= COMMON_RATE and mixed >= ENOUGH_GROUPS:
-        return priors.Flat()
+    if pooled >= COMMON_RATE and mixed >= max(ENOUGH_GROUPS, 1 / pooled):
+        return UNIFORM, priors.Flat()
     highest = np.max((rarer - 1) / np.maximum(trials, 1))  # one event alone may be luck
-    return priors.HalfNormal(_rounded(np.sqrt(max(pooled, highest))))
+    scale = np.sqrt(max(pooled, highest, 4 * (highest - pooled)))
+    return priors.Beta(0.5, 0.5), priors.HalfNormal(_rounded(scale))
 
 
 def poisson_mean(counts: Array, exposure: Array) -> priors.Gamma:

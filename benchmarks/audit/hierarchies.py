@@ -44,12 +44,12 @@ def binomial_data(rng, groups, rate, trials, cv):
     return rng.binomial(sizes, rates), sizes, rates
 
 
-def binomial(rng, groups, rate, trials, cv):
+def binomial(groups, rate, trials, cv, rng):
     successes, sizes, rates = binomial_data(rng, groups, rate, trials, cv)
     return answers(rng, models.HierarchicalBinomial(successes, sizes), rate, rates)
 
 
-def poisson(rng, groups, rate, exposure, cv):
+def poisson(groups, rate, exposure, cv, rng):
     rates = rng.gamma(cv**-2, rate * cv**2, groups) if cv else np.full(groups, rate)
     sizes = tenfold(rng, exposure, groups)
     return answers(rng, models.HierarchicalPoisson(rng.poisson(sizes * rates), sizes), rate, rates)
@@ -94,9 +94,8 @@ def cells() -> Iterator[Cell]:
         truth = f"{groups:,} groups of {size:,}, rate {rate:g}, cv {cv:g}"
         for kind, run in [("Binomial", binomial), ("Poisson", poisson)]:
             if kind == "Binomial" or rate < 0.2:
-                yield Cell(
-                    f"{kind}: {truth}", lambda rng, r=run, t=(groups, rate, size, cv): r(rng, *t)
-                )
+                simulated = partial(run, groups, rate, size, cv)
+                yield Cell(f"{kind}: {truth}", simulated, 300 if cv > 1 else 100)
     for groups, tau in [(3, 0), (3, 1), (3, 10), (4, 3), (5, 1), (30, 0), (30, 3), (1000, 1)]:
         truth = f"NormalMeans: {groups:,} groups, se about 1, tau {tau}"
         yield Cell(truth, partial(means, groups=groups, tau=tau), 200)

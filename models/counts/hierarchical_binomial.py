@@ -14,7 +14,7 @@ from veribayes.analytic.posteriors.counts.beta_binomial import (
     BetaBinomialLikelihood,
     hierarchical_binomial_posterior,
 )
-from veribayes.analytic.posteriors.default_priors import binomial_spread
+from veribayes.analytic.posteriors.default_priors import UNIFORM, binomial_priors
 from veribayes.analytic.rankings.effects import Records
 from veribayes.arrays import Array
 from veribayes.errors import InputError, Option
@@ -33,14 +33,14 @@ class HierarchicalBinomial(SummedCounts):
 
     ::
 
-        mean ~ Beta(1, 1)          1/√concentration ~ flat or half-normal
+        mean ~ Beta(a, b)          1/√concentration ~ flat or half-normal
         alpha = concentration · mean          beta = concentration · (1 - mean)
         theta_j ~ Beta(alpha, beta)
         successes_j ~ Binomial(trials_j, theta_j)
 
-    A flat prior on the spread is p(α, β) ∝ (α + β)^(-5/2). That is the default unless the outcome
-    is rare or the groups are few, when it is a half-normal with the scale √rate. The concentration,
-    α and β have no posterior mean, so read their medians.
+    Flat priors on both are p(α, β) ∝ (α + β)^(-5/2). They are the default unless the outcome is
+    rare or the groups are few, which get Beta(½, ½) and a half-normal scaled to the rate. The
+    concentration, α and β have no posterior mean, so read their medians.
 
     `exact().predictive()` is a new group's rate, and `predictive(trials=20)` its successes. With
     `group=`, both are of a group in the data.
@@ -58,7 +58,10 @@ class HierarchicalBinomial(SummedCounts):
     trials: Numbers = column("counts", "trials in each group")
     groups: Labels = column("labels", "each group's name", None)
     mean_prior: PriorOf[priors.Beta] = prior_option(
-        "beta(1, 1)", "of the mean rate: beta(a, b)", priors.Beta
+        None,
+        "of the mean rate: beta(a, b); by default uniform, or beta(0.5, 0.5) beside the default "
+        "half-normal",
+        priors.Beta,
     )
     spread_prior: PriorOf[priors.Spread] = prior_option(
         None,
@@ -86,11 +89,15 @@ class HierarchicalBinomial(SummedCounts):
     def _clean(self) -> Clean:
         data = self._columns("successes", "trials", "groups")
         successes, trials = data.binomial("successes", "trials")
+        mean_prior, spread_prior = UNIFORM, self.spread_prior
+        if spread_prior is None:
+            mean_prior, spread_prior = binomial_priors(successes, trials)
         return {
             "successes": successes,
             "trials": trials,
             "groups": group_labels(data.labels("groups")),
-            "spread_prior": self.spread_prior or binomial_spread(successes, trials),
+            "mean_prior": self.mean_prior or mean_prior,
+            "spread_prior": spread_prior,
         }
 
     def _check(self) -> None:

@@ -15,6 +15,7 @@ from veribayes.analytic.mixed.algebra.cholesky import (
     substitute_back,
 )
 from veribayes.analytic.mixed.algebra.compiled import compiled
+from veribayes.analytic.mixed.counts.cumulants import cumulant
 from veribayes.arrays import Array
 
 BINOMIAL, POISSON, NEGATIVE_BINOMIAL = range(3)
@@ -62,7 +63,7 @@ def standardised(
 ) -> tuple[float, float, Array, Array, Array]:
     """Of counts and the unknowns, given by their `scores` in a normal model. Last, the unknowns.
 
-    `counts` has the rows y, trials and offset; `fixed`, `places` and `columns` have a row for each
+    `counts` has the rows y, weight and offset; `fixed`, `places` and `columns` have a row for each
     coefficient or term. The negative binomial lacks its ratio of gamma functions.
     """
     starts, rows = indices.starts, indices.rows
@@ -129,31 +130,17 @@ def standardised(
 @compiled
 def _rows(family: int, dispersion: float, counts: Array, eta: Array) -> tuple[float, float]:
     """The log likelihood and its slope in the dispersion. `eta` gets the slopes in itself."""
-    value, by_shape, product, shape = 0.0, 0.0, 1.0, dispersion**-2
+    is_dispersed = family == NEGATIVE_BINOMIAL
+    shape, shift = (dispersion**-2, 2 * np.log(dispersion)) if is_dispersed else (0.0, 0.0)
+    y, weights, value, by_shape, by_shift = counts[0], counts[1], 0.0, 0.0, 0.0
     for i in range(len(eta)):
-        y, trials = counts[0, i], counts[1, i]
-        value += y * eta[i]
-        if family == BINOMIAL:
-            odds = np.exp(-abs(eta[i]))
-            value -= trials * max(eta[i], 0.0)
-            if trials == 1:
-                product *= 1 + odds  # one logarithm serves hundreds of rows
-            else:
-                value -= trials * np.log1p(odds)
-            if product > 1e200:
-                value, product = value - np.log(product), 1.0
-            eta[i] = y - trials * (1.0 if eta[i] > 0 else odds) / (1 + odds)
-        elif family == POISSON:
-            mean = np.exp(eta[i])
-            value -= mean
-            eta[i] = y - mean
-        else:
-            odds = np.exp(eta[i]) / shape
-            log_total, expected = np.log1p(odds), (y + shape) * odds / (1 + odds)
-            value -= (y + shape) * log_total
-            by_shape += expected / shape - log_total
-            eta[i] = y - expected
-    return value - np.log(product), -2 * by_shape * shape / dispersion
+        height, slope = cumulant(family == POISSON, eta[i] + shift)
+        expected = (weights[i] + shape) * slope
+        value += y[i] * eta[i] - (weights[i] + shape) * height
+        by_shape -= height
+        by_shift -= expected
+        eta[i] = y[i] - expected
+    return value, 2 * (by_shift - by_shape * shape) / dispersion if is_dispersed else 0.0
 
 
 @compiled

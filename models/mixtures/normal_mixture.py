@@ -30,7 +30,7 @@ class NormalMixture(Model):
 
     ::
 
-        weight ~ Beta(2, 2)
+        weight ~ Beta(1, 1)
         sigma2_k ~ scaled inverse-χ²(df, scale²)     mu_k ~ N(mean, sigma2_k / n)     mu_0 < mu_1
         x_i ~ weight · N(mu_0, sigma2_0) + (1 - weight) · N(mu_1, sigma2_1)
 
@@ -54,7 +54,7 @@ class NormalMixture(Model):
         priors.NormalInverseChi2,
     )
     weight_prior: PriorOf[priors.Beta] = prior_option(
-        "beta(2, 2)", "of the first component's share: beta(a, a)", priors.Beta
+        "beta(1, 1)", "of the first component's share: beta(a, a)", priors.Beta
     )
     ordered: bool = option(True, "make the first component the one with the lower mean")
 

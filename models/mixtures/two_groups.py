@@ -42,7 +42,7 @@ class TwoGroups(Model):
         effect_i = 0 with probability pi0, and otherwise ~ N(0, slab_sd²)
         z_i ~ N(effect_i, 1)
 
-    If the scores plainly rule out that null, they are first standardised by one that fits them.
+    If another null fits the scores better, they are first standardised by that one.
     The effects are summed out. The exact posterior gives them back as `exact()["effect"]`, with
     P(null) as `exact()["null"].mean()` and the list to report as `exact().discoveries(q=0.1)`.
     `exact().predictive()` is a new z-score.
@@ -70,7 +70,8 @@ class TwoGroups(Model):
     )
     null: PriorOf[priors.Normal] = prior_option(
         None,
-        "of a score with no effect: normal(mean, sd); by default theoretical, unless ruled out",
+        "of a score with no effect: normal(mean, sd); by default theoretical, unless another fits "
+        "better",
         priors.Normal,
         named={"theoretical": THEORETICAL},
     )
@@ -109,7 +110,7 @@ class TwoGroups(Model):
         if self.null == THEORETICAL:
             return []
         return [
-            f"The null is not N(0, 1): scores with no effect are taken to have mean "
+            "In place of N(0, 1), scores with no effect are taken to have mean "
             f"{self.null.mean:g} and standard deviation {self.null.sd:g}, and are standardised. "
             "The answer allows for the doubt about that width; the table takes it as known."
         ]

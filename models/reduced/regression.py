@@ -6,6 +6,7 @@ import numpy as np
 
 from veribayes import priors
 from veribayes.analytic.mixed import marginal
+from veribayes.analytic.mixed.counts.coordinates import Drift
 from veribayes.analytic.mixed.marginal import Interpolant
 from veribayes.analytic.mixed.scales import MOST_CORRELATED
 from veribayes.analytic.mixed.warp import KNOTS, Warp
@@ -60,7 +61,11 @@ def coefficients_alone(mean: Tensor, root: Tensor) -> None:
 
 
 def standardised_counts(
-    scales: ScalePriors | None, system: list[Tensor], rows: list[Tensor], distinct: Tensor | None
+    scales: ScalePriors | None,
+    drift: Drift | None,
+    system: list[Tensor],
+    rows: list[Tensor],
+    distinct: Tensor | None,
 ) -> None:
     """Counts, with the unknowns given by their standard scores in a normal approximation.
 
@@ -71,8 +76,13 @@ def standardised_counts(
 
     from veribayes.models.mixed.ops import Standardised
 
-    _, dispersion, root = _scales(scales) if scales else (None, pt.ones(()), pt.zeros((0, 0)))
+    point, dispersion, root = _scales(scales) if scales else (None, pt.ones(()), pt.zeros((0, 0)))
     scores = pm.Flat("unknowns_z", dims="unknown")
+    if drift is not None:
+        t = ((point - drift.centre) / 2).tanh()[:, None]
+        log_sds = (t * drift.stretches).sum(0)
+        scores = (t * drift.shifts).sum(0) + log_sds.exp() * scores
+        pm.Potential("drift", log_sds)
     density, *_, unknowns = Standardised()(dispersion, root, scores, *system, *rows)
     pm.Potential("response", density)
     pm.Deterministic("unknowns", unknowns, dims="unknown")
@@ -105,13 +115,15 @@ def _scales(scales: ScalePriors) -> tuple[Tensor, Tensor, Tensor]:
         logs, partials = logs[: -scales.beta_shapes.size], logs[-scales.beta_shapes.size :]
         pm.Potential("lkj", -2 * scales.beta_shapes * pt.log(pt.cosh(partials)))
     pm.Potential("sd_prior", spreads_logp(logs.exp(), scales.sd) + logs.sum())
-    unit = pt.eye(sum(each.at.size for each in scales.sd))
+    terms = sum(each.at.size for each in scales.sd)
+    unit = pt.eye(terms)
     if scales.pairs is None:
         return point, noise, unit * logs.exp()
     partials = partials.clip(-MOST_CORRELATED, MOST_CORRELATED)
     matrix = (scales.pairs * partials).sum(-1)  # each in the row of its later term
-    shrinking = pt.log(pt.cosh(matrix))
-    left = shrinking - shrinking.cumsum(1) + logs[:, None]
+    shrinking, places = pt.log(pt.cosh(matrix)), pt.arange(terms)
+    earlier = places < places[:, None]  # a cumulative sum would take seconds to compile
+    left = logs[:, None] - (shrinking[:, None] * earlier).sum(-1)
     return point, noise, (unit + matrix.tanh()) * left.exp()
 
 

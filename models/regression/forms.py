@@ -9,7 +9,8 @@ import pandas as pd
 
 from veribayes.analytic.mixed.algebra import cholesky
 from veribayes.analytic.mixed.algebra.system import System
-from veribayes.analytic.mixed.counts.coordinates import affordable_system
+from veribayes.analytic.mixed.counts import cumulants
+from veribayes.analytic.mixed.counts.coordinates import affordable_system, drift_of
 from veribayes.analytic.mixed.counts.reference import CountEngine
 from veribayes.analytic.mixed.design import Design, Priors
 from veribayes.analytic.mixed.engine import Engine
@@ -28,6 +29,7 @@ from veribayes.priors import Normal
 BORROWED = (
     *sorted(Path(kernels.__file__).parent.glob("*.py")),
     Path(cholesky.__file__),
+    Path(cumulants.__file__),
     Path(__file__),
 )
 FAMILIES = {
@@ -105,10 +107,11 @@ def _of_normal(engine: NormalEngine) -> Form:
 def _of_counts(engine: CountEngine) -> Form:
     found, scales = engine.approximation, engine.scales
     system, design = affordable_system(found), found.counts.design
-    counts = np.stack([design.response, found.counts.trials, found.offset])
+    counts = np.stack([design.response, found.counts.weights, found.offset])
     distinct = np.array(np.unique(design.response, return_counts=True)) if scales.noise else None
     arguments = {
         "scales": _scale_priors(scales, engine.warp) if scales.dimension else None,
+        "drift": drift_of(found, scales, engine.warp) if scales.dimension else None,
         "system": [*_arrays(system), system.prior_rows],
         "rows": [FAMILIES[design.family], counts, found.fixed.T.copy(), *found.terms],
         "distinct": distinct,

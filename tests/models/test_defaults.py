@@ -146,7 +146,7 @@ def test_a_wide_null_makes_no_discoveries():
     model = models.TwoGroups(np.random.default_rng(3).normal(0, 1.5, 5000))
     assert model.null.sd == pytest.approx(1.5, abs=0.06)
     assert len(model.exact().discoveries()) <= 1
-    assert "The null is not N(0, 1)" in Fit(model).blocks()[1]
+    assert "In place of N(0, 1)" in Fit(model).blocks()[1]
 
 
 def test_many_real_effects_do_not_pass_for_a_wide_null():
@@ -259,3 +259,22 @@ def test_varying_batches_give_an_answer_whether_or_not_they_are_summed():
         assert (
             model.bayes_factor(0.18).bf10 < 1 < replace(model, dispersion=1).bayes_factor(0.18).bf10
         )
+
+
+def test_a_few_groups_with_skewed_rates_do_not_raise_their_mean():
+    rates, trials = np.array([0.001, 0.004, 0.01, 0.02, 0.045, 0.07]), np.full(6, 5000)
+    mean = models.HierarchicalBinomial(rates * trials, trials).exact()["mean"]
+    assert mean.median() == pytest.approx(rates.mean(), rel=0.3)
+    assert mean.ppf(0.975) < 0.15
+
+
+def test_a_small_skewed_sample_that_misses_its_tail_keeps_the_pooled_variance():
+    large = stats.lognorm.ppf((np.arange(200) + 0.5) / 200, 1)
+    assert models.TTest(large[8:168:16], large).variances == "equal"
+    assert models.TTest(bell[10::20], 5 * bell).variances == "separate"
+
+
+def test_a_null_that_is_slightly_too_wide_does_not_pass_for_real_effects():
+    null, real = (stats.norm.ppf((np.arange(n) + 0.5) / n) for n in (4750, 250))
+    lower, _, upper = models.TwoGroups(1.03 * np.r_[null, np.hypot(1, 3) * real]).null_share()
+    assert lower < 0.95 < upper < 0.98

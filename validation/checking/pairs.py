@@ -108,13 +108,8 @@ def _dependent(matched: Sequence[Matched], posterior: Posterior) -> Pairs:
     flat = np.array([column for each in columns.values() for column in each])
     if len(flat) < 2 or all(m.independent for m in matched if m.name in columns):
         return NO_PAIRS
-    needed = set(columns)
-    for name in reversed(list(posterior)):
-        if name in needed:
-            needed.update(posterior.variables[name].given)
     rng = np.random.default_rng(0)
-    drawn = posterior.complete({}, [n for n in posterior if n in needed], rng, (REFERENCE_DRAWS,))
-    scores = clipped(normal_scores(np.column_stack([drawn[name] for name in columns]).T, rng))
+    scores = clipped(normal_scores(_reference_draws(posterior, list(columns), rng).T, rng))
     first, second = np.triu_indices(len(flat), 1)
     expected = np.corrcoef(scores)[first, second]
     return Pairs(
@@ -123,6 +118,22 @@ def _dependent(matched: Sequence[Matched], posterior: Posterior) -> Pairs:
         np.full(len(expected), REFERENCE_DRAWS**-0.5),
         np.full(len(expected), 1 / len(expected)),
     )
+
+
+def _reference_draws(posterior: Posterior, names: list[str], rng: np.random.Generator) -> Array:
+    """Shaped (draw, element). In batches, since a large block may be drawn along with them."""
+    needed = set(names)
+    for name in reversed(list(posterior)):
+        if name in needed:
+            needed.update(posterior.variables[name].given)
+    is_large = sum(variable.size for variable in posterior.variables.values()) > LARGE_BLOCK
+    batch = REFERENCE_DRAWS // 10 if is_large else REFERENCE_DRAWS
+
+    def drawn() -> Array:
+        values = posterior.complete({}, [n for n in posterior if n in needed], rng, (batch,))
+        return np.column_stack([values[name] for name in names])
+
+    return np.vstack([drawn() for _ in range(REFERENCE_DRAWS // batch)])
 
 
 def _named(

@@ -7,16 +7,17 @@ import pandas as pd
 
 from veribayes.arrays import Array
 from veribayes.errors import InputError
+from veribayes.models.adjusted.trial import LOG_ODDS_RATIO
 from veribayes.models.base import Model
 from veribayes.models.normal.means import NormalMeans
 from veribayes.models.regression.formulas.rows import Column
 from veribayes.models.regression.model import Regression
-from veribayes.priors import Flat, HalfCauchy, HalfNormal, Normal, Prior, PriorLike
+from veribayes.priors import Flat, HalfCauchy, HalfNormal, Prior, PriorLike
 from veribayes.workflow.meta.studies import Effects
 
 ENOUGH = 5  # studies, less the moderators' coefficients, for a flat prior on tau
 TYPICAL_TAU = 0.5  # of a log ratio or a standardised difference, where few studies must rest on it
-COUNTS_MU, COUNTS_TAU = Normal(0, 5), 1.0  # which stay sound if an arm never has an event
+COUNTS_TAU = 1.0  # which stays sound if an arm never has an event
 
 type Element = tuple[str, str | None]  # a variable, and the label of one of its elements
 
@@ -67,7 +68,7 @@ def pooling(
         )
     spread_prior = default_spread_prior(studies) if spread_prior is None else spread_prior
     if mean_prior is None:
-        mean_prior = Flat() if effects.counts is None else COUNTS_MU
+        mean_prior = Flat() if effects.counts is None else LOG_ODDS_RATIO
     if effects.counts is None and studies.within is None and not studies.moderators:
         model = NormalMeans(
             effects.estimates,

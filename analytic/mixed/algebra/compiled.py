@@ -5,8 +5,14 @@ from typing import cast
 
 import numba
 
+# Sums may be reordered, but infinities and NaNs keep their meaning.
+OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True}
+
 
 def compiled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """Sums may be reordered, but infinities and NaNs keep their meaning."""
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True}
-    return cast(Callable[P, R], numba.njit(cache=True, **options)(function))
+    return cast(Callable[P, R], numba.njit(cache=True, **OPTIONS)(function))
+
+
+def inlined[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """A part of compiled loops, which a call would keep from being vectorised."""
+    return cast(Callable[P, R], numba.njit(forceinline=True, **OPTIONS)(function))

@@ -8,6 +8,7 @@ groups that have no events. It only guides NUTS and importance sampling: no resu
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Self
 
 import numpy as np
 import scipy
@@ -36,12 +37,16 @@ class Approximation:
         Of those scales.
     log_dispersion
         Its rough centre and width.
+    estimate, weight
+        What stands for each row: an estimate of its η, and that estimate's precision.
     """
 
     counts: Counts
     density: MarginalDensity
     mode: Array
     log_dispersion: tuple[float, float]
+    estimate: Array
+    weight: Array
 
     @property
     def system(self) -> System:
@@ -91,43 +96,46 @@ class Approximation:
             variance += (1 + (a != b)) * columns[a] * columns[b] * entries
         return self.predictors(pattern.solution(factors))[:, 0], variance.clip(1e-14)
 
+    def updated(self, mean: Array, variance: Array) -> Self:
+        """After one round of propagation, from the present `moments`."""
+        # What the other rows and the priors say of each η, as a precision and a slope at the mean
+        others = np.maximum(1 / variance - self.weight, 1e-6 / variance)
+        pull = self.weight * (mean - self.estimate)
+        shift, precision = _tilted(self.counts, np.exp(self.log_dispersion[0]), mean, others, pull)
+        slope = DAMPING * shift * precision - pull
+        weight = DAMPING * (precision - others).clip(0) + (1 - DAMPING) * self.weight
+        weight = np.maximum(weight, abs(slope) / 100)  # so that no estimate lies absurdly far out
+        estimate = mean + slope / weight
+        system = _system(self.counts, self.density.scales, self.system.layout, estimate, weight)
+        density = replace(self.density, system=system)
+        return replace(self, density=density, estimate=estimate, weight=weight)
+
 
 def first_approximation(counts: Counts, scales: Scales) -> Approximation:
     """From each row's own estimate."""
-    design, eta = counts.design, counts.empirical()
+    design, estimate = counts.design, counts.empirical()
+    weight = counts.derivatives(estimate, 0.5)[1].clip(1e-8)
     links = abs(design.effect_columns())
     layout = Layout.of(design.coefficients, design.factors, sparse.csr_array(links.T @ links))
     without_noise = Scales(scales.factors, replace(scales.priors, dispersion=None))
-    system = _system(counts, scales, layout, eta, counts.derivatives(eta, 0.5)[1].clip(1e-8))
-    density = MarginalDensity(system, without_noise)
+    density = MarginalDensity(_system(counts, scales, layout, estimate, weight), without_noise)
     mode = np.minimum(density.guess, without_noise.prior_point)
-    return Approximation(counts, density, mode, (np.log(0.5), 1.0))
+    return Approximation(counts, density, mode, (np.log(0.5), 1.0), estimate, weight)
 
 
 def refined(found: Approximation, scales: Scales) -> Approximation:
     """Update the rows' estimates and the scales in turn, until they settle."""
-    counts = found.counts
-    estimate = counts.empirical()
-    weight = counts.derivatives(estimate, 0.5)[1].clip(1e-8)
-    before = estimate
+    before = found.estimate
     for round_ in range(MOST_ROUNDS):
         mode = _climbed(found.density, found.mode)
         moved, found = abs(mode - found.mode).max(initial=0), replace(found, mode=mode)
         mean, variance = found.moments()
         if round_ > 1 and max(moved, (abs(mean - before) / np.sqrt(variance)).max() / 3) < SETTLED:
             break
-        # What the other rows and the priors say of each η, as a precision and a slope at the mean
-        others = np.maximum(1 / variance - weight, 1e-6 / variance), weight * (mean - estimate)
-        log_dispersion = found.log_dispersion
         if scales.noise:
-            log_dispersion = _log_dispersion(counts, scales, mean, variance, log_dispersion)
-        shift, precision = _tilted(counts, np.exp(log_dispersion[0]), mean, *others)
-        slope = DAMPING * (shift * precision - others[1]) + (1 - DAMPING) * -others[1]
-        weight = DAMPING * (precision - others[0]).clip(0) + (1 - DAMPING) * weight
-        weight = np.maximum(weight, abs(slope) / 100)  # so that no estimate lies absurdly far out
-        estimate, before = mean + slope / weight, mean
-        system = _system(counts, scales, found.system.layout, estimate, weight)
-        found = Approximation(counts, replace(found.density, system=system), mode, log_dispersion)
+            fitted = _log_dispersion(found.counts, scales, mean, variance, found.log_dispersion)
+            found = replace(found, log_dispersion=fitted)
+        found, before = found.updated(mean, variance), mean
     return found
 
 

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy import sparse
 
+from veribayes.analytic.mixed.algebra.cholesky import U
+from veribayes.analytic.mixed.algebra.compiled import compiled
 from veribayes.analytic.mixed.algebra.system import inverse_roots
 from veribayes.analytic.mixed.counts.approximation import Approximation
+from veribayes.analytic.mixed.counts.cumulants import cumulant
 from veribayes.arrays import Array
 
 
@@ -54,9 +56,8 @@ class Lattice:
         # Arrays are (level, term, node, point), so that the rows gather whole blocks.
         cells = rng.random((levels, terms, 1, points)) + _rule(self.nodes, terms)[..., None]
         cells -= cells >= 1
-        cells.clip(1e-15, out=cells)
-        shifts = self.width * np.log(cells / (1 - cells))
-        logs = -np.log((cells * (1 - cells)).prod(1) / self.width**terms)
+        left, right = np.log(cells + 1e-15), np.log(1 - cells)
+        shifts, logs = self.width * (left - right), (np.log(self.width) - left - right).sum(1)
         diagonal = system.pattern.diagonal[self.places]
         for k in reversed(range(terms)):  # by the inverse of each group's block of the factor
             for later in range(k + 1, terms):
@@ -67,13 +68,22 @@ class Lattice:
         for k in range(terms):
             logs -= sum(inverses[:, k, j] * effects[:, j] for j in range(k + 1)) ** 2 / 2
 
-        columns, groups = self._matrices
-        eta = (columns @ shifts.reshape(levels * terms, -1)).reshape(-1, self.nodes, points)
-        eta += self.approximation.predictors(unknowns)[:, None]
-        kernel = counts.log_kernel(eta, dispersion)
-        logs += (groups @ kernel.reshape(len(eta), -1)).reshape(logs.shape)
+        places, columns = (each[self.span] for each in self.approximation.terms)
+        _add_rows(
+            logs.reshape(levels, -1),
+            shifts.reshape(levels, terms, -1),
+            self.approximation.predictors(unknowns),
+            places[0] // terms,
+            columns,
+            counts.is_poisson,
+            counts.design.response,
+            counts.weights,
+            *counts.by_dispersion(np.tile(dispersion, self.nodes)),
+        )
         top = logs.max(1)
-        below = np.exp(logs - top[:, None]).cumsum(1)
+        below = np.exp(logs - top[:, None])
+        for node in range(1, self.nodes):  # several times as fast as `cumsum` along this axis
+            below[:, node] += below[:, node - 1]
         chosen = (below < (uniforms * below[:, -1])[:, None]).sum(1)
 
         drawn = unknowns.copy()
@@ -84,14 +94,34 @@ class Lattice:
         drawn[:, : self.places.size] = picked.reshape(-1, points).T
         return total, drawn
 
-    @cached_property
-    def _matrices(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """From the effects to the rows, and from the rows to the groups."""
-        levels, terms = self.places.shape
-        codes = self.approximation.terms[0][self.span.start] // terms
-        rows = np.arange(len(codes))
-        groups = sparse.csr_array((np.ones(len(rows)), (codes, rows)), (levels, len(rows)))
-        return self.approximation.effect_columns[:, : self.places.size], groups
+
+@compiled
+def _add_rows(
+    logs: Array,
+    moves: Array,
+    centres: Array,
+    codes: Array,
+    columns: Array,
+    is_poisson: bool,
+    y: Array,
+    weights: Array,
+    shapes: Array,
+    shifts: Array,
+) -> None:
+    """Add each row's `Counts.log_kernel` to its group's `logs`, at every node of every point."""
+    eta, points = np.empty(logs.shape[1]), U(centres.shape[1])
+    for i in range(len(codes)):
+        for start in range(U(0), U(len(eta)), points):
+            for p in range(points):
+                eta[start + p] = centres[i, p]
+        for k in range(len(columns)):
+            column, move = columns[k, i], moves[codes[i], k]
+            for m in range(len(eta)):
+                eta[m] += column * move[m]
+        count, weight, into = y[i], weights[i], logs[codes[i]]
+        for m in range(len(eta)):
+            height = cumulant(is_poisson, eta[m] + shifts[m])[0]
+            into[m] += count * eta[m] - (weight + shapes[m]) * height
 
 
 @cache

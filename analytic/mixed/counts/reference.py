@@ -35,7 +35,7 @@ MOST_SAMPLED = 1000  # effects outside the largest factor
 QUIET, NOISIEST = 0.4, 1.3  # the sd of a lattice's log likelihood: as sought, and at most
 SMALL = 10_000  # rows times nodes
 MOST_VALUES = 40_000_000  # points times unknowns
-BATCH = 200_000  # rows times nodes times points
+BATCH = 200_000  # points times rows, or times the nodes of all groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +227,7 @@ class CountEngine:
                     )
                 logs[at] += total - np.log(factors[:, system.pattern.diagonal[inner:]]).sum(1)
 
-        step = max(BATCH // (len(found.offset) * (lattice.nodes if lattice else 1)), 1)
+        step = max(BATCH // max(len(found.offset), inner * lattice.nodes if lattice else 0), 8)
         batches = [slice(start, start + step) for start in range(0, len(points), step)]
         list(on_threads(weigh, list(zip(batches, rng.spawn(len(batches)), strict=True))))
         return logs, unknowns
@@ -253,9 +253,18 @@ class CountEngine:
 def _stratified(rng: np.random.Generator, rows: int, points: int) -> Array:
     """Uniforms shaped (row, point): within each replicate, a Latin hypercube."""
     each = -(-points // REPLICATES)
-    strata = rng.permuted(np.tile(np.arange(each), (rows, REPLICATES, 1)), axis=-1)
-    uniforms = (strata + rng.random(strata.shape)) / each
-    return uniforms.swapaxes(1, 2).reshape(rows, each * REPLICATES)[:, :points]
+    uniforms = np.empty((rows, each, REPLICATES))
+
+    def fill(task: tuple[Array, np.random.Generator]) -> None:
+        block, rng = task
+        rng.random(out=block)
+        block += np.arange(each)[:, None]
+        block /= each
+        rng.permuted(block, axis=1, out=block)
+
+    blocks = np.array_split(uniforms, 1 + uniforms.size // BATCH)
+    list(on_threads(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True))))
+    return uniforms.reshape(rows, each * REPLICATES)[:, :points]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytensor
 import pytest
+from arviz_stats.base import array_stats
 
 import veribayes
 from veribayes import models, validation
@@ -128,3 +129,12 @@ def test_prior_draws_follow_the_priors():
     assert medians == pytest.approx([3, 2 * 0.6745], rel=0.15)
     # Under LKJ(η), each correlation of k terms has the variance 1 / (2η + k - 1).
     assert prior["correlation"].var(["chain", "draw"]).values == pytest.approx(1 / 8, rel=0.15)
+
+
+def test_a_large_spread_of_small_groups_mixes_well():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(150), 6)
+    yes = rng.logistic(rng.normal(-2, 4, 150)[g]) > 0
+    draws = models.Regression("yes ~ 1 + (1 | g)", {"yes": yes, "g": g}, family="binomial").sample(
+        seed=1
+    )
+    assert array_stats.ess(draws["posterior"]["sd"].to_numpy()[..., 0], method="bulk") > 2500
