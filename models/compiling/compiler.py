@@ -61,7 +61,7 @@ def _compile(
     coordinates: list[Tensor], constants: list[Tensor], outputs: list[Tensor]
 ) -> MachineCode:
     inputs = coordinates + constants
-    symbols = [_symbol(variable) for variable in inputs]
+    symbols = [_symbol(v.squeeze() if v in constants and is_one_number(v) else v) for v in inputs]
     replacements = {
         variable: _as_type_of(variable, symbol)
         for variable, symbol in zip(inputs, symbols, strict=True)
@@ -91,9 +91,7 @@ def _compile(
 def _symbol(variable: Tensor) -> Tensor:
     """An input of 64 bits. A plain scalar compiles far more quickly than an array of one."""
     dtype = "float64" if variable.dtype.startswith("float") else "int64"
-    if variable.ndim == 0 or is_one_number(variable):
-        return get_scalar_type(dtype)()
-    return variable.type.clone(dtype=dtype)()
+    return variable.type.clone(dtype=dtype)() if variable.ndim else get_scalar_type(dtype)()
 
 
 def _as_type_of(variable: Tensor, symbol: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from veribayes.analytic.posteriors.counts.beta_binomial import (
     BetaBinomialLikelihood,
     hierarchical_binomial_posterior,
 )
+from veribayes.analytic.posteriors.counts.dispersion import checked_dispersion
 from veribayes.analytic.posteriors.default_priors import UNIFORM, binomial_priors
 from veribayes.analytic.rankings.effects import Records
 from veribayes.arrays import Array
@@ -91,7 +92,8 @@ class HierarchicalBinomial(SummedCounts):
         successes, trials = data.binomial("successes", "trials")
         mean_prior, spread_prior = UNIFORM, self.spread_prior
         if spread_prior is None:
-            mean_prior, spread_prior = binomial_priors(successes, trials)
+            dispersion = checked_dispersion(self.dispersion)
+            mean_prior, spread_prior = binomial_priors(*np.divide([successes, trials], dispersion))
         return {
             "successes": successes,
             "trials": trials,

@@ -44,7 +44,7 @@ class NormalMixture(Model):
     --------
     >>> waits = [79, 54, 74, 62, 85, 55, 88, 85, 51, 85]
     >>> NormalMixture(waits).exact()["mu"].median().values.round()
-    array([56., 83.])
+    array([57., 83.])
     """
 
     x: Numbers = column("numbers", "the observations")

@@ -224,7 +224,7 @@ def test_a_hundred_thousand_groups_approach_the_truth():
 
 
 def test_ordered_mixture_against_importance_sampling():
-    model = models.NormalMixture([-1.0, -0.6, 1.8], prior="normal-inverse-chi2(0, 0.5, 6, 1)")
+    model = models.NormalMixture([-1.0, -0.6, 1.8], prior=(0, 0.5, 6, 1), weight_prior=(2, 2))
     exact = model.exact()
     u = stats.qmc.Sobol(5, rng=0).random(2**18)
     weight, sigma2 = stats.beta(2, 2).ppf(u[:, 0]), 6 / stats.chi2(6).ppf(u[:, 1:3])

@@ -152,7 +152,8 @@ def test_a_wide_null_makes_no_discoveries():
 def test_many_real_effects_do_not_pass_for_a_wide_null():
     rng = np.random.default_rng(4)
     z = rng.normal(0, np.where(rng.random(5000) < 0.4, np.hypot(1, 3), 1))
-    assert models.TwoGroups(z).null == priors.Normal(0, 1)
+    assert z.std() > 2
+    assert models.TwoGroups(z).null.sd == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, dict])
@@ -263,9 +264,12 @@ def test_varying_batches_give_an_answer_whether_or_not_they_are_summed():
 
 def test_a_few_groups_with_skewed_rates_do_not_raise_their_mean():
     rates, trials = np.array([0.001, 0.004, 0.01, 0.02, 0.045, 0.07]), np.full(6, 5000)
-    mean = models.HierarchicalBinomial(rates * trials, trials).exact()["mean"]
-    assert mean.median() == pytest.approx(rates.mean(), rel=0.3)
-    assert mean.ppf(0.975) < 0.15
+    default, flat = (
+        models.HierarchicalBinomial((rates * trials).round(), trials, spread_prior=prior).exact()
+        for prior in (None, "flat")
+    )
+    assert default["mean"].median() < 1.5 * rates.mean() < flat["mean"].median()
+    assert default["mean"].ppf(0.975) < 0.15 < flat["mean"].ppf(0.975)
 
 
 def test_a_small_skewed_sample_that_misses_its_tail_keeps_the_pooled_variance():

@@ -101,7 +101,8 @@ def test_pitchers_apart_from_batters():
     kinds = ["batter"] * 5 + ["pitcher"] * 5
     model = models.HierarchicalBinomial(hits, bats, list("abcdefghij"))
     result = model.within(kinds)
-    pitchers = models.HierarchicalBinomial(hits[5:], bats[5:]).exact()["theta"].mean()
+    alone = models.HierarchicalBinomial(hits[5:], bats[5:], spread_prior=model.spread_prior)
+    pitchers = alone.exact()["theta"].mean()
     np.testing.assert_allclose(result.table["mean"][5:], pitchers)
     assert result.table["mean"][9] < result.table["all_together"][9] - 0.03
     assert set(result.rank().table["group"][:5]) == set("abcde")

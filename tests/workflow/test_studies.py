@@ -110,7 +110,7 @@ def test_no_group_is_best_unless_the_user_says_which_way(tmp_path, capsys):
 
 def test_a_long_ranking_shows_both_ends():
     ranking = models.NormalMeans(np.arange(54.0), 1.0).rank()
-    assert ranking.blocks()[-1].frame["group"].iloc[[0, -1]].tolist() == [53, 0]
+    assert ranking.blocks()[-2].frame["group"].iloc[[0, -1]].tolist() == [53, 0]
     figure = ranking.plot()
     labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
     assert (labels[0], labels[-1]) == ("53", "0")

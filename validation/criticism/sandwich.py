@@ -59,17 +59,15 @@ def sandwich_intervals(model: Model, level: float, max_work: float = MAX_WORK) -
     estimate = start[used] + widths * point[used]
     model_se = widths * np.sqrt(np.diag(np.linalg.inv(information)))
     se = widths * np.sqrt(np.diag(sandwich_covariance(scores, information)) * len(y) / spare)
-    # A variance's estimate is skewed, and a few far rows decide its error: so it gets an interval
-    # of the inverse χ² form, with Satterthwaite's degrees of freedom.
+    # A variance's estimate is skewed, and a few far rows decide its error: so its interval is
+    # on the log scale, with Satterthwaite's degrees of freedom.
     is_scale = (lowest[used] == 0) & (highest[used] == np.inf) & (se < estimate)
     squares = np.linalg.solve(information, scores.T) ** 2
     unevenness = squares.var(1) / squares.mean(1) ** 2
     df = np.where(is_scale, 1 / np.maximum(unevenness / (2 * len(y)), 1 / spare), spare)
     reach = np.outer([-1, 1], se * special.stdtrit(df, (1 + level) / 2))
     ends = estimate + reach
-    tails = np.array([[1 - level], [1 + level]]) / 2
-    chi2_df = 2 * (special.ndtri(tails[1]) * estimate[is_scale] / reach[1, is_scale]) ** 2
-    ends[:, is_scale] = estimate[is_scale] * chi2_df / special.chdtri(chi2_df, tails)
+    ends[:, is_scale] = estimate[is_scale] * np.exp(reach[:, is_scale] / estimate[is_scale])
     return (
         table[["variable", "label", *ENDS]]
         .reset_index(drop=True)

@@ -119,7 +119,8 @@ def hierarchical_binomial_posterior(
         return likelihood(log_concentration, logit) + of_mean + of_spread
 
     def new_theta(_: Index, concentration: Array, mean: Array) -> Beta:
-        return Beta(concentration * mean, concentration * (1 - mean))
+        rest = np.maximum(1 - mean, 1e-16)  # a mean far out in its tail rounds to one
+        return Beta(concentration * mean, concentration * rest)
 
     def theta_given(index: Index, concentration: Array, mean: Array) -> Beta:
         prior = new_theta(index, concentration, mean)

@@ -14,6 +14,7 @@ from veribayes.arrays import Array
 
 type Values = Mapping[str, Array]  # by variable, with any leading axes
 
+SAMPLES = 8  # of rows, each for a share of the draws, so that their errors cancel
 MOST_CELLS = 4_000_000  # draws times rows, at once
 
 
@@ -127,7 +128,7 @@ class Drawn:
         """By draw, the mean outcome over the rows, with `weights` that sum to one.
 
         The part that is linear in the variables is summed over every row. What the link's
-        curvature adds is small when rows are many, and then comes from a sample of them.
+        curvature adds is small when rows are many, and then comes from samples of them.
         """
         eta = linear_predictor(design, self.means)
         mean = inverse_link(design.family, eta)
@@ -139,13 +140,17 @@ class Drawn:
         if design.family == "normal":
             return np.asarray(average)
         most = 2 * MOST_CELLS // len(self)
-        at, shares = np.arange(len(eta)), weights
-        if len(eta) > most:  # evenly spaced in their predictions
-            order, shares = eta.argsort(), np.full(most, 1 / most)
-            at = order[np.searchsorted(weights[order].cumsum(), (np.arange(most) + 0.5) / most)]
-        drawn = linear_predictor(some_rows(design, at), self.values)
-        curved = inverse_link(design.family, drawn) - mean[at] - slope[at] * (drawn - eta[at])
-        return np.asarray(average + curved @ shares).clip(min=np.finfo(float).tiny)
+        order = eta.argsort()
+        at, shares, below = order, weights[order], weights[order].cumsum()
+        for k, draws in enumerate(np.array_split(np.arange(len(self)), SAMPLES)):
+            if len(eta) > most:  # evenly spaced in their predictions
+                at = order[below.searchsorted((np.arange(most) + (k + 0.5) / SAMPLES) / most)]
+                shares = np.full(most, 1 / most)
+            values = {name: each[draws] for name, each in self.values.items()}
+            drawn = linear_predictor(some_rows(design, at), values)
+            curved = inverse_link(design.family, drawn) - mean[at] - slope[at] * (drawn - eta[at])
+            average[draws] += curved @ shares
+        return np.asarray(average).clip(min=np.finfo(float).tiny)
 
     def _weighted_sum(self, design: Design, weights: Array) -> Array:
         """Of the rows' linear predictors without their offsets."""

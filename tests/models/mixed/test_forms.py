@@ -138,3 +138,15 @@ def test_a_large_spread_of_small_groups_mixes_well():
         seed=1
     )
     assert array_stats.ess(draws["posterior"]["sd"].to_numpy()[..., 0], method="bulk") > 2500
+
+
+def test_a_single_correlation_compiles_as_stated():
+    """Its coordinate is a vector of one element, and must not be read as a scalar."""
+    form = models.Regression("y ~ x + (x | g)", table()).form("joint").as_stated
+    density, model = LogDensity(form), form.to_pymc()
+    gaps = [
+        density(np.full(density.dimension, at))[0]
+        - model.compile_logp()({k: np.full_like(v, at) for k, v in model.initial_point().items()})
+        for at in (0.1, 0.3)
+    ]
+    assert gaps[0] == pytest.approx(gaps[1])

@@ -58,7 +58,7 @@ def test_the_discoveries_hold_their_rate():
 def test_pure_noise_is_taken_for_noise():
     exact = models.TwoGroups(np.random.default_rng(3).normal(size=20_000)).exact()
     assert exact["pi0"].median() > 0.9
-    assert "0 of the 20,000 tests" in repr(exact)
+    assert "tests give 0 discoveries" in " ".join(repr(exact).split())
 
 
 def test_bad_input():

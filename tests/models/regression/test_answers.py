@@ -178,7 +178,7 @@ def test_separation_gives_a_finite_answer_and_says_whence():
     [
         ("events ~ arm", "trials", "the baseline odds are 0.250 (", [None, 4]),
         ("events ~ arm", "exposure", "the baseline rate is 0.200 (", [None, 2.5]),
-        ("events ~ 0 + arm", "trials", ") for arm[b]", [None, None]),
+        ("events ~ 0 + arm", "trials", ") for arm[b]", []),
     ],
 )
 def test_a_baseline_is_not_shown_as_a_ratio(formula, size, baseline, ratios):
@@ -186,4 +186,5 @@ def test_a_baseline_is_not_shown_as_a_ratio(formula, size, baseline, ratios):
     family = "binomial" if size == "trials" else "poisson"
     shown = Regression(formula, rows, family=family, **{size: "n"}).coefficients().shown()
     assert baseline in shown.caption
-    assert [ratio and round(ratio, 1) for ratio in shown.frame.iloc[:, 4]] == ratios
+    of_ratios = shown.frame.iloc[:, 4:5].to_numpy().ravel()
+    assert [ratio and round(ratio, 1) for ratio in of_ratios] == ratios
