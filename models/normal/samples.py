@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import xarray as xr
@@ -35,6 +36,12 @@ class OneOrTwoSamples(NormalRows):
         """x; for two samples, x and then y."""
         x = super().observed
         return xr.DataArray(np.r_[x, self.y], dims="row", name="x") if self._has_two_samples else x
+
+    def with_observed(self, values: Array) -> Self:
+        if self.x is None or not self._has_two_samples:
+            return super().with_observed(values)
+        x, y = np.split(values, [len(self.x)])
+        return self.from_arguments(self.arguments() | {"x": x, "y": y})
 
     def _read_samples(self) -> Clean:
         if np.isscalar(self.y):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,7 @@ type Size = str | float | None  # a column's name, or one number for every row
 
 CENTRED = "beta[Intercept] at the mean predictors"
 STREAMED = "This needs every row, but they were reduced to their cross-products."
+FROM_A_TABLE = "A regression reads its rows from a table. Change the table, and make it anew."
 REMADE = ("design", "fitted", "_engine", "_products")
 
 
@@ -46,6 +47,7 @@ class Specification(Model):
     """The arguments are those of `Regression`."""
 
     formula: str = field(metadata={"about": "such as 'y ~ x + (1 | group)'"})
+    # Without the cast, mypy overlooks that a user passes any table, as `Argument` says.
     data: Argument[Table, dict[str, Column]] = cast(Any, field())
     family: Argument[str | None, Family] = option(None, ", ".join(designs.FAMILIES))
     trials: Size = option(None, "the column of each binomial count's total")
@@ -98,6 +100,14 @@ class Specification(Model):
     def observed(self) -> xr.DataArray:
         rows = pd.RangeIndex(len(self.response), name="row")
         return xr.DataArray(self.response, [rows], name=self.observed_name)
+
+    def with_observed(self, values: Array) -> NoReturn:
+        """Refused, since the outcome may be any expression of the table's columns."""
+        raise InputError(FROM_A_TABLE)
+
+    def with_rows(self, rows: Array | slice) -> NoReturn:
+        """Refused, since the default priors and the coding of the formula depend on the rows."""
+        raise InputError(FROM_A_TABLE)
 
     @property
     def without_exact(self) -> str | None:

@@ -207,3 +207,8 @@ def test_every_way_that_monitoring_can_end():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_other_observations_are_shared_out_between_two_samples():
+    other = TTest([1, 2, 4], [3, 5, 9, 2]).with_observed(np.arange(7.0))
+    assert (other.x.tolist(), other.y.tolist()) == ([0, 1, 2], [3, 4, 5, 6])

@@ -183,3 +183,11 @@ def test_the_pymc_model_has_the_reference_density_and_a_prior_predictive(family)
     assert gaps == pytest.approx([exact.log_evidence] * 5, abs=1e-4)
     assert set(draws) <= set(prior["prior"])
     assert prior["prior_predictive"]["response"].shape == (1, 3, 96)
+
+
+def test_its_rows_change_only_through_its_table():
+    model = Regression("y ~ x", TABLE)
+    with pytest.raises(InputError, match="Change the table"):
+        model.with_rows(slice(10))
+    with pytest.raises(InputError, match="Change the table"):
+        model.with_observed(np.arange(96.0))
