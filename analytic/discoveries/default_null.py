@@ -5,6 +5,7 @@ its estimate. So N(0, 1) gives way on slight evidence, unless clear real effects
 """
 
 import numpy as np
+import scipy
 from scipy import special
 
 from veribayes.analytic.discoveries.null import EmpiricalNull, untestable
@@ -32,13 +33,11 @@ def needs_empirical(z: Array, fitted: EmpiricalNull, alternative: Alternative) -
 
 def _deviance(counts: Array, mean: float, sd: float, either_sign: bool) -> float:
     """Of the best mixture of this null and of clear effects, by reweighted least squares."""
-    from scipy import optimize
-
     shares = np.diff(special.ndtr((EDGES[:, None] - mean) / sd - np.r_[0, CLEAR, -CLEAR]), axis=0)
     if either_sign:  # every score then counts twice, with each sign
         shares, counts = (shares + shares[::-1]) / 2, (counts + counts[::-1]) / 2
     expected = counts
     for _ in range(2):
         sds = np.sqrt(expected + 0.5)
-        expected = shares @ optimize.nnls(shares / sds[:, None], counts / sds)[0]
+        expected = shares @ scipy.optimize.nnls(shares / sds[:, None], counts / sds)[0]
     return float(2 * special.kl_div(counts, expected).sum())

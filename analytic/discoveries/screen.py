@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from veribayes.analytic.discoveries import local, procedures, wording
 from veribayes.analytic.discoveries import null as nulls
-from veribayes.analytic.discoveries import procedures, wording
 from veribayes.analytic.discoveries.default_null import needs_empirical
 from veribayes.analytic.discoveries.tails import extremity, null_proportion, null_tail, tail_fdr
 from veribayes.analytic.evidence.effect_prior import Alternative
@@ -148,7 +148,7 @@ class Discoveries(Result):
         """Each test's own probability of being null. NaN if the tests are too few to tell."""
         if len(self.z) < nulls.LEAST_TESTS or not self._complete:
             return np.full(len(self.z), np.nan)
-        fdr = nulls.local_fdr(self.z, self.chosen_null, self.kind == "z")
+        fdr = local.local_fdr(self.z, self.chosen_null, self.kind == "z")
         wrong_side = extremity(self.z - self.chosen_null.mean, self.alternative) < 0
         return np.where(wrong_side, 1.0, fdr)
 
@@ -158,7 +158,7 @@ class Discoveries(Result):
         theory = self._by_null[0]
         harmonic = special.digamma(self.tests + 1) + np.euler_gamma
         bonferroni = (theory.p <= self.q / self.tests) & (not self.filtered)
-        rate, local = f"FDR ≤ {self.q:g}", f"each fdr ≤ {LOCAL_LIMIT:g}"
+        rate, each = f"FDR ≤ {self.q:g}", f"each fdr ≤ {LOCAL_LIMIT:g}"
         rows = [
             ("Bonferroni", theory, bonferroni, f"P(any false) ≤ {self.q:g}", ""),
             ("Benjamini-Yekutieli", theory, theory._step_up(self.q / harmonic), rate, ""),
@@ -169,9 +169,8 @@ class Discoveries(Result):
                 ("Storey's q-values", fit, fit.q_values <= self.q, rate, "independence"),
             ]
             if not np.isnan(fit.local_fdr).any():
-                rows += [
-                    ("local fdr", fit, fit.local_fdr <= LOCAL_LIMIT, local, "a smooth density")
-                ]
+                likely = fit.local_fdr <= LOCAL_LIMIT
+                rows.append(("local fdr", fit, likely, each, "a smooth density"))
         return pd.DataFrame(
             [(name, fit.null, int(found.sum()), *terms) for name, fit, found, *terms in rows],
             columns=["method", "null", "discoveries", "aims at", "also assumes"],
@@ -206,11 +205,9 @@ class Discoveries(Result):
     def details(self) -> list[Block]:
         found = self.table[self.rejected].sort_values("p", kind="stable").drop(columns="rejected")
         methods = Table("The methods side by side. Each takes its null as right.", self.methods)
-        return (
-            [methods, Table("Every discovery", found.dropna(axis=1, how="all"))]
-            if len(found)
-            else [methods]
-        )
+        if not len(found):
+            return [methods]
+        return [methods, Table("Every discovery", found.dropna(axis=1, how="all"))]
 
     def main_table(self) -> pd.DataFrame:
         return self.table
@@ -221,7 +218,7 @@ class Discoveries(Result):
         return {
             "tests": self.tests,
             "discoveries": int(self.rejected.sum()),
-            "empirical_null": fitted and vars(fitted),
+            "empirical_null": vars(fitted) if fitted else None,
             **{name: getattr(self, name) for name in names},
             "summary": self.table,
         }
@@ -230,6 +227,8 @@ class Discoveries(Result):
         """The scores against both nulls, the local and tail rates, and the stability of π₀."""
         from veribayes.analytic.plots import discoveries as plots
 
+        if np.isnan(self.local_fdr).any():
+            return plots.plot_ordered_p(self.title, self.p, self.rejected, self.q / self.tests)
         standard = self.chosen_null.standardise(self.z[~nulls.untestable(self.z)])
         if self.kind == "p":  # only their sizes count, and small ones would pass for p-values
             standard = -standard
@@ -240,8 +239,6 @@ class Discoveries(Result):
             for fit in self._by_null
         }
         scores = plots.Scores(self.z, self.kind == "z", self.rejected)
-        if np.isnan(self.local_fdr).any():
-            return plots.plot_ordered_p(self.title, self.p, self.rejected, self.q / self.tests)
         cuts = np.linspace(1, np.clip(abs(standard).max(), 2, 6), 30)
         tails = tail_fdr(standard, cuts, alternative=self.alternative).table
         stability = null_proportion(standard).stability
@@ -291,9 +288,8 @@ class Discoveries(Result):
 
     @property
     def _on_the_null(self) -> str:
-        theory = "The theoretical null " + (
-            "N(0, 1)" if self.kind == "z" else "of uniform p-values"
-        )
+        name = "N(0, 1)" if self.kind == "z" else "of uniform p-values"
+        theory = f"The theoretical null {name}"
         if (fitted := self.empirical_null) is None:
             return f"{theory} was not checked: {self._why_no_null}."
         text = f"{theory} {self.null_fit}: {wording.centre(fitted)}"

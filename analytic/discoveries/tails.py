@@ -31,7 +31,9 @@ def read_scores(data: inputs.Columns) -> Array:
 
 def extremity(z: Array, alternative: Alternative) -> Array:
     """How far each score lies in the direction of the alternative."""
-    return abs(z) if alternative == "two-sided" else z if alternative == "greater" else -z
+    if alternative == "two-sided":
+        return abs(z)
+    return z if alternative == "greater" else -z
 
 
 def null_tail(beyond: Array, alternative: Alternative) -> Array:
