@@ -78,7 +78,7 @@ def is_rough(target: Target, points: Array, step: Array) -> Array:
     shifted = points + np.multiply.outer([-1, 0, 1, 2], step)[:, None]
     heights = target.log_density(shifted.reshape(-1, points.shape[1])).reshape(4, -1)
     with np.errstate(invalid="ignore"):
-        return np.asarray((abs(np.diff(heights, 2, axis=0)) > ROUGH).any(axis=0))
+        return (abs(np.diff(heights, 2, axis=0)) > ROUGH).any(axis=0)
 
 
 def _climb(target: Target, start: Array, known: Proposal | None) -> tuple[Array, Array] | None:
@@ -141,7 +141,7 @@ def _curvature(target: Target, centre: Array, root: Array) -> Array:
 
     def bend(directions: Array) -> Array:
         ends = target.log_density(centre + step * np.vstack([directions, -directions]))
-        return np.asarray((2 * height - ends.reshape(2, -1).sum(axis=0)) / step**2)
+        return (2 * height - ends.reshape(2, -1).sum(axis=0)) / step**2
 
     for _ in range(6):
         for _ in range(12):  # the axes' lengths first, which is cheap
@@ -161,4 +161,4 @@ def _curvature(target: Target, centre: Array, root: Array) -> Array:
         if values.min() > 0.1:
             break
     # A triangular root lets each coordinate depend on few of Sobol's.
-    return np.asarray(np.linalg.qr(root.T, mode="r").T)
+    return np.linalg.qr(root.T, mode="r").T

@@ -24,6 +24,11 @@ class Proposal:
     centres: Array
     roots: Array
 
+    @classmethod
+    def standard(cls, dimension: int) -> "Proposal":
+        """One component at the origin, with unit scales."""
+        return cls(np.ones(1), np.zeros((1, dimension)), np.eye(dimension)[None])
+
     @property
     def dimension(self) -> int:
         return int(self.centres.shape[1])
@@ -41,10 +46,10 @@ class Proposal:
             points[component == k] = centre + points[component == k] @ root.T
         cauchy, owner = np.tan(np.pi * (uniforms[is_axial, 2:] - 0.5)), component[is_axial]
         points[is_axial] = self.centres[owner] + self._axial_scales[owner] * cauchy
-        return np.asarray(points)
+        return points
 
     def logpdf(self, points: Array) -> Array:
-        return np.asarray(np.logaddexp.reduce(self._log_parts(points)))
+        return np.logaddexp.reduce(self._log_parts(points))
 
     def squared_distances(self, points: Array) -> Array:
         """Mahalanobis distances, shaped (component, point)."""

@@ -17,7 +17,7 @@ from scipy import spatial, special
 from veribayes.analytic.importance.modes import around_modes, is_rough
 from veribayes.analytic.importance.proposal import Proposal, effective_size
 from veribayes.analytic.importance.target import Budget, NoReferenceError, Obstacle, Target
-from veribayes.analytic.importance.weighted import REPLICATES, STANDARD_ERRORS, Weighted
+from veribayes.analytic.importance.weighted import REPLICATES, Weighted
 from veribayes.analytic.numerics.links import IDENTITY, Link
 from veribayes.arrays import Array
 
@@ -58,11 +58,6 @@ class ImportanceSample:
         return float(
             special.logsumexp(self.log_ratios[self.weights > 0]) - np.log(len(self.points))
         )
-
-    @property
-    def log_evidence_error(self) -> float:
-        shares = REPLICATES * self.weights.reshape(-1, REPLICATES).sum(axis=0)
-        return float(STANDARD_ERRORS * shares.std(ddof=1) / math.sqrt(REPLICATES) + self.left_out)
 
     @cached_property
     def left_out(self) -> float:
@@ -118,9 +113,9 @@ def importance_sample(
     budget = budget or Budget()
     first = starts if isinstance(starts, Proposal) else around_modes(target, starts, budget)
     pilot = _adapt(target, first, rng, budget)
-    proposal = (
-        pilot.proposal if witnesses is None else _cover(target, pilot, witnesses, rng, budget)
-    )
+    proposal = pilot.proposal
+    if witnesses is not None:
+        proposal = _cover(target, pilot, witnesses, rng, budget)
     samples, restarts = _doubling(target, proposal, rng), 0
     while True:
         began = budget.spent

@@ -57,10 +57,6 @@ class Weighted(Distribution):
     def error(self) -> float:  # type: ignore[override]
         return float(self.errors[self.elements].max())
 
-    def take(self, index: Array | slice) -> Self:
-        """Some elements of a vector."""
-        return replace(self, elements=self.elements[index])
-
     def with_error(self, extra: float) -> Self:
         """With an error from another source added."""
         return replace(self, errors=self.errors + extra)

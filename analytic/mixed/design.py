@@ -135,6 +135,16 @@ class Priors:
         return matrix
 
     @property
+    def flat(self) -> Array:
+        """Which of `beta` are flat."""
+        return np.array([isinstance(prior, Flat) for prior in self.beta], bool)
+
+    @property
+    def flat_directions(self) -> Array:
+        """A column for each flat prior: the change of the coefficients that no prior resists."""
+        return np.linalg.inv(self.combinations)[:, self.flat]
+
+    @property
     def proper(self) -> bool:
         every = [*self.beta, *self.sd, self.sigma, self.dispersion]
         return all(prior.proper for prior in every if prior is not None)

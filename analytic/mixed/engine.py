@@ -31,13 +31,10 @@ def engine_for(data: Design | CrossProducts, priors: Priors) -> Engine:
     5.91
     """
     scales = Scales(data.factors, priors)
+    variances = scales.terms + scales.pairs.shape[1]
     for count, most, what in [
         (len(data.coefficients), MAX_COEFFICIENTS, "coefficients"),
-        (
-            scales.terms + scales.pairs.shape[1],
-            MAX_VARIANCES,
-            "sds and correlations of group terms",
-        ),
+        (variances, MAX_VARIANCES, "sds and correlations of group terms"),
         (sum(factor.size for factor in data.factors), MAX_EFFECTS, "group effects"),
     ]:
         if count > most:

@@ -55,12 +55,10 @@ class Integral:
         squashed = np.tanh(centred / np.sqrt(weights @ centred**2) / 3)
         degree = max(d for d in range(2, 15) if d == 2 or comb(dimension + d, d) <= most)
         tables = chebyshev.chebvander(squashed.T, degree).transpose(0, 2, 1).copy()
-        features = [
-            reduce(
-                np.multiply, tables[range(dimension), np.bincount(axes, None, dimension + 1)[:-1]]
-            )
-            for axes in combinations_with_replacement(range(dimension + 1), degree)
-        ]
+        features = []  # every product of polynomials whose degrees add up to at most `degree`
+        for axes in combinations_with_replacement(range(dimension + 1), degree):
+            degrees = np.bincount(axes, minlength=dimension + 1)[:-1]
+            features.append(reduce(np.multiply, tables[range(dimension), degrees]))
         squares = np.exp(2 * centred.T.clip(max=8))  # for the variances of the effects
         matrix = np.vstack([*features, squares / (squares @ weights)[:, None]])
         keys = rng.exponential(size=len(weights)) / weights**0.3
@@ -85,7 +83,7 @@ def integral_of(density: MarginalDensity, moments: Array, rng: np.random.Generat
         points, log_jacobians = density.warp.points(z)
         return density(points) + log_jacobians
 
-    first = Proposal(np.ones(1), np.zeros((1, scales.dimension)), np.eye(scales.dimension)[None])
+    first = Proposal.standard(scales.dimension)
     sample = importance_sample(Target(warped), first, rng, error=SAMPLING_ERROR, most_points=2**16)
     points = density.warp.points(sample.points)[0]
     values = scales.values(points)

@@ -76,8 +76,9 @@ class MarginalDensity:
         """The modes and their curvatures."""
         starts = self.guess[None]
         if self.system.pattern.seconds < COSTLY:  # a prior at odds with the data makes a second
-            starts = np.vstack([starts, np.minimum(self.guess, self.scales.prior_point)])
-            starts = starts[: 1 + (np.ptp(starts, axis=0).max() > 1)]
+            near_prior = np.minimum(self.guess, self.scales.prior_point)
+            if (self.guess - near_prior).max() > 1:
+                starts = np.vstack([starts, near_prior])
         # The search takes steps of about one, so it is given coordinates in which those are apt.
         counts = np.ones(self.scales.dimension)
         counts[: self.scales.sds.start] = self.system.rows

@@ -19,11 +19,11 @@ from veribayes.analytic.mixed.tails import Moments
 from veribayes.analytic.mixed.warp import Warp
 from veribayes.analytic.numerics.special import LOG_2PI
 from veribayes.analytic.posterior import Posterior, Variable
+from veribayes.analytic.quadrature.averaging import PROBES
 from veribayes.arrays import Array
 
 SEED = 0  # a reference is a function of the data alone
 SCORED = 5e-5  # seconds for one factor, up to which a check may ask for one at each draw
-PROBES = np.array([-2.0, -0.7, 0.3, 1.6])  # in sds from the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +102,12 @@ class NormalEngine:
         """A mixture over two cubature rules, whose disagreement measures its error."""
         weights, first, all_means, all_sds = self._components
         means, sds = all_means[name], all_sds[name]
-        effects = [name for factor in self.scales.factors for name in factor.effects]
-        moments = self.moments.beta if name == "beta" else self.moments.effects[effects.index(name)]
         if not self.scales.dimension:
             return Normal(means[0], sds[0])
+        if name == "beta":
+            moments = self.moments.beta
+        else:
+            moments = self.moments.effects[self.scales.effects.index(name)]
         mixture = Mixture(
             weights,
             lambda at: Normal(means[:, at], sds[:, at]),

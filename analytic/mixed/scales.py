@@ -47,6 +47,11 @@ class Scales:
         return len(self.priors.sd)
 
     @property
+    def effects(self) -> list[str]:
+        """The name of each term's effects."""
+        return [name for factor in self.factors for name in factor.effects]
+
+    @property
     def sds(self) -> slice:
         """Where the sds lie in a point."""
         first = int(self.noise is not None)
@@ -67,14 +72,14 @@ class Scales:
     def beta_shapes(self) -> Array:
         """Each partial correlation is Beta(shape, shape), stretched over (-1, 1)."""
         later_partners = np.bincount(self.pairs[0])[self.pairs[0]]
-        return np.asarray(self.priors.correlation + (later_partners - 1) / 2)
+        return self.priors.correlation + (later_partners - 1) / 2
 
     @cached_property
     def labels(self) -> dict[str, pd.Index | None]:
         """The variables, with their elements' labels."""
         labels: dict[str, pd.Index | None] = {self.noise: None} if self.noise else {}
-        if sds := [name for factor in self.factors for name in factor.effects]:
-            labels["sd"] = pd.Index(sds, name="term")
+        if self.effects:
+            labels["sd"] = pd.Index(self.effects, name="term")
         if pairs := [name for factor in self.factors for name in factor.correlations]:
             labels["correlation"] = pd.Index(pairs, name="pair")
         return labels
@@ -86,27 +91,26 @@ class Scales:
     @property
     def prior_point(self) -> Array:
         """The priors' medians, with infinity for those that are improper."""
-        priors = [*filter(None, [self.noise_prior]), *self.priors.sd]
-        medians = [prior.ppf(np.array(0.5)) if prior.proper else np.inf for prior in priors]
+        medians = [p.ppf(np.array(0.5)) if p.proper else np.inf for p in self._spread_priors]
         return np.append(np.log(np.array(medians)), np.zeros(self.pairs.shape[1]))
 
     def log_prior(self, points: Array) -> Array:
         """The prior density of points, with its Jacobian."""
         logs, partials = np.split(points, [self.sds.stop], axis=1)
-        total = self._log_prior_of_spreads(np.exp(logs.clip(-LARGEST_LOG, LARGEST_LOG)))
+        total = self._log_prior_of_spreads(self._spreads(points))
         shapes = self.beta_shapes
         betas = shapes * TANH.log_slope(partials) - special.betaln(0.5, shapes)
-        return np.asarray(total + logs.sum(1) + betas.sum(1))
+        return total + logs.sum(1) + betas.sum(1)
 
     def unpacked(self, points: Array) -> tuple[Array, Array]:
         """The noise, or else ones, and the Cholesky root of all terms' covariance matrix."""
-        spreads = np.exp(points[:, : self.sds.stop].clip(-LARGEST_LOG, LARGEST_LOG))
+        spreads = self._spreads(points)
         noise = spreads[:, 0] if self.noise else np.ones(len(points))
         return noise, spreads[:, self.sds, None] * self._correlation_roots(points)
 
     def values(self, points: Array) -> dict[str, Array]:
         """The variables at points."""
-        spreads = np.exp(points[:, : self.sds.stop].clip(-LARGEST_LOG, LARGEST_LOG))
+        spreads = self._spreads(points)
         roots = self._correlation_roots(points)
         correlations = (roots[:, self.pairs[0]] * roots[:, self.pairs[1]]).sum(-1)
         vectors = {"sd": spreads[:, self.sds], "correlation": correlations}
@@ -135,11 +139,19 @@ class Scales:
         lkj = (self.priors.correlation - 1) * log_determinant
         return spreads + lkj - special.betaln(0.5, self.beta_shapes).sum()
 
+    @property
+    def _spread_priors(self) -> list[Prior]:
+        noise = self.noise_prior
+        return [*self.priors.sd] if noise is None else [noise, *self.priors.sd]
+
+    def _spreads(self, points: Array) -> Array:
+        """The noise, if there is one, and the sds."""
+        return np.exp(points[:, : self.sds.stop].clip(-LARGEST_LOG, LARGEST_LOG))
+
     def _log_prior_of_spreads(self, spreads: Array) -> Array:
-        priors = [*filter(None, [self.noise_prior]), *self.priors.sd]
         total = np.zeros(len(spreads))
         with np.errstate(over="ignore"):
-            for prior, spread in zip(priors, spreads.T, strict=True):
+            for prior, spread in zip(self._spread_priors, spreads.T, strict=True):
                 total += prior.logpdf(spread)
         return total
 

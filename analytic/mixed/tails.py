@@ -15,7 +15,7 @@ from veribayes.analytic.mixed.marginal import MarginalDensity
 from veribayes.analytic.mixed.scales import Scales
 from veribayes.arrays import Array
 from veribayes.errors import InputError
-from veribayes.priors import Flat, HalfCauchy, HalfNormal, Power, Prior
+from veribayes.priors import HalfCauchy, HalfNormal, Power, Prior
 
 
 class Moments(NamedTuple):
@@ -28,35 +28,31 @@ class Moments(NamedTuple):
 
 def moments_of(system: System, scales: Scales, informative: list[Array]) -> Moments:
     """`informative` says, for each term, which groups' data bound their effect on both sides."""
-    priors, layout = scales.priors, system.layout
-    flat = np.array([isinstance(prior, Flat) for prior in priors.beta], bool)
-    to_beta = np.linalg.inv(priors.combinations)[:, flat]
-    directions = np.linalg.qr(np.linalg.solve(system.change, to_beta)).Q  # in γ
-    noise = [_moments(priors.sigma, system.rows - flat.sum()) if priors.sigma else 2]
-    if noise[0] < 0:
+    priors, layout, flat = scales.priors, system.layout, scales.priors.flat
+    directions = np.linalg.qr(np.linalg.solve(system.change, priors.flat_directions)).Q  # in γ
+    noise = _moments(priors.sigma, system.rows - flat.sum()) if priors.sigma else 2
+    if noise < 0:
         raise InputError(
             f"{system.rows} rows are too few for flat priors on {flat.sum()} coefficients and on "
             "sigma: the posterior is improper. Give them proper priors."
         )
-    beta, sds, effects = np.full(len(flat), noise[0] if flat.any() else 2), [], []
-    for k, (prior, place, bounded) in enumerate(
-        zip(priors.sd, layout.places, informative, strict=True)
-    ):
+    beta, sds, effects = np.full(len(flat), noise if flat.any() else 2), [], []
+    terms = zip(scales.effects, priors.sd, layout.places, informative, strict=True)
+    for name, prior, place, bounded in terms:
         squares = system.gram[system.pattern.diagonal[place]]
         shared = system.gram[layout.border[place[squares > 0], :-1]] @ directions
         overlaps, vectors = np.linalg.eigh(shared.T / squares[squares > 0] @ shared)
         absorbed = system.change @ directions @ vectors[:, overlaps > 1 - 1e-8]
         sds.append(_moments(prior, (bounded & (squares > 0)).sum() - absorbed.shape[1]))
         if sds[-1] < 0:
-            terms = [name for factor in scales.factors for name in factor.effects]
             raise InputError(
                 f"There are too few informative groups for a flat prior on the sd of "
-                f"{terms[k]}: the posterior is improper. Give it a half-normal prior."
+                f"{name}: the posterior is improper. Give it a half-normal prior."
             )
         moved = np.linalg.norm(absorbed, axis=1) > 1e-6 * np.linalg.norm(system.change, axis=1)
         beta[moved] = np.minimum(beta[moved], sds[-1])
         effects.append(sds[-1] if absorbed.size or not squares.all() else 2)
-    return Moments(np.array(noise[: scales.sds.start] + sds), beta, np.array(effects))
+    return Moments(np.array([noise, *sds] if scales.noise else sds), beta, np.array(effects))
 
 
 def _moments(prior: Prior, likelihood_power: int) -> int:
@@ -64,7 +60,8 @@ def _moments(prior: Prior, likelihood_power: int) -> int:
     if isinstance(prior, HalfNormal):
         return 2
     prior_power = prior.exponent - 1 if isinstance(prior, Power) else 0
-    prior_power += 2 * isinstance(prior, HalfCauchy)
+    if isinstance(prior, HalfCauchy):
+        prior_power = 2
     return int(min(np.ceil(max(likelihood_power, 0) + prior_power) - 2, 2))
 
 
@@ -85,13 +82,13 @@ def require_noise(density: MarginalDensity) -> None:
 
 def require_overlap(design: Design, scales: Scales) -> None:
     """Refuse counts that coefficients with flat priors can fit ever better as they grow."""
-    flat = np.array([isinstance(prior, Flat) for prior in scales.priors.beta], bool)
+    flat = scales.priors.flat
     if not flat.any():
         return
-    trials = (
-        np.inf if design.family != "binomial" else 1 if design.trials is None else design.trials
-    )
-    columns = design.fixed @ np.linalg.inv(scales.priors.combinations)[:, flat]
+    trials: Array | float = np.inf
+    if design.family == "binomial":
+        trials = 1 if design.trials is None else design.trials
+    columns = design.fixed @ scales.priors.flat_directions
     columns /= abs(columns).max(0)
     none, every = design.response == 0, design.response == trials
     gains = np.vstack([-columns[none & ~every], columns[every & ~none]])

@@ -42,9 +42,8 @@ def interpolate(
         if not np.isfinite(heights).all():
             return None
         coefficients = np.linalg.solve(_terms(degrees, _leja()[degrees]), heights)
-        sizes = dict(
-            zip(values, np.where(degrees.sum(1) < 2, np.inf, abs(coefficients)), strict=True)
-        )
+        magnitudes = np.where(degrees.sum(1) < 2, np.inf, abs(coefficients))
+        sizes = dict(zip(values, magnitudes, strict=True))
         while not (wanted := _next_terms(sizes, tolerance)):
             if tolerance < 1e-6 or 2 * len(values) > cheap:
                 return Polynomial(degrees, coefficients)
@@ -63,10 +62,12 @@ def _next_terms(sizes: dict[Degrees, float], tolerance: float) -> list[Degrees]:
 
     wanted: set[Degrees] = set()
     for term, size in sizes.items():
-        for axis, degree in enumerate(term) if size > tolerance else ():
+        if not size > tolerance:
+            continue
+        for axis, degree in enumerate(term):
             # A coefficient may be small by chance, so a very large one is followed past gaps.
             if degree and size > 10 * tolerance:
-                wanted |= missing_below(moved(term, axis, 1 + (size > 100 * tolerance)))
+                wanted |= missing_below(moved(term, axis, 2 if size > 100 * tolerance else 1))
             elif len(missing := missing_below(moved(term, axis, 1))) == 1:
                 wanted |= missing
     return sorted(wanted)

@@ -82,9 +82,8 @@ class Layout:
         """Where the effects' prior precision goes: rows of the entry, and of its two terms."""
         slots = [np.empty((3, 0), np.int64)]
         for span in self.spans:
-            for later, earlier in span.start + np.transpose(
-                np.tril_indices(span.stop - span.start)
-            ):
+            pairs = span.start + np.transpose(np.tril_indices(span.stop - span.start))
+            for later, earlier in pairs:
                 entries = self.pattern.positions(self.places[later], self.places[earlier])
                 slots.append(np.stack(np.broadcast_arrays(entries, later, earlier)))
         return np.hstack(slots)
@@ -97,7 +96,8 @@ class Layout:
 
     def named(self, unknowns: Array) -> dict[str, Array]:
         """Split an array whose last axis is in the order of the unknowns."""
-        places = [slice(self.effects, None)] * bool(self.coefficients) + list(self.places)
+        places: list[slice | Array] = [slice(self.effects, None)] if self.coefficients else []
+        places += self.places
         return {name: unknowns[..., at] for name, at in zip(self.labels, places, strict=True)}
 
     def shape_of(self, values: Mapping[str, Array]) -> tuple[int, ...]:

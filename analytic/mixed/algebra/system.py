@@ -107,7 +107,7 @@ class System:
 
         def integrated(at: slice) -> Array:
             factors = self.factored(sigma[at], roots[at])
-            return np.asarray(self.log_volumes(factors) - factors[:, -1] / 2)
+            return self.log_volumes(factors) - factors[:, -1] / 2
 
         with np.errstate(all="ignore"):
             total = self.in_batches(integrated, len(sigma)) + self._log_constant(sigma, roots)
@@ -131,9 +131,7 @@ class System:
 
     def log_prior(self, roots: Array, unknowns: Array) -> Array:
         """The prior density of the unknowns."""
-        return np.asarray(
-            self._log_prior_constant(roots) - self._prior_squares(roots, unknowns) / 2
-        )
+        return self._log_prior_constant(roots) - self._prior_squares(roots, unknowns) / 2
 
     def _prior_squares(self, roots: Array, unknowns: Array) -> Array:
         gamma = unknowns[:, self.layout.effects :]
@@ -142,17 +140,17 @@ class System:
         for span in self.layout.spans:
             effects = unknowns[:, np.array(self.layout.places[span])]
             squares += ((inverses[:, span, span] @ effects) ** 2).sum((1, 2))
-        return np.asarray(squares)
+        return squares
 
     def log_volumes(self, factors: Array) -> Array:
         """The log Jacobians of `Pattern.solution`."""
         with np.errstate(all="ignore"):
-            return np.asarray(-np.log(factors[:, self.pattern.diagonal]).sum(1))
+            return -np.log(factors[:, self.pattern.diagonal]).sum(1)
 
     def sharpness(self, sigma: Array, roots: Array) -> Array:
         """How far the widest term exceeds its standard error. Rounding grows as the square."""
         variances = (roots**2).sum(-1) * self.information
-        return np.asarray(np.sqrt(variances.max(1, initial=0)) / sigma)
+        return np.sqrt(variances.max(1, initial=0)) / sigma
 
     def named(self, unknowns: Array) -> dict[str, Array]:
         """The coefficients and each term's effects."""
@@ -183,11 +181,11 @@ class System:
 
     def _log_constant(self, sigma: Array, roots: Array) -> Array:
         of_rows = self.rows * (np.log(sigma) + LOG_2PI / 2) + self.log_se
-        return np.asarray(self._log_prior_constant(roots) - of_rows)
+        return self._log_prior_constant(roots) - of_rows
 
     def _log_prior_constant(self, roots: Array) -> Array:
         log_widths = np.log(np.diagonal(roots, axis1=1, axis2=2)) + LOG_2PI / 2
-        return np.asarray(self.log_prior_constant - log_widths @ self.layout.levels)
+        return self.log_prior_constant - log_widths @ self.layout.levels
 
 
 def inverse_roots(roots: Array) -> Array:
@@ -201,7 +199,7 @@ def inverse_roots(roots: Array) -> Array:
 
 def precisions(roots: Array) -> Array:
     inverses = inverse_roots(roots)
-    return np.asarray(inverses.mT @ inverses)
+    return inverses.mT @ inverses
 
 
 def _orthonormal(products: CrossProducts) -> tuple[Array, Array, Array]:

@@ -93,7 +93,7 @@ class Approximation:
         places, columns = self.terms
         for a, b in combinations_with_replacement(range(len(places)), 2):
             entries = inverse[pattern.positions(places[a], places[b])]
-            variance += (1 + (a != b)) * columns[a] * columns[b] * entries
+            variance += (1 if a == b else 2) * columns[a] * columns[b] * entries
         return self.predictors(pattern.solution(factors))[:, 0], variance.clip(1e-14)
 
     def updated(self, mean: Array, variance: Array) -> Self:

@@ -4,12 +4,13 @@ The sampler adapts to the scales, and to the standard scores of a few coefficien
 the other unknowns are nearly standard normal, and the largest factor is integrated by `Lattice`.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from veribayes.analytic.distributions import Distribution, Shape
 from veribayes.analytic.importance.proposal import Proposal
@@ -66,16 +67,17 @@ class CountEngine:
     @cached_property
     def posterior(self) -> Posterior:
         labels = self.scales.labels | self.first.system.layout.labels
-        lattice = " Each group of the largest factor is integrated by a lattice rule."
+        method = "Computed by importance sampling."
+        if self.scales.factors:
+            method += " Each group of the largest factor is integrated by a lattice rule."
+        is_proper = self.scales.priors.proper
         return Posterior(
             {name: Variable(partial(self._marginal, name), labels=labels[name]) for name in labels},
-            compute_log_evidence=(lambda: self.sample.log_evidence)
-            if self.scales.priors.proper
-            else None,
+            compute_log_evidence=(lambda: self.sample.log_evidence) if is_proper else None,
             joints=(_Deferred(tuple(labels), lambda: self._points),),
             log_density=self._log_density,
             is_exact=False,
-            method="Computed by importance sampling." + lattice * bool(self.scales.factors),
+            method=method,
         )
 
     @property
@@ -88,23 +90,6 @@ class CountEngine:
         """Why there is no reference, if there is none."""
         outcome = self._outcome
         return str(outcome) if isinstance(outcome, NoReferenceError) else None
-
-    def log_marginal_likelihood(self, values: Mapping[str, Array], nodes: int = 512) -> float:
-        """Of a model with one factor, at one value of its coefficients and scales."""
-        system = self.system
-        dispersion, roots = self.scales.unpacked(self.scales.points(values, 1))
-        factors = system.factored(np.ones(1), roots)
-        gamma = linalg.solve_triangular(system.change, values["beta"] - system.origin)
-        scores = system.pattern.scores(
-            factors, np.append(np.zeros(system.layout.effects), gamma)[None]
-        )
-        scores[:, : system.layout.effects] = 0
-        unknowns = system.pattern.solution(factors, scores)
-        lattice, rng = Lattice(self.approximation, nodes, 4.0), np.random.default_rng(SEED)
-        uniforms = np.zeros((len(lattice.places), 1))
-        total = lattice.integrate(dispersion, roots, factors, unknowns, uniforms, rng)[0][0]
-        squares = ((system.prior_rows @ np.append(gamma, -1)) ** 2).sum()
-        return float(total - system.log_prior_constant + squares / 2)
 
     def _marginal(self, name: str) -> Distribution:
         sample = self.sample
@@ -162,8 +147,7 @@ class CountEngine:
 
     @cached_property
     def _proposal(self) -> Proposal:
-        size = self.scales.dimension + min(len(self.scales.priors.beta), ADAPTED)
-        return Proposal(np.ones(1), np.zeros((1, size)), np.eye(size)[None])
+        return Proposal.standard(self.scales.dimension + min(len(self.scales.priors.beta), ADAPTED))
 
     def _lattice(self, rng: np.random.Generator) -> Lattice | None:
         """The coarsest that is quiet enough."""
@@ -221,10 +205,8 @@ class CountEngine:
                     given = dispersion[at], roots[at], factors, centres, uniforms[:levels, at]
                     total, unknowns[at] = lattice.integrate(*given, rng)
                 else:
-                    total, unknowns[at] = (
-                        self._log_joint(dispersion[at], roots[at], centres),
-                        centres,
-                    )
+                    total = self._log_joint(dispersion[at], roots[at], centres)
+                    unknowns[at] = centres
                 logs[at] += total - np.log(factors[:, system.pattern.diagonal[inner:]]).sum(1)
 
         step = max(BATCH // max(len(found.offset), inner * lattice.nodes if lattice else 0), 8)
@@ -252,7 +234,7 @@ class CountEngine:
 
 def _stratified(rng: np.random.Generator, rows: int, points: int) -> Array:
     """Uniforms shaped (row, point): within each replicate, a Latin hypercube."""
-    each = -(-points // REPLICATES)
+    each = math.ceil(points / REPLICATES)
     uniforms = np.empty((rows, each, REPLICATES))
 
     def fill(task: tuple[Array, np.random.Generator]) -> None:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -5,7 +7,7 @@ from scipy import special, stats
 from veribayes.analytic.importance.proposal import Proposal
 from veribayes.analytic.importance.sampler import importance_sample
 from veribayes.analytic.importance.target import Budget, NoReferenceError, Obstacle, Target
-from veribayes.analytic.importance.weighted import Weighted
+from veribayes.analytic.importance.weighted import REPLICATES, STANDARD_ERRORS, Weighted
 from veribayes.analytic.numerics.links import LOG
 
 LEVELS = np.linspace(0.001, 0.999, 300)
@@ -40,7 +42,9 @@ def test_cdfs_and_evidence_are_within_their_stated_errors(margins):
 
     sample = run(log_density, [[0.3] * len(margins)])
     assert max(gap(sample, k, m) for k, m in enumerate(margins)) < sample.error <= 0.005
-    assert abs(sample.log_evidence - 7) < 2 * sample.log_evidence_error < 0.03
+    shares = REPLICATES * sample.weights.reshape(-1, REPLICATES).sum(axis=0)
+    error = STANDARD_ERRORS * shares.std(ddof=1) / REPLICATES**0.5 + sample.left_out
+    assert abs(sample.log_evidence - 7) < 2 * error < 0.03
 
 
 def two_modes(x):
@@ -104,7 +108,7 @@ def test_weighted_points_give_every_function_of_a_distribution():
     levels = np.array([[1e-9], [0.3], [1 - 1e-7]])
     assert found.cdf(found.ppf(levels)) == pytest.approx(levels.repeat(2, 1))
     assert found.cdf(-1.0).tolist() == [0, 0]
-    assert found.take(np.array([1])).mean() == found.mean()[1]
+    assert replace(found, elements=np.array([1])).mean() == found.mean()[1]
 
 
 def test_two_modes_lead_on_to_the_others():

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from regression import MODELS, table
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 from veribayes import datasets, models
 from veribayes.analytic.mixed import marginal
+from veribayes.analytic.mixed.counts.lattice import Lattice
 from veribayes.errors import InputError
 
 LEVELS = np.array([0.01, 0.2, 0.5, 0.9, 0.995])
@@ -43,6 +44,22 @@ def test_normal_likelihoods_are_lme4s_and_metafors(reference_data, name):
         assert -2 * found == pytest.approx(point["reml_criterion"], abs=1e-6)
 
 
+def lattice_log_likelihood(engine, values, nodes):
+    """Of a model with one factor, at one value of its coefficients and scales."""
+    system, effects = engine.system, engine.system.layout.effects
+    dispersion, roots = engine.scales.unpacked(engine.scales.points(values, 1))
+    factors = system.factored(np.ones(1), roots)
+    gamma = linalg.solve_triangular(system.change, values["beta"] - system.origin)
+    scores = system.pattern.scores(factors, np.append(np.zeros(effects), gamma)[None])
+    scores[:, :effects] = 0
+    unknowns = system.pattern.solution(factors, scores)
+    lattice, rng = Lattice(engine.approximation, nodes, 4.0), np.random.default_rng(0)
+    uniforms = np.zeros((len(lattice.places), 1))
+    total = lattice.integrate(dispersion, roots, factors, unknowns, uniforms, rng)[0][0]
+    squares = ((system.prior_rows @ np.append(gamma, -1)) ** 2).sum()
+    return total - system.log_prior_constant + squares / 2
+
+
 @pytest.mark.parametrize("name", COUNTS)
 def test_binomial_likelihoods_are_those_of_a_fine_grid(reference_data, name):
     engine, expected = published(reference_data, name)
@@ -50,7 +67,7 @@ def test_binomial_likelihoods_are_those_of_a_fine_grid(reference_data, name):
     fixed = {key: value["estimate"] for key, value in best["fixed"].items()}
     for point in [best | {"sd": best["random"][0]["sd"], "fixed": fixed}, *expected["checks"]]:
         values = {"sd": point["sd"], "beta": np.array(list(point["fixed"].values()))}
-        found = engine.log_marginal_likelihood(values)
+        found = lattice_log_likelihood(engine, values, 512)
         assert found == pytest.approx(point["log_likelihood_by_fine_grid"], abs=1e-6)
 
 
@@ -82,7 +99,7 @@ def test_likelihood_with_correlated_slopes_is_that_of_direct_integration(family)
         )
         each = stats.poisson(mean) if family == "poisson" else stats.nbinom(4, 4 / (4 + mean))
         total += special.logsumexp(prior + each.logpmf(rows["y"].values).sum(1), b=16 / 120 * 0.1)
-    assert model._engine.log_marginal_likelihood(values, 2048) == pytest.approx(total, abs=1e-3)
+    assert lattice_log_likelihood(model._engine, values, 2048) == pytest.approx(total, abs=1e-3)
 
 
 def test_poisson_posterior_and_evidence_are_those_of_a_grid():
