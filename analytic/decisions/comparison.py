@@ -272,8 +272,7 @@ class ArmComparison(Result):
     def _observed(self) -> Table:
         """Each arm's data alone."""
         data = self.arms.iloc[:, : self.arms.columns.get_loc(self.estimate)]
-        by_name = sorted(range(len(data)), key=lambda at: natural_order(self.labels[at]))
-        return Table("The data", data.iloc[by_name])
+        return Table("The data", data.iloc[self.split.by_name])
 
     def _arms_shown(self) -> Table:
         rows = self.arms.iloc[self._shown(PRINTED_ARMS)]

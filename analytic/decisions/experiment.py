@@ -69,11 +69,13 @@ class ExperimentReport(Result):
     def details(self) -> list[Block]:
         if self.main.withheld:
             return []
-        blocks, shown = list(self.main.details()), [r.index[0] for r in self._leading_segments()]
+        blocks = list(self.main.details())
+        shown = [rows.index[0] for rows in self._leading_segments()]
         for comparison in list(self.metrics.values())[1:]:
             blocks += comparison.without_advice()
         for _, rows in self.segments.groupby(SEGMENTATION, sort=False):
-            blocks += [] if rows.index[0] in shown else self._segments_shown(rows)
+            if rows.index[0] not in shown:
+                blocks += self._segments_shown(rows)
         return blocks
 
     def main_table(self) -> pd.DataFrame:
@@ -98,7 +100,9 @@ class ExperimentReport(Result):
         lifts = self._contrasts().dropna(subset="lift")
         if len(self.metrics) > 1 and 0 < len(lifts) <= PLOTTED_SEGMENTS:
             several = len(self.main.labels) > 2
-            rows = lifts.rename(columns={"lift": "estimate", "lift_lower": "lower"}).assign(
+            rows = lifts.assign(
+                estimate=lifts["lift"],
+                lower=lifts["lift_lower"],
                 upper=lifts["lift_upper"],
                 label=lifts["metric"] + (": " + lifts["arm"].astype(str) if several else ""),
             )

@@ -99,7 +99,7 @@ class TTestReport(Result):
         levels = np.array([0.5, tail, 1 - tail])
         error = data.sd / math.sqrt(data.size)
         difference = data.difference + data.mu + error * special.stdtrit(data.df, levels)
-        name = " minus ".join(self.names) if self.names[1:] else f"mean of {self.names[0]}"
+        name = " minus ".join(self.names) if len(self.names) == 2 else f"mean of {self.names[0]}"
         rows = [
             ("effect size", str(self.prior), *self.effect_size.distribution.ppf(levels)),
             (name, "flat", *difference),
@@ -108,8 +108,9 @@ class TTestReport(Result):
 
     @property
     def title(self) -> str:
-        two = len(self.data.samples.n) == 2
-        kind = "Two-sample" if two else "Paired" if self.paired else "One-sample"
+        kind = "Paired" if self.paired else "One-sample"
+        if len(self.data.samples.n) == 2:
+            kind = "Two-sample"
         return f"{kind} {'z' if self.data.sigma else 't'} test"
 
     def blocks(self) -> list[Block]:

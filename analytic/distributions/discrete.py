@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from scipy import special
 
 from veribayes.analytic.distributions.base import Distribution, Shape
@@ -27,9 +28,7 @@ class ScipyCounts(Distribution):
 
     @cached_property
     def _frozen(self) -> Frozen:
-        from scipy import stats
-
-        return getattr(stats, self.family)(*self.parameters)
+        return getattr(scipy.stats, self.family)(*self.parameters)
 
     @property
     def support(self) -> tuple[float, float]:

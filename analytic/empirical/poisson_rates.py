@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -171,9 +172,6 @@ def _grid(counts: Array) -> Array:
 
 def _most_likely_prior(counts: Array, units: Array) -> NonparametricPrior:
     """Wang's constrained Newton method: add the rates that would help most, then reweigh all."""
-    from scipy import sparse
-    from scipy.optimize import nnls
-
     grid, share = _grid(counts), units / units.sum()
     roots = np.sqrt(grid)
     # Beyond 12 standard errors a rate cannot have produced a count.
@@ -181,7 +179,7 @@ def _most_likely_prior(counts: Array, units: Array) -> NonparametricPrior:
     rows = np.repeat(np.arange(len(counts)), last - first)
     columns = np.concatenate([np.arange(*span) for span in zip(first, last, strict=True)])
     entries = np.exp(-special.kl_div(counts[rows], grid[columns]))  # P(count | rate), over its best
-    kernel = sparse.csc_array((entries, (rows, columns)), shape=(len(counts), len(grid)))
+    kernel = scipy.sparse.csc_array((entries, (rows, columns)), shape=(len(counts), len(grid)))
     nearest = np.searchsorted(roots, np.round(np.sqrt(counts))).clip(max=len(grid) - 1)
     nearest = np.maximum(nearest, first).clip(max=last - 1)
     weights = np.bincount(nearest, share, len(grid))
@@ -196,7 +194,8 @@ def _most_likely_prior(counts: Array, units: Array) -> NonparametricPrior:
         # This least-squares problem is the Newton step, and needs no constraint on the sum.
         scaled = np.sqrt(share)[:, None] * (kernel[:, active].toarray() / marginal[:, None] - 2)
         system = np.vstack([scaled, np.ones(len(active))])
-        solution = nnls(system, np.append(np.zeros(len(counts)), 1), maxiter=50 * len(active))[0]
+        wanted = np.append(np.zeros(len(counts)), 1)
+        solution = scipy.optimize.nnls(system, wanted, maxiter=50 * len(active))[0]
         step = -weights
         step[active] += solution / solution.sum()
         change = (kernel @ step) / marginal

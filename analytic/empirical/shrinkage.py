@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
 
 from veribayes import inputs
@@ -147,12 +148,10 @@ def james_stein(
     elif not positive:
         raise InputError("With unequal errors, positive=False needs common_factor=True.")
     else:
-        from scipy.optimize import brentq
-
         extra = 0.0
         if distance > expected:
             most = 2 * np.sum((raw - target) ** 2) / expected
-            extra = brentq(
+            extra = scipy.optimize.brentq(
                 lambda v: 1 / spread(v)[1] - 1 / expected, 0, most, xtol=1e-300, maxiter=2000
             )
         target = spread(extra)[0]
@@ -162,7 +161,8 @@ def james_stein(
             "are alike, but with unequal errors it is not guaranteed to."
         )
     method = ("Efron-Morris" if fixed is None else "James-Stein") + " estimates"
-    method += "" if positive else ", without the positive part"
+    if not positive:
+        method += ", without the positive part"
     estimate = target + factor * (raw - target)
     labels = data.labels("groups")
     return Shrinkage(method, labels, raw, se, target, factor, estimate, guarantee, data.dropped)

@@ -45,11 +45,16 @@ class Split:
         return bool(self.sizes.min() < min(100, self.sizes.max() / 100))
 
     @property
+    def by_name(self) -> list[int]:
+        """The arms' positions, in the order of their names."""
+        return sorted(range(len(self.labels)), key=lambda at: natural_order(self.labels[at]))
+
+    @property
     def objection(self) -> str:
         """Why the arms cannot be compared, or nothing if they can."""
         if self.planned is None or self.p_value is None or not self.broken:
             return ""
-        by_name = sorted(range(len(self.labels)), key=lambda at: natural_order(self.labels[at]))
+        by_name = self.by_name
         filled = (self.sizes / self.planned)[by_name]
         most, least = (
             f"{self.sizes[at]:,.0f} in {self.labels[at]}"

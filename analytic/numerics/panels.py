@@ -1,6 +1,6 @@
 """Integration on panels: a line is cut at some edges, and each piece gets a Gauss-Legendre rule.
 
-Whoever knows the integrand places the edges. `quadrature.refine` does it for any smooth density.
+Whoever knows the integrand places the edges. `density.refine` does it for any smooth density.
 """
 
 from functools import cache, cached_property

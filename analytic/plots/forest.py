@@ -16,7 +16,8 @@ BANDS = 1_500
 def forest(summary: pd.DataFrame, level: float = 0.95, meaning: str = "") -> figures.Figure:
     """Medians and intervals of a vector's elements: each by name, or all as a band and the ends."""
     name = figures.text(summary["variable"].iloc[0])
-    name += f" ({meaning})" * bool(meaning)
+    if meaning:
+        name += f" ({meaning})"
     ranked = summary.sort_values("median", ascending=False, kind="stable")
     title = f"Estimates of {name}: medians and {100 * level:g}% intervals"
     if len(ranked) <= NAMED_ROWS:

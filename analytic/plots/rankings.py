@@ -18,6 +18,7 @@ SHORT_NAME = 14
 MOST_LINES = 60
 COLOURS = {"above": figures.RED, "": figures.BLUE, "below": figures.PURPLE}
 LIMITS = {0.95: "--", 0.998: ":"}
+CENTRED = {"ha": "center", "va": "center", "color": figures.GREY, "fontsize": 9}
 
 
 def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) -> figures.Figure:
@@ -44,13 +45,10 @@ def plot_ranking(title: str, table: pd.DataFrame, subject: str, level: float) ->
         left_out = f"{count - len(table):,} more"
         for axes in (values, ranks):
             place = axes.get_yaxis_transform()
-            axes.text(0.5, AT_EACH_END, left_out, transform=place, **_CENTRED)
+            axes.text(0.5, AT_EACH_END, left_out, transform=place, **CENTRED)
     _label_sides(values, table["side"])
     figures.legend_below(figure)
     return figure
-
-
-_CENTRED = {"ha": "center", "va": "center", "color": figures.GREY, "fontsize": 9}
 
 
 def plot_funnel(title: str, own: pd.DataFrame, family: str, dispersion: float) -> figures.Figure:
@@ -72,7 +70,7 @@ def plot_funnel(title: str, own: pd.DataFrame, family: str, dispersion: float) -
         axes.set(xlabel="expected events", ylabel="observed / expected")
         limit = partial(_count_limit, rate, dispersion)
     if not len(own):
-        axes.text(0.5, 0.5, "no events", transform=axes.transAxes, **_CENTRED)
+        axes.text(0.5, 0.5, "no events", transform=axes.transAxes, **CENTRED)
         return figure
     grid = np.geomspace(0.85 * x.min(), 1.15 * x.max(), 200)
     axes.axhline(centre, color=figures.GREY, linewidth=1)

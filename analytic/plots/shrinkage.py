@@ -20,40 +20,49 @@ def plot_shrinkage(
     """A row for each of a few groups; for many, a scatter of shrunken against raw."""
     order = np.argsort(-raw, kind="stable")
     if len(raw) > MOST_ROWS:
-        shown = order[np.linspace(0, len(raw) - 1, min(len(raw), MOST_POINTS)).astype(int)]
-        if len(shown) < len(raw):
-            title += f" ({len(shown):,} of {len(raw):,} groups, evenly spaced in rank)"
-        figure, _ = figures.subplots(
-            len(fits), title=title, height=2.5 + 2 * len(fits), sharex=True
-        )
-        axes = figure.axes[0]
-        ends = [np.nanmin(raw), np.nanmax(raw)]
-        axes.plot(ends, ends, color=figures.GREY, linewidth=1, label="no shrinkage")
-        for (name, (estimate, _, _)), marker in zip(fits.items(), "o+", strict=False):
-            axes.plot(raw[shown], estimate[shown], marker, markersize=4, alpha=0.7, label=name)
-        axes.set_ylabel("shrunken estimate")
-        if len(fits) == 2:
-            plug_in, full = (np.ptp(np.array(fit[1:]), axis=0)[shown] for fit in fits.values())
-            ratios = np.nan_to_num(plug_in / full)
-            figure.axes[1].plot(raw[shown], ratios, ".", color=figures.INK)
-            figure.axes[1].axhline(1, color=figures.GREY, linewidth=1)
-            figure.axes[1].set(
-                ylabel="interval width, plug-in / full", ylim=(0, 1.1 * max(ratios.max(), 1))
-            )
-        figure.axes[-1].set_xlabel("raw value")
+        figure = _scatter(title, raw, fits, order)
     else:
-        figure, axes = figures.subplots(title=title, height=1.8 + 0.24 * len(raw))
-        rows = np.arange(len(raw))
-        axes.plot(raw[order], rows, "x", color=figures.GREY, label="raw value")
-        for index, (name, (estimate, lower, upper)) in enumerate(fits.items()):
-            height = rows - 0.3 * ((len(fits) - 1) / 2 - index)
-            (dots,) = axes.plot(estimate[order], height, "o", markersize=4, label=name)
-            if lower is None or upper is None:
-                axes.hlines(height, raw[order], estimate[order], figures.GREY, linewidth=0.5)
-            else:
-                axes.hlines(height, lower[order], upper[order], dots.get_color(), linewidth=1.2)
-        figures.name_rows(axes, rows, labels[order])
+        figure = _rows(title, labels, raw, fits, order)
     figures.legend_below(figure)
+    return figure
+
+
+def _scatter(title: str, raw: Array, fits: Mapping[str, Estimates], order: Array) -> figures.Figure:
+    """With two fits, a second panel compares the widths of their intervals."""
+    shown = order[np.linspace(0, len(raw) - 1, min(len(raw), MOST_POINTS)).astype(int)]
+    if len(shown) < len(raw):
+        title += f" ({len(shown):,} of {len(raw):,} groups, evenly spaced in rank)"
+    figure, _ = figures.subplots(len(fits), title=title, height=2.5 + 2 * len(fits), sharex=True)
+    top, bottom = figure.axes[0], figure.axes[-1]
+    ends = [np.nanmin(raw), np.nanmax(raw)]
+    top.plot(ends, ends, color=figures.GREY, linewidth=1, label="no shrinkage")
+    for (name, (estimate, _, _)), marker in zip(fits.items(), "o+", strict=False):
+        top.plot(raw[shown], estimate[shown], marker, markersize=4, alpha=0.7, label=name)
+    top.set_ylabel("shrunken estimate")
+    if len(fits) == 2:
+        plug_in, full = (np.ptp(np.array(fit[1:]), axis=0)[shown] for fit in fits.values())
+        ratios = np.nan_to_num(plug_in / full)
+        bottom.plot(raw[shown], ratios, ".", color=figures.INK)
+        bottom.axhline(1, color=figures.GREY, linewidth=1)
+        bottom.set(ylabel="interval width, plug-in / full", ylim=(0, 1.1 * max(ratios.max(), 1)))
+    bottom.set_xlabel("raw value")
+    return figure
+
+
+def _rows(
+    title: str, labels: pd.Index, raw: Array, fits: Mapping[str, Estimates], order: Array
+) -> figures.Figure:
+    figure, axes = figures.subplots(title=title, height=1.8 + 0.24 * len(raw))
+    rows = np.arange(len(raw))
+    axes.plot(raw[order], rows, "x", color=figures.GREY, label="raw value")
+    for index, (name, (estimate, lower, upper)) in enumerate(fits.items()):
+        height = rows - 0.3 * ((len(fits) - 1) / 2 - index)
+        (dots,) = axes.plot(estimate[order], height, "o", markersize=4, label=name)
+        if lower is None or upper is None:
+            axes.hlines(height, raw[order], estimate[order], figures.GREY, linewidth=0.5)
+        else:
+            axes.hlines(height, lower[order], upper[order], dots.get_color(), linewidth=1.2)
+    figures.name_rows(axes, rows, labels[order])
     return figure
 
 

@@ -15,6 +15,9 @@ from veribayes.display.blocks import Block, Table
 from veribayes.display.result import Plot, Result
 from veribayes.display.words import labelled
 
+PRINTED = 12  # groups
+_CAPTION = "The population's mean and spread: medians, with a 95% equal-tailed interval"
+
 
 @dataclass(frozen=True, eq=False)
 class Population(Effects):
@@ -26,10 +29,6 @@ class Population(Effects):
     def row(self) -> dict[str, float]:
         names = ("spread", "spread_lower", "spread_upper")
         return {"mean": self.centre, **dict(zip(names, self.spread, strict=True))}
-
-
-PRINTED = 12  # groups
-_CAPTION = "The population's mean and spread: medians, with a 95% equal-tailed interval"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -30,11 +30,13 @@ def rank(
     count, level = len(labels), inputs.fraction("level", level)
     top = min(3, max(count // 2, 1)) if top is None else inputs.whole("top", top, 1, count)
     draws, rng = number_of_draws(draws, count), inputs.generator(seed)
-    sizes = np.ones(count) if records is None or records.size is None else records.size
+    sizes = np.ones(count)
+    if records is not None and records.size is not None and records.size.any():
+        sizes = records.size
     batches = zip(
         *(part.batches(draws, max(1, BATCH // count), rng) for part in parts), strict=True
     )
-    ranks, above = _ranks(map(np.hstack, batches), sizes if sizes.any() else sizes + 1, draws, rng)
+    ranks, above = _ranks(map(np.hstack, batches), sizes, draws, rng)
     extremes = {"p_highest": (ranks == 1).mean(axis=1), "p_lowest": (ranks == count).mean(axis=1)}
     if lower_is_better:
         np.subtract(count + 1, ranks, out=ranks)
@@ -61,7 +63,9 @@ def rank(
         }
     )
     table = table.sort_values("rank", kind="stable", ignore_index=True)
-    better = None if lower_is_better is None else "lower" if lower_is_better else "higher"
+    better = None
+    if lower_is_better is not None:
+        better = "lower" if lower_is_better else "higher"
     return Ranking(table, parts[0].name, top, level, draws, better, records, labels)
 
 

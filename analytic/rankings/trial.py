@@ -50,9 +50,8 @@ class TrialEffects(Result):
     @property
     def answer(self) -> str:
         """The three effects in words."""
-        (lower, median, upper), everywhere, new = (
-            self._numbers(r) for _, r in self.table.iterrows()
-        )
+        own, everywhere, new = (self._numbers(row) for _, row in self.table.iterrows())
+        lower, median, upper = own
         subjects = int(self.sites["control"].sum() + self.sites["treated"].sum())
         allowing = f", allowing for {in_a_row(self.adjusted_for)}" if self.adjusted_for else ""
         what = self.outcome if self.risks is None else f"the risk of {self.outcome}"

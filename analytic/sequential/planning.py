@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from scipy import special
 
 from veribayes import inputs
@@ -115,9 +116,7 @@ class Planner:
             if size(lower) == rule.min_n:
                 return replace(rule, max_n=rule.min_n)
             lower, upper = lower - math.log(2), lower
-        from scipy.optimize import brentq
-
-        return replace(rule, max_n=size(brentq(surplus, lower, upper, xtol=0.01)))
+        return replace(rule, max_n=size(scipy.optimize.brentq(surplus, lower, upper, xtol=0.01)))
 
     def _scenarios(self, rule: StoppingRule) -> tuple[Experiment, Experiment]:
         if self.experiments * (looks := len(rule.schedule())) * self.cost > MAX_WORK:

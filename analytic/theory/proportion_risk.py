@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
 
 from veribayes import inputs
@@ -130,15 +131,13 @@ def _summed_risk(
     name: str, rule: Callable[[Array], ArrayLike], n: int, p: Array, a: float, b: float
 ) -> tuple[Array, float]:
     """The risk at each p and the Bayes risk under Beta(a, b), summed over all outcomes."""
-    from scipy import stats
-
     inputs.whole("trials, for an estimator given as a function,", n, 1, MAX_TRIALS)
     x, label = np.arange(n + 1), f"estimator {name!r}"
     estimate = inputs.Columns(**{"successes": x, label: rule(x)}).numbers(label)
-    risk = np.array([stats.binom.pmf(x, n, each) @ (estimate - each) ** 2 for each in p])
+    risk = np.array([scipy.stats.binom.pmf(x, n, each) @ (estimate - each) ** 2 for each in p])
     mean = (a + x) / (a + b + n)
     loss = (estimate - mean) ** 2 + mean * (1 - mean) / (a + b + n + 1)
-    return risk, float(stats.betabinom.pmf(x, n, a, b) @ loss)
+    return risk, float(scipy.stats.betabinom.pmf(x, n, a, b) @ loss)
 
 
 def _pair(

@@ -89,15 +89,19 @@ class ArmCounts:
                 "The split changed from period to period, so the arms are compared within periods."
             )
         if self.dispersion > 1:
-            what = "gap between the arms" if self.rows.is_paired else "rows"
-            by = " by period" * self.rows.is_paired
-            hint = " If they are days that the arms share, name them as periods for a sharper test."
-            said.append(
-                f"The {what} may vary{by} more than expected by chance, and this answer allows for "
-                f"that: {self.dispersion:g} trials count as one."
-                + hint
-                * (self.rows.period is None)
+            varies = "rows may vary"
+            if self.rows.is_paired:
+                varies = "gap between the arms may vary by period"
+            text = (
+                f"The {varies} more than expected by chance, and this answer allows for that: "
+                f"{self.dispersion:g} trials count as one."
             )
+            if self.rows.period is None:
+                text += (
+                    " If they are days that the arms share, name them as periods for a sharper "
+                    "test."
+                )
+            said.append(text)
         return said
 
     def contrast(self, relative: bool) -> Marginal:
@@ -144,7 +148,7 @@ def arms_posterior(arms: ArmCounts) -> Posterior:
     def compared(relative: bool) -> Variable:
         def formula(theta: Array) -> Array:
             rivals, control = theta[..., arms.others], theta[..., [arms.control]]
-            return np.asarray(rivals / control - 1 if relative else rivals - control)
+            return rivals / control - 1 if relative else rivals - control
 
         return Variable(
             lambda: arms.contrast(relative).distribution,

@@ -63,7 +63,7 @@ class Batches:
         """
         if self._table is None or not self.is_ramped:
             return 1.0
-        return np.asarray(_period_weights(self._table[1])[self.period, self.arm])
+        return _period_weights(self._table[1])[self.period, self.arm]
 
     @cached_property
     def design_effect(self) -> float:
@@ -117,7 +117,7 @@ def _period_weights(trials: Array) -> Array:
     sizes = np.maximum(trials, 1)
     common = trials.all(axis=1, keepdims=True) / (1 / sizes).mean(axis=1, keepdims=True)
     weights = common / sizes
-    return np.asarray(weights * common.sum() / (common * weights).sum(axis=0))
+    return weights * common.sum() / (common * weights).sum(axis=0)
 
 
 def _within(successes: Array, trials: Array, group: Array) -> float:

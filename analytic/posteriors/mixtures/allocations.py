@@ -177,6 +177,7 @@ class Allocations(Joint):
         moments: int,
     ) -> Density:
         """Both components' marginals: of `own`, when its subset has the lower mean and when not."""
+        subsets = len(self.log_joint)
 
         def block(y: Array) -> Array:
             x = link.inverse(y)
@@ -194,7 +195,6 @@ class Allocations(Joint):
             blocks = np.array_split(centre + z, min(len(z), 1 + len(z) * subsets // BLOCK))
             return np.hstack(list(on_threads(block, blocks)))
 
-        subsets = len(self.log_joint)
         with progress(f"Summing over {subsets:,} allocations") as advance:
             edges, logs, error = refine(
                 log_densities, [-4.0, -2.0, -1.0, 0.0, 1.0, 2.0, 4.0], depth=25 + 12 * moments

@@ -230,7 +230,7 @@ def partial_pooling_posterior(
         outcome = of_group(trial.outcome, labels, group)
         tails = min(moments.sigma, moments.delta[labels.get_loc(group)])
         arms = spreads.average(
-            lambda arm, *spreads: outcome(arm, *spreads, arm), np.arange(2), tails
+            lambda arm, tau, sigma: outcome(arm, tau, sigma, arm), np.arange(2), tails
         )
         return Marginal("outcome", arms, ARMS)
 
