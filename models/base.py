@@ -122,12 +122,9 @@ class Model(Declared, Presentation):
     def observed(self) -> xr.DataArray:
         """The observations: one for each group, or for each row."""
         values, labels = getattr(self, self.observed_name), getattr(self, "groups", None)
-        coords = [
-            plain_labels(labels)
-            if isinstance(labels, pd.Index)
-            else pd.RangeIndex(len(values), name="row")
-        ]
-        return xr.DataArray(values, coords, name=self.observed_name)
+        rows = pd.RangeIndex(len(values), name="row")
+        index = plain_labels(labels) if isinstance(labels, pd.Index) else rows
+        return xr.DataArray(values, [index], name=self.observed_name)
 
     def with_observed(self, values: Array) -> Self:
         """The same design and priors, with other values of `observed`."""
@@ -254,11 +251,13 @@ class Model(Declared, Presentation):
 
     def _name_row(self, at: int) -> str:
         observed = self.observed
-        dim, place = observed.dims[0], f"row {at + 1}{' of those kept' if self.dropped else ''}"
-        if self.places:
-            place = f"{self.places.unit} {self.places.numbers()[at]}"
+        dim = observed.dims[0]
         if dim in observed.coords and not isinstance(observed.indexes[dim], pd.RangeIndex):
             place = f"{dim} {observed.indexes[dim][at]}"
+        elif self.places:
+            place = f"{self.places.unit} {self.places.numbers()[at]}"
+        else:
+            place = f"row {at + 1}{' of those kept' if self.dropped else ''}"
         return f"the value {observed.values[at]:.10g} ({place})"
 
     def _log_prior(self, posterior: xr.Dataset) -> xr.Dataset:

@@ -74,9 +74,8 @@ class Presentation(ABC):
     @property
     def arm_names(self) -> tuple[str, str]:
         """Of the control and of the treatment, if a table's column gave them names."""
-        return self.named("control", "{}", "control"), self.named(
-            "treatment", "{}", "the treatment"
-        )
+        names = self.column_names
+        return names.get("control", "control"), names.get("treatment", "the treatment")
 
     def named(self, argument: str, template: str, otherwise: str = "") -> str:
         """Words with the user's name for a column in them: `named("x", " of {}")`."""

@@ -77,15 +77,19 @@ def adjusted_ranking(
     drawn = DrawnEffects(adjusted, name, factor.levels)
     records = _records(model, design, sizes, case_mix)
     ranking = rank([drawn], top, level, lower_is_better, len(adjusted), seed, records)
-    overdispersed = design.family == "negative-binomial" or len(design.factors) > 1
     remark = "The rows within a group vary more than chance allows. The intervals allow for that."
     return replace(
         ranking,
         subject=fitted.rate_name,
         unit=str(factor.levels.name),
         adjusted_for=tuple(covariates),
-        remarks=(remark,) if overdispersed else (),
+        remarks=(remark,) if _is_overdispersed(design) else (),
     )
+
+
+def _is_overdispersed(design: Design) -> bool:
+    """Whether `case_mix_model` made room for rows that vary more than chance allows."""
+    return design.family == "negative-binomial" or len(design.factors) > 1
 
 
 def _per_unit(design: Design) -> tuple[Design, Array]:
@@ -131,6 +135,6 @@ def _records(model: Regression, design: Design, sizes: Array, case_mix: Array) -
     )
     family = "binomial" if design.family == "binomial" else "poisson"
     dispersion = 1.0
-    if design.family == "negative-binomial" or len(design.factors) > 1:
+    if _is_overdispersed(design):
         dispersion = dispersion_of_rows(group, response, expected_with(shift), binomial=False)
     return Records.of_counts(observed, size, family, expected, dispersion)

@@ -116,9 +116,8 @@ class HierarchicalPoisson(SummedCounts):
 
     @property
     def _effect_in_words(self) -> str:
-        return self.named("counts", "rate of {}", "rate") + self.named(
-            "exposure", " per unit of {}"
-        )
+        rate = self.named("counts", "rate of {}", "rate")
+        return rate + self.named("exposure", " per unit of {}")
 
     def answer(self, summary: pd.DataFrame) -> str:
         table = f" The table has {self.frequencies.sum():,.0f} groups in {len(self.counts):,} rows."

@@ -111,7 +111,8 @@ class Proportions(Model):
         arm, labels = data.groups("groups")
         if not 2 <= len(labels) <= MAX_ARMS:
             remedy = "For one, use Proportion; for more, HierarchicalBinomial."
-            remedy = "Name each row's arm with groups." if self.groups is None else remedy
+            if self.groups is None:
+                remedy = "Name each row's arm with groups."
             raise InputError(f"There must be 2 to {MAX_ARMS:,} arms, not {len(labels):,}. {remedy}")
         period, periods = None, None
         if self.periods is not None:

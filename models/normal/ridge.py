@@ -169,7 +169,8 @@ class Ridge(Model):
     @cached_property
     def _known(self) -> dict[str, float]:
         """The variances that are given, and the third if two are."""
-        sigma2, tau, penalty = self.sigma and self.sigma**2, self.tau, self.penalty
+        sigma2 = None if self.sigma is None else self.sigma**2
+        tau, penalty = self.tau, self.penalty
         if tau and penalty:
             sigma2 = tau * penalty
         elif tau and sigma2:

@@ -128,11 +128,8 @@ class TreatmentEffect(NormalRows):
 
     def subjects(self) -> dict[str, str]:
         effect = self.named("treatment", "The effect of {}", "The treatment's effect")
-        return {
-            "delta": effect
-            + self.named("outcome", " on {}")
-            + self.named("control", ", against {},")
-        }
+        outcome, control = self.named("outcome", " on {}"), self.named("control", ", against {},")
+        return {"delta": effect + outcome + control}
 
     @cached_property
     def arms(self) -> SufficientStatistics:

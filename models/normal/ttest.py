@@ -175,7 +175,7 @@ class TTest(OneOrTwoSamples):
         if self.summarised:
             raise InputError("Monitoring needs the observations, not their summary.")
         names, separate = self._names, self.variances == "separate"
-        quantity = " minus ".join(names) if names[1:] else f"the mean of {names[0]}"
+        quantity = " minus ".join(names) if len(names) > 1 else f"the mean of {names[0]}"
         if self.mu:
             quantity += f", less {self.mu:g},"
         prior, rule = self.effect_prior, checked_rule(rule)

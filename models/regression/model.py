@@ -164,7 +164,7 @@ class Regression(Specification):
         ranking = rank([drawn], top, level, lower_is_better, len(values), seed)
         term = factors[name].terms[factors[name].effects.index(name)]
         subject = self.fitted.effect_name(term)
-        adjusted = tuple(name for name in self.coding.formula.predictors if name != term)
+        adjusted = tuple(column for column in self.coding.formula.predictors if column != term)
         unit = str(factors[name].levels.name)
         remarks = (OVERDISPERSED,) if self.fitted.sandwich.overdispersion else ()
         return replace(
@@ -185,10 +185,7 @@ class Regression(Specification):
         """
         if not others:
             raise InputError("Give at least one other regression or formula to compare with.")
-        models = [
-            self,
-            *(self._with(other) if isinstance(other, str) else other for other in others),
-        ]
+        models = [self._with(m) if isinstance(m, str) else m for m in (self, *others)]
         names = [model.formula for model in models]
         if len(set(names)) < len(names):
             names = [f"{at}: {m.formula} ({m.family})" for at, m in enumerate(models, 1)]
@@ -247,13 +244,12 @@ class Regression(Specification):
     def _clean(self) -> Clean:
         clean = super()._clean()
         outcome, family = self.coding.formula.response, self.design.family
-        likelihood = LIKELIHOODS[family].replace(
-            "sigma", "sigma" if self.design.se is None else "se"
-        )
-        equations = ["effects ~ N(0, covariance from sd and correlation)"] * bool(
-            self.design.factors
-        )
-        equations += [f"eta = {self.formula.partition('~')[2].strip()}", likelihood.format(outcome)]
+        likelihood = LIKELIHOODS[family]
+        if self.design.se is not None:
+            likelihood = likelihood.replace("sigma", "se")
+        equations = [f"eta = {self.formula.partition('~')[2].strip()}", likelihood.format(outcome)]
+        if self.design.factors:
+            equations.insert(0, "effects ~ N(0, covariance from sd and correlation)")
         about = f"{family.replace('-', ' ').capitalize()} regression on {counted(self.rows, 'row')}"
         return clean | {"about": f"{about}: {self.formula}", "equations": tuple(equations)}
 

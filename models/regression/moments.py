@@ -73,7 +73,7 @@ class Moments:
 
     def _collinear(self, at: int, others: Array, where: str) -> str:
         named = [self.names[other] for other in others]
-        shown = ", ".join(named[:8]) + (f" and {len(named) - 8} more" if named[8:] else "")
+        shown = ", ".join(named[:8]) + (f" and {len(named) - 8} more" if len(named) > 8 else "")
         return (
             f"{self.names[at]}{where} is collinear with {shown}: the data cannot tell their "
             "effects apart. Take one of them out of the formula or, if they are powers or "

@@ -12,6 +12,7 @@ from veribayes.analytic.mixed.design import Design, Priors
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.models.regression.formulas.matrices import Coding
+from veribayes.models.regression.formulas.rows import has_at_most_two_values
 from veribayes.models.regression.formulas.terms import term_name
 from veribayes.models.regression.group_spreads import spread_scales
 from veribayes.models.regression.moments import DesignMoments, Moments
@@ -167,7 +168,7 @@ def _per_span(design: Design, fixed: Moments) -> Array:
     sizes = np.sqrt(np.diag(fixed.products))
     spans = 2 * sizes
     for at, column in enumerate(design.fixed.T if design.family != "normal" else ()):
-        if ((column == column.min()) | (column == column.max())).all():
+        if has_at_most_two_values(column):
             spans[at] = np.ptp(column) or sizes[at]
         else:
             distances = abs(column - np.median(column))

@@ -96,11 +96,6 @@ class Specification(Model):
         """The outcome in each row of `data`, as a number."""
         return self.design.response
 
-    @property
-    def observed(self) -> xr.DataArray:
-        rows = pd.RangeIndex(len(self.response), name="row")
-        return xr.DataArray(self.response, [rows], name=self.observed_name)
-
     def with_observed(self, values: Array) -> NoReturn:
         """Refused, since the outcome may be any expression of the table's columns."""
         raise InputError(FROM_A_TABLE)

@@ -41,11 +41,10 @@ def assemble(
     rest = [name for name in exact if name not in values]
     # A vector on which a scalar depends is drawn whole, as is one of a dependent group; the
     # others go block by block.
-    whole = {
-        g for name in rest if not exact.variables[name].dims for g in exact.variables[name].given
-    }
+    scalars = [name for name in rest if not exact.variables[name].dims]
+    whole = {given for name in scalars for given in exact.variables[name].given}
     whole.update(name for name in rest if exact.joint_of(name))
-    vectors = [name for name in rest if exact.variables[name].dims and name not in whole]
+    vectors = [name for name in rest if name not in scalars and name not in whole]
     values = exact.complete(values, [name for name in rest if name not in vectors], rng, shape)
     posterior = exact.dataset(values | draw_effects(exact, values, vectors, rng, shape))
     posterior.attrs.update(

@@ -15,7 +15,7 @@ from veribayes.display.words import in_a_row
 from veribayes.models.regression.answers.fitted import ENDS, Fitted
 from veribayes.models.regression.answers.headline import headline
 from veribayes.models.regression.formulas.functions import name_of
-from veribayes.models.regression.formulas.rows import level_text
+from veribayes.models.regression.formulas.rows import has_at_most_two_values, level_text
 from veribayes.models.regression.formulas.syntax import Node
 from veribayes.priors import Normal, Prior
 
@@ -66,7 +66,7 @@ class Coefficients(Result):
 
     def shown(self) -> Table:
         table = self.table.drop(columns="widened")
-        caption = f"Coefficients, with {100 * self.level:g}% intervals"
+        caption = self._caption
         if self.references:
             against = [f"{name} = {level}" for name, level in self.references.items()]
             caption += f"; factors are against {in_a_row(against, 8)}"
@@ -80,14 +80,18 @@ class Coefficients(Result):
             table = table.iloc[:, :4] if is_baseline.all() else table
         return Table(caption, table, spread_of(self.table), as_numbers=list(table.columns[1:]))
 
+    @property
+    def _caption(self) -> str:
+        return f"Coefficients, with {100 * self.level:g}% intervals"
+
     def _on_baselines(self, rows: pd.DataFrame) -> str:
         if rows.empty:
             return ""
-        values = [
-            "{} ({} to {})".format(*(format_number(value, digits=3) for value in ends))
-            + f" for {name}" * (name != "Intercept")
-            for name, ends in zip(rows["coefficient"], rows[RATIOS].to_numpy(), strict=True)
-        ]
+        values = []
+        for name, ends in zip(rows["coefficient"], rows[RATIOS].to_numpy(), strict=True):
+            median, lower, upper = (format_number(value, digits=3) for value in ends)
+            whose = "" if name == "Intercept" else f" for {name}"
+            values.append(f"{median} ({lower} to {upper}){whose}")
         what = "odds are" if self.ratio_name == "odds ratio" else "rate is"
         return f". With every other term at zero, the baseline {what} {in_a_row(values, 8)}"
 
@@ -112,9 +116,8 @@ class Coefficients(Result):
         if is_baseline := not len(shown):
             shown = np.arange(len(names))
             label = self.ratio_name.removesuffix(" ratio") if self.ratio_name else self.outcome
-        title = f"Coefficients, with {100 * self.level:g}% intervals"
-        names = [names[at] for at in shown]
-        return intervals(names, ends[shown], title, label, bool(self.ratio_name), not is_baseline)
+        names, ratios = [names[at] for at in shown], bool(self.ratio_name)
+        return intervals(names, ends[shown], self._caption, label, ratios, not is_baseline)
 
 
 def coefficients_of(
@@ -131,22 +134,17 @@ def coefficients_of(
     table["widened"] = [widening.factor for widening in widenings]
     answer, cautions = headline(fitted, ends, summary.get("sd", np.empty(0)), level)
     cautions = fitted.allowance(widenings, names) or cautions
-    cautions += _prior_cautions(fitted, priors)
-    steps = [_step(column) for column in fitted.design.fixed.T]
-    interacts = any(len(term) > 1 for term in fitted.coding.formula.fixed)
-    baselines, references = _baselines(fitted), _references(fitted)
-    outcome = fitted.outcome
     return Coefficients(
-        table,
-        level,
-        fitted.ratio_name,
-        baselines,
-        references,
-        steps,
-        interacts,
-        answer,
-        cautions,
-        outcome,
+        table=table,
+        level=level,
+        ratio_name=fitted.ratio_name,
+        baselines=_baselines(fitted),
+        references=_references(fitted),
+        steps=[_step(column) for column in fitted.design.fixed.T],
+        has_interactions=any(len(term) > 1 for term in fitted.coding.formula.fixed),
+        answer=answer,
+        cautions=cautions + _prior_cautions(fitted, priors),
+        outcome=fitted.outcome,
     )
 
 
@@ -173,8 +171,9 @@ def spreads(fitted: Fitted, summary: pd.DataFrame) -> list[Block]:
 
 def _step(column: Array) -> float:
     """One for a column of two values, and else the power of ten nearest to its spread."""
-    is_flag = ((column == column.min()) | (column == column.max())).all()
-    return 1.0 if is_flag else float(10 ** np.round(np.log10(1.5 * column.std())))
+    if has_at_most_two_values(column):
+        return 1.0
+    return float(10 ** np.round(np.log10(1.5 * column.std())))
 
 
 def _baselines(fitted: Fitted) -> list[str]:

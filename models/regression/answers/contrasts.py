@@ -14,6 +14,7 @@ from veribayes.display.result import Result
 from veribayes.errors import InputError
 from veribayes.models.regression.answers.drawn import Drawn
 from veribayes.models.regression.answers.fitted import Fitted, about, quantiles
+from veribayes.models.regression.answers.sandwich import widened
 from veribayes.models.regression.formulas.design import predictors_of
 from veribayes.models.regression.formulas.functions import name_of
 from veribayes.models.regression.formulas.rows import Rows, as_factor, level_text
@@ -157,20 +158,17 @@ def contrasts(
             records.append({"among": among, "setting": names[0], "against": names[1]})
             drawn.append([means[among, name] for name in names])
     own, other = np.transpose(drawn, (1, 2, 0))
-    has_link = fitted.design.family != "normal"
     widenings = fitted.sandwich.widenings(own - other, level)
     factors = np.array([widening.factor for widening in widenings])
 
-    def ends(draws: Array) -> Array:
-        plain = quantiles(draws, level)
-        return np.asarray(plain[1] + factors * (plain - plain[1]))
-
     table = pd.DataFrame(records).drop(columns=[] if by else ["among"])
     table["mean"], table["mean_against"] = np.median(own, 0), np.median(other, 0)
-    table[["difference", "lower", "upper"]] = ends(own - other)[[1, 0, 2]].T
-    if has_link:
-        ratios = np.exp(ends(np.log(own) - np.log(other)))
-        table[["ratio", "ratio_lower", "ratio_upper"]] = ratios[[1, 0, 2]].T
+    lower, median, upper = widened(quantiles(own - other, level), factors)
+    table = table.assign(difference=median, lower=lower, upper=upper)
+    if fitted.ratio_name:
+        log_ratios = quantiles(np.log(own) - np.log(other), level)
+        lower, median, upper = np.exp(widened(log_ratios, factors))
+        table = table.assign(ratio=median, ratio_lower=lower, ratio_upper=upper)
     cautions = fitted.allowance(widenings, list(table["setting"]))
     return Contrasts(table, fitted.mean_name, level, cautions)
 

@@ -30,9 +30,9 @@ def linear_predictor(design: Design, values: Values) -> Array:
 def link(family: Family, mean: Array) -> Array:
     if family == "normal":
         return mean
-    return np.asarray(
-        special.logit(mean.clip(max=1 - 1e-15)) if family == "binomial" else np.log(mean)
-    )
+    if family == "binomial":
+        return np.asarray(special.logit(mean.clip(max=1 - 1e-15)))
+    return np.asarray(np.log(mean))
 
 
 def inverse_link(family: Family, eta: Array) -> Array:
@@ -41,6 +41,13 @@ def inverse_link(family: Family, eta: Array) -> Array:
         return eta
     with np.errstate(over="ignore"):
         return np.asarray(special.expit(eta) if family == "binomial" else np.exp(eta))
+
+
+def _slope(family: Family, mean: Array) -> Array:
+    """The derivative of `inverse_link`, where its value is `mean`."""
+    if family == "normal":
+        return np.ones_like(mean)
+    return mean * (1 - mean) if family == "binomial" else mean
 
 
 def outcomes(design: Design, values: Values) -> Distribution:
@@ -101,9 +108,8 @@ class Drawn:
         """With effects from their population for the groups of `design` that were not fitted."""
         values, first = dict(self.values), 0
         pairs = values.get("correlation", np.empty((len(self), 0)))
-        for factor, matrix in zip(
-            design.factors, correlation_matrices(design.factors, pairs), strict=True
-        ):
+        matrices = correlation_matrices(design.factors, pairs)
+        for factor, matrix in zip(design.factors, matrices, strict=True):
             size, new = len(factor.terms), len(factor.levels) - values[factor.effects[0]].shape[1]
             if new:
                 root = np.linalg.cholesky(matrix + 1e-12 * np.eye(size))
@@ -132,9 +138,7 @@ class Drawn:
         """
         eta = linear_predictor(design, self.means)
         mean = inverse_link(design.family, eta)
-        slope = {"normal": np.ones_like(mean), "binomial": mean * (1 - mean)}.get(
-            design.family, mean
-        )
+        slope = _slope(design.family, mean)
         linear = self._weighted_sum(design, weights * slope)
         average = weights @ mean + linear - linear.mean()
         if design.family == "normal":
@@ -157,7 +161,6 @@ class Drawn:
         total = self.values["beta"] @ (weights @ design.fixed)
         for factor, codes, slopes in zip(design.factors, design.codes, design.slopes, strict=True):
             for name, column in zip(factor.effects, slopes.T, strict=True):
-                total += self.values[name] @ np.bincount(
-                    codes, weights * column, len(factor.levels)
-                )
+                by_group = np.bincount(codes, weights * column, len(factor.levels))
+                total += self.values[name] @ by_group
         return np.asarray(total)

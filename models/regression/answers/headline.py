@@ -8,7 +8,7 @@ from veribayes.models.regression.answers.contrasts import SAID, effect, usual_va
 from veribayes.models.regression.answers.drawn import inverse_link
 from veribayes.models.regression.answers.fitted import Fitted, about
 from veribayes.models.regression.formulas.functions import name_of
-from veribayes.models.regression.formulas.rows import level_text
+from veribayes.models.regression.formulas.rows import is_flag, level_text
 from veribayes.models.regression.formulas.terms import Term
 
 ENOUGH = 2  # sentences, after which no further predictor is begun
@@ -20,21 +20,20 @@ def headline(fitted: Fitted, ends: Array, sds: Array, level: float) -> tuple[str
     `ends` has a row for each coefficient, and `sds` for each group term. A coefficient in an
     interaction or a curve means little alone, so its column's average effect is given instead.
     """
-    formula = fitted.coding.formula
     sentences: list[str] = []
     cautions: list[str] = []
-    columns = formula.needs(*(part for term in formula.fixed for part in term))
+    columns = fitted.coding.formula.fixed_predictors
     told: set[Term] = set()
     for column in columns:
-        terms = _terms_with(fitted, column)
         if len(sentences) >= ENOUGH:
             break
-        if _stands_alone(fitted, terms):
-            sentences += [] if terms[0] in told else _of_term(fitted, terms[0], ends, level)
-        else:
+        terms = _terms_with(fitted, column)
+        if not _stands_alone(fitted, terms):
             average = effect(fitted, column, usual_values(fitted, column)[:SAID], {}, None, level)
             sentences += average.sentences()
             cautions += average.cautions
+        elif terms[0] not in told:
+            sentences.append(_of_term(fitted, terms[0], ends, level))
         told.update(terms)
     if not columns:
         return " ".join(_without_predictors(fitted, ends[0], sds, level)), []
@@ -58,37 +57,35 @@ def _stands_alone(fitted: Fitted, terms: list[Term]) -> bool:
     return all(part.position for part in parts)
 
 
-def _of_term(fitted: Fitted, term: Term, ends: Array, level: float) -> list[str]:
+def _of_term(fitted: Fitted, term: Term, ends: Array, level: float) -> str:
     coding, name = fitted.coding, name_of(term[0])
     own = [at for at, column in enumerate(coding.fixed) if column.term == term]
     if (levels := coding.levels(term[0])) is None:
-        values = fitted.design.fixed[:, own[0]]
-        is_flag = ((values == 0) | (values == 1)).all()
-        change, against = (f"with {name} = 1", "0") if is_flag else (f"for each unit of {name}", "")
-        return [_sentence(fitted, change, against, ends[own[0]], level)]
+        if is_flag(fitted.design.fixed[:, own[0]]).all():
+            return _sentence(fitted, f"with {name} = 1", "0", ends[own[0]], level)
+        return _sentence(fitted, f"for each unit of {name}", "", ends[own[0]], level)
     reference, *others = map(level_text, levels)
     if len(own) == 1:
-        return [_sentence(fitted, f"with {name} = {others[0]}", reference, ends[own[0]], level)]
+        return _sentence(fitted, f"with {name} = {others[0]}", reference, ends[own[0]], level)
     shown = np.exp(ends[own]) if fitted.ratio_name else ends[own]
     measure = f"{fitted.ratio_name} of" if fitted.ratio_name else "difference in"
     opening = f"Against {name} = {reference}, the {measure} {fitted.outcome}"
-    each = [
-        "{0} for {2} ({1})".format(*about(row, level), other)
-        for row, other in zip(shown, others, strict=True)
-    ]
+    each = []
+    for row, other in zip(shown, others, strict=True):
+        median, interval = about(row, level)
+        each.append(f"{median} for {other} ({interval})")
     if len(own) <= SAID:
-        return [f"{opening} is about {in_a_row(each)}."]
+        return f"{opening} is about {in_a_row(each)}."
     lowest, highest = each[shown[:, 1].argmin()], each[shown[:, 1].argmax()]
-    return [f"{opening} runs, over {len(own)} levels, from {lowest} to {highest}."]
+    return f"{opening} runs, over {len(own)} levels, from {lowest} to {highest}."
 
 
 def _sentence(fitted: Fitted, change: str, against: str, ends: Array, level: float) -> str:
     outcome, is_clear = fitted.outcome, ends[0] > 0 or ends[2] < 0
     if against:
         change += f" {'as' if is_clear and fitted.ratio_name else 'than'} with {against}"
-    subject = {"normal": f"The mean of {outcome} is", "binomial": f"The odds of {outcome} are"}.get(
-        fitted.design.family, f"The rate of {outcome} is"
-    )
+    subjects = {"normal": f"The mean of {outcome} is", "binomial": f"The odds of {outcome} are"}
+    subject = subjects.get(fitted.design.family, f"The rate of {outcome} is")
     if not is_clear:
         median, interval = about(np.exp(ends) if fitted.ratio_name else ends, level)
         measure = fitted.ratio_name or "difference"

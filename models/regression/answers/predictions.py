@@ -11,12 +11,9 @@ from veribayes.display.blocks import Block, Table, spread_of
 from veribayes.display.result import Result
 from veribayes.display.words import counted, in_a_row
 from veribayes.errors import InputError
-from veribayes.models.regression.answers.drawn import (
-    inverse_link,
-    linear_predictor,
-    outcomes,
-)
+from veribayes.models.regression.answers.drawn import inverse_link, linear_predictor, outcomes
 from veribayes.models.regression.answers.fitted import ENDS, Fitted, about, quantiles
+from veribayes.models.regression.answers.sandwich import widened
 from veribayes.models.regression.formulas import rows as tables
 from veribayes.models.regression.formulas.design import predictors_of, with_sizes
 
@@ -47,11 +44,13 @@ class Predictions(Result):
 
     def blocks(self) -> list[Block]:
         table, caption = self.table, f"The {self.subject}, with {100 * self.level:g}% intervals"
+        ends = table[ENDS].to_numpy()
         if len(table) == 1:
-            median, interval = about(table[ENDS].to_numpy()[0], self.level)
+            median, interval = about(ends[0], self.level)
             answer = f"The {self.subject} is about {median} ({interval})."
         else:
-            low, high = (about(table[ENDS].to_numpy()[at])[0] for at in _ends(table["median"]))
+            low, _ = about(ends[table["median"].argmin()])
+            high, _ = about(ends[table["median"].argmax()])
             answer = f"Over the {len(table):,} rows, the {self.subject} runs from {low} to {high}."
         if "new_lower" in table:
             caption += "; a single new outcome lies from new_lower to new_upper"
@@ -61,9 +60,8 @@ class Predictions(Result):
         return self.table
 
     def to_dict(self) -> dict[str, object]:
-        return {"of": self.subject, "level": self.level, "cautions": self.cautions} | {
-            "predictions": self.table
-        }
+        described = {"of": self.subject, "level": self.level, "cautions": self.cautions}
+        return described | {"predictions": self.table}
 
 
 def predict(
@@ -88,16 +86,17 @@ def predict(
     eta = linear_predictor(sample, fitted.drawn.with_new_groups(sample, rng).values)
     widenings = fitted.sandwich.widenings(eta, level)
     factors = np.array([widening.factor for widening in widenings])
-    ends = ends[1] + (ends - ends[1]) * (factors if len(eta.T) == len(rows) else np.median(factors))
+    ends = widened(ends, factors if len(checked) == len(rows) else np.median(factors))
 
-    answers = dict(zip(ENDS, inverse_link(design.family, ends), strict=True))
-    columns = {"median": answers["median"], "lower": answers["lower"], "upper": answers["upper"]}
+    lower, median, upper = inverse_link(design.family, ends)
+    columns = {"median": median, "lower": lower, "upper": upper}
     if has_outcomes and not fitted.sandwich.overdispersion:
         columns |= {"new_lower": new[0], "new_upper": new[1]}
     if (unseen := _new_groups(fitted, design.codes, len(rows))).any():
         columns["new_group"] = unseen
     given = {f"{name}_" if name in columns else name: v for name, v in rows.columns.items()}
-    has_exposure = "exposure" in fitted.coding.formula.sizes and _gives(fitted, rows, "exposure")
+    exposure = fitted.coding.formula.sizes.get("exposure")
+    has_exposure = exposure is not None and rows.has(fitted.coding.formula.needs(exposure))
     subject = f"mean of {fitted.outcome}" if has_exposure else fitted.mean_name
     allowed = fitted.allowance(widenings, [f"row {at + 1}" for at in checked])
     cautions = [*allowed, *_extrapolations(fitted, rows)]
@@ -124,11 +123,6 @@ def _new_rows(fitted: Fitted, table: tables.Table) -> tables.Rows:
     return rows
 
 
-def _gives(fitted: Fitted, rows: tables.Rows, size: str) -> bool:
-    formula = fitted.coding.formula
-    return rows.columns.keys() >= set(formula.needs(formula.sizes[size]))
-
-
 def _new_groups(fitted: Fitted, codes: tuple[Array, ...], count: int) -> Array:
     """For each row, the factors in which its group is new."""
     names = np.full(count, "", dtype=object)
@@ -151,10 +145,6 @@ def _extrapolations(fitted: Fitted, rows: tables.Rows) -> list[str]:
         f"{counted(count, 'row lies', 'rows lie')} outside the fitted range of "
         f"{in_a_row(list(beyond))}, where only the formula's shape speaks."
     ]
-
-
-def _ends(medians: pd.Series) -> tuple[int, int]:
-    return int(medians.argmin()), int(medians.argmax())
 
 
 def _shown(value: object) -> object:

@@ -40,7 +40,12 @@ class Widening(NamedTuple):
 
     def applied(self, quantiles: Array) -> Array:
         """To a lower end, a median and an upper end."""
-        return np.asarray(quantiles[1] + self.factor * (quantiles - quantiles[1]))
+        return widened(quantiles, self.factor)
+
+
+def widened(ends: Array, factors: Array | float) -> Array:
+    """Lower ends, medians and upper ends, along the first axis, stretched about the medians."""
+    return np.asarray(ends[1] + factors * (ends - ends[1]))
 
 
 class _Excess(NamedTuple):

@@ -13,7 +13,14 @@ from veribayes.display.words import in_quotes
 from veribayes.errors import InputError, Option
 from veribayes.models.regression.formulas.functions import evaluate, name_of, numbers
 from veribayes.models.regression.formulas.matrices import Coding
-from veribayes.models.regression.formulas.rows import Rows, as_factor, level_text, positions
+from veribayes.models.regression.formulas.rows import (
+    Rows,
+    as_factor,
+    has_at_most_two_values,
+    is_flag,
+    level_text,
+    positions,
+)
 from veribayes.models.regression.formulas.terms import Term, term_name
 
 FAMILIES: tuple[Family, ...] = ("normal", "binomial", "poisson", "negative-binomial")
@@ -48,7 +55,7 @@ def family_of(coding: Coding, asked: str | None, event: object = None) -> Family
     if event is not None or isinstance(outcome, pd.Categorical):
         return "binomial"
     is_coded = len(outcome) >= CODED_ROWS and _has_two_values(outcome)
-    return "binomial" if is_coded or _is_flag(outcome).all() else "normal"
+    return "binomial" if is_coded or is_flag(outcome).all() else "normal"
 
 
 def event_of(coding: Coding, family: Family, asked: object) -> str | None:
@@ -60,7 +67,7 @@ def event_of(coding: Coding, family: Family, asked: object) -> str | None:
             raise InputError(Option("event"), " is for an outcome that is a yes or a no.")
         return None
     is_number = asked is None and not isinstance(outcome, pd.Categorical)
-    if is_number and (_is_flag(outcome).all() or not _has_two_values(outcome)):
+    if is_number and (is_flag(outcome).all() or not _has_two_values(outcome)):
         return None
     levels = list(map(level_text, as_factor(outcome).categories))
     shown = in_quotes(levels, 10)
@@ -91,7 +98,7 @@ def predictors_of(coding: Coding, rows: Rows, family: Family) -> Design:
     """
     factors, codes = [], []
     for term, _, factor in coding.groupings:
-        if rows.columns.keys() >= set(coding.formula.needs(*term)):
+        if rows.has(coding.formula.needs(*term)):
             groups = coding.groups(term, rows)
             found, own = positions(groups, factor.levels), groups.codes
         else:
@@ -155,7 +162,7 @@ def require_identified(design: Design, coding: Coding, rows: int) -> None:
 def size_of(coding: Coding, rows: Rows, size: str) -> Array | None:
     """Each row's trials, exposure or se, if the formula has that and the rows give it."""
     expression = coding.formula.sizes.get(size)
-    if expression is None or not rows.columns.keys() >= set(coding.formula.needs(expression)):
+    if expression is None or not rows.has(coding.formula.needs(expression)):
         return None
     values = numbers(expression, rows, coding.fitted)
     if size == "trials":
@@ -176,7 +183,7 @@ def _response(
     if family == "binomial" and trials is None:
         totals = " For counts, name their totals with ", Option("trials")
         codes = "; for other codes, give ", Option("event"), "."
-        rows.require(name, values, _is_flag(values), "be 0 or 1", *totals, *codes)
+        rows.require(name, values, is_flag(values), "be 0 or 1", *totals, *codes)
     if family != "normal":
         remedy = "" if trials is None else f" For a proportion, write round({name} * its trials)."
         _require_counts(name, values, rows, remedy)
@@ -185,12 +192,8 @@ def _response(
     return values
 
 
-def _is_flag(values: Array) -> Array:
-    return np.asarray((values == 0) | (values == 1))
-
-
 def _has_two_values(values: Array) -> bool:
-    return bool(np.ptp(values) > 0 and np.isin(values, [values.min(), values.max()]).all())
+    return bool(np.ptp(values) > 0) and has_at_most_two_values(values)
 
 
 def _are_factors(term: Term, coding: Coding) -> bool:

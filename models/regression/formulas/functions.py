@@ -190,9 +190,8 @@ def _learned(call: Call, x: Array, fitted: Array) -> Array:
     x, fitted = ((values - fitted.mean()) / fitted.std(ddof=1) for values in (x, fitted))
     if call.function == "scale":
         return x
-    return (
-        _polynomials(x, fitted, degree) if call.function == "poly" else _splines(x, fitted, degree)
-    )
+    basis = _polynomials if call.function == "poly" else _splines
+    return basis(x, fitted, degree)
 
 
 def _polynomials(x: Array, fitted: Array, degree: int) -> Array:

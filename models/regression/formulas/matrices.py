@@ -1,7 +1,7 @@
 """Terms as columns of numbers, coded in the same way for the fitted rows and for new ones."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -193,7 +193,7 @@ class Coding:
 
 def _codings(
     term: Term, factors: list[Node], spanned: set[frozenset[Node]]
-) -> Iterator[dict[Node, bool]]:
+) -> list[dict[Node, bool]]:
     """Sets of columns that add to `spanned` just what `term` adds, so that the rank is full.
 
     Each says of its factors whether they get every level. A term spans the contrasts of each
@@ -209,7 +209,7 @@ def _codings(
             if without in codings:
                 codings.remove(without)
                 coding[factor] = True
-    yield from codings
+    return codings
 
 
 def _usable(name: str) -> str:

@@ -62,6 +62,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.places)
 
+    def has(self, names: Sequence[str]) -> bool:
+        return all(name in self.columns for name in names)
+
     def take(self, index: Array | slice) -> "Rows":
         return Rows({name: v[index] for name, v in self.columns.items()}, self.places[index])
 
@@ -123,6 +126,15 @@ def as_factor(values: Column | pd.Series) -> pd.Categorical:
         if len(levels) <= MAX_ARMS and (control := find_control(levels)) is not None:
             order = np.r_[control, order[order != control]]
     return pd.Categorical.from_codes(order.argsort()[codes], levels[order])
+
+
+def is_flag(values: Array) -> Array:
+    """Which of the values are 0 or 1."""
+    return np.asarray((values == 0) | (values == 1))
+
+
+def has_at_most_two_values(values: Array) -> bool:
+    return bool(((values == values.min()) | (values == values.max())).all())
 
 
 def level_text(level: object) -> str:

@@ -1,6 +1,6 @@
 """What a formula means: its outcome, its terms, and which of them vary by group."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -87,6 +87,11 @@ class Formula:
     def predictors(self) -> list[str]:
         """The columns on the right, but for those that only name groups."""
         return _names([*self._multiplied(), *self.offsets])
+
+    @cached_property
+    def fixed_predictors(self) -> list[str]:
+        """The columns in the terms that have coefficients."""
+        return _names(part for term in self.fixed for part in term)
 
     @cached_property
     def groupings(self) -> list[str]:
@@ -223,5 +228,5 @@ def _replaced(node: Node, old: Node, new: Node) -> Node:
 
 
 def _names(nodes: Iterable[Node]) -> list[str]:
-    found: Iterator[Node] = (part for node in nodes for part in walk(node))
+    found = (part for node in nodes for part in walk(node))
     return list(dict.fromkeys(part.text for part in found if isinstance(part, Name)))
