@@ -1,5 +1,7 @@
 """A picture of a calibration."""
 
+import math
+
 import pandas as pd
 
 from veribayes.display import figures
@@ -9,7 +11,7 @@ from veribayes.validation.checking.plots import ecdf_difference
 def plot_ranks(title: str, ranks: pd.DataFrame, curves: int) -> figures.Figure:
     """A panel for each column of independent ranks, which were chosen from `curves`."""
     across = min(ranks.shape[1], 3)
-    down = -(-ranks.shape[1] // across)
+    down = math.ceil(ranks.shape[1] / across)
     figure, grid = figures.subplots(down, across, title=title, width=8, sharey=True, squeeze=False)
     for axes, name in zip(grid.flat, ranks, strict=False):
         ecdf_difference(axes, ranks[name].dropna().to_numpy(), len(ranks), curves)

@@ -24,7 +24,7 @@ from veribayes.validation.calibration.simulators import (
 )
 from veribayes.validation.checking.check import check
 from veribayes.validation.checking.features import MANY_CHAINS, column_means
-from veribayes.validation.checking.report import Verdict
+from veribayes.validation.checking.report import Verdict, worst_first
 from veribayes.validation.scoring.uniforms import normal_scores
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Calibration(Result):
         """The error of the ranks' distribution function, for up to six of the worst quantities."""
         from veribayes.validation.calibration.plots import plot_ranks
 
-        worst = self.table.sort_values(["p_value", "bound"], ascending=[True, False]).head(6)
+        worst = worst_first(self.table).head(6)
         return plot_ranks(self.title, self.ranks[worst.sort_index()["quantity"]], len(self.table))
 
 
@@ -171,7 +171,7 @@ class _Batch:
         names, columns = _quantities({**drawn, LOG_LIKELIHOOD: log_likelihood(drawn)})
         _, targets = _quantities(true | {LOG_LIKELIHOOD: log_likelihood(true)})
         kept = columns[..., :: _thinning(columns, self.rng)]
-        below, ties = ((order(kept, targets)).sum(axis=(1, 2)) for order in (np.less, np.equal))
+        below, ties = (kept < targets).sum(axis=(1, 2)), (kept == targets).sum(axis=(1, 2))
         ranks = (below + (ties + 1) * self.rng.random(len(names))) / (kept[0].size + 1)
         ranks[np.isnan(columns).any(axis=(1, 2))] = np.nan
         return dict(zip(names, ranks, strict=True)), kept[0].size

@@ -38,7 +38,7 @@ class Simulator(Protocol):
 def simulator(model: "Model | pm.Model", sample: Sampler | None) -> Simulator:
     if isinstance(model, Model):
         if model.observed_name in model.column_kinds():
-            return _Ours(model, sample)
+            return _Ours(model, sample or _one_chain)
         model = model.to_pymc()  # which keeps the priors that other outcomes would rescale
 
     import cloudpickle
@@ -61,10 +61,14 @@ def simulator(model: "Model | pm.Model", sample: Sampler | None) -> Simulator:
     return _Theirs(cloudpickle.dumps(model))
 
 
+def _one_chain(model: Model, draws: int, seed: int) -> Draws:
+    return model.sample(draws, chains=1, seed=seed)
+
+
 @dataclass(frozen=True)
 class _Ours:
     model: Model
-    sample: Sampler | None
+    sample: Sampler
 
     def simulate(self, count: int, rng: np.random.Generator) -> tuple[Values, Values]:
         tree = self.model.sample_prior(count, rng)
@@ -74,8 +78,7 @@ class _Ours:
 
     def fit(self, data: Values, like: Values, draws: int, seed: int) -> Fitted:
         model = self.model.with_observed(data[self.model.observed_name])
-        sample = self.sample or (lambda *_: model.sample(draws, chains=1, seed=seed))
-        arrays = named_arrays(sample(model, draws, seed))
+        arrays = named_arrays(self.sample(model, draws, seed))
         if absent := [name for name in like if name not in arrays]:
             raise InputError(f"The draws that sample returns lack {', '.join(absent)}.")
         values = {

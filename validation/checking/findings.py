@@ -12,6 +12,7 @@ from veribayes.arrays import Array
 from veribayes.validation.checking import features
 from veribayes.validation.checking.battery import Battery
 from veribayes.validation.checking.features import LOCATION, LOWER, SHAPE, SKEW, SPREAD, TAIL, UPPER
+from veribayes.validation.checking.report import worst_first
 from veribayes.validation.scoring.matched import Matched, Scores, each_element
 
 MOST_PAIRS, MOST_COMPARED = 3, 6
@@ -146,9 +147,7 @@ def comparison(
     matched: Sequence[Matched], table: pd.DataFrame, alpha: float
 ) -> pd.DataFrame | None:
     """The reference's quantiles beside the draws', for the worst element of each wrong variable."""
-    wrong = table[table["p_value"] <= alpha].sort_values(
-        ["p_value", "bound"], ascending=[True, False]
-    )
+    wrong = worst_first(table[table["p_value"] <= alpha])
     elements, levels = each_element(matched), np.array(list(QUANTILES.values()))
     rows = []
     for column in wrong.drop_duplicates("variable").index[:MOST_COMPARED]:
@@ -203,9 +202,8 @@ def _describe_pooled(p: Array, table: pd.DataFrame) -> str:
     if feature != LOCATION:
         return "they depend on each other in the wrong way"
     if of_squares:
-        return (
-            f"on average {_stretched(np.sqrt((table['spread'] ** 2 + table['shift'] ** 2).mean()))}"
-        )
+        mean_square = (table["spread"] ** 2 + table["shift"] ** 2).mean()
+        return f"on average {_stretched(np.sqrt(mean_square))}"
     return f"on average {_shifted(table['shift'].mean())}"
 
 
@@ -217,4 +215,5 @@ def _stretched(ratio: float) -> str:
     if ratio >= 2:
         return f"the draws are {ratio:.1f} times too wide"
     error = abs(ratio - 1)
-    return f"the draws are {error:.{int(error < 0.03)}%} too {'wide' if ratio > 1 else 'narrow'}"
+    percent = f"{error:.1%}" if error < 0.03 else f"{error:.0%}"
+    return f"the draws are {percent} too {'wide' if ratio > 1 else 'narrow'}"

@@ -43,6 +43,10 @@ def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     return next(v for v in (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS) if v in found)
 
 
+def worst_first(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values(["p_value", "bound"], ascending=[True, False])
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
     """What `check` found.
@@ -193,7 +197,7 @@ class Report(Result):
 
     def worst(self, count: int) -> pd.DataFrame:
         """The rows of `table` with the most evidence of a fault, then the widest bounds."""
-        return self.table.sort_values(["p_value", "bound"], ascending=[True, False]).head(count)
+        return worst_first(self.table).head(count)
 
     def blocks(self) -> list[Block]:
         if not self.checked:
@@ -212,8 +216,8 @@ class Report(Result):
         return [*blocks, _side_by_side(self.comparison), self.scope]
 
     def details(self) -> list[Block]:
-        rest = [f"- {finding}" for finding in self.findings[SHOWN_FINDINGS:]]
-        return [*rest] if self.comparison is None else [*rest, self._measurements()]
+        rest: list[Block] = [f"- {finding}" for finding in self.findings[SHOWN_FINDINGS:]]
+        return rest if self.comparison is None else [*rest, self._measurements()]
 
     def figures(self) -> Sequence["Figure"]:
         return [self.plot()] if self.matched else []

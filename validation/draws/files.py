@@ -29,7 +29,8 @@ def read_files(
     for path in map(Path, paths):
         found = _read(path.expanduser(), read_table)
         for number, variables in enumerate(found, 1):
-            parts.append((f"part {number} of {path}" if found[1:] else str(path), variables))
+            name = f"part {number} of {path}" if len(found) > 1 else str(path)
+            parts.append((name, variables))
     return _joined(parts)
 
 

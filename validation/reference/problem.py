@@ -45,7 +45,7 @@ class Problem:
     derive
         From the values of `free` to those of `derived`.
     starts
-        Positions from which to search for modes. The first is the most ordinary.
+        Positions from which to search for modes. The first lies near the model's own start.
     groups
         Coordinates that belong together, where that is known.
     unbounded, improper

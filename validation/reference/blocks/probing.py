@@ -101,9 +101,8 @@ def _is_affine(
         before, here, after = slopes = rows[:, 1 + at].reshape(3, len(bases), -1)
         sizes = abs(slopes).sum(axis=0)
         allowed = 1e-7 * sizes + 1e-10 * sizes.max(axis=1, keepdims=True)
-        if not (
-            np.isfinite(rows[:, 0]).all() and (abs(2 * before + after - 3 * here) <= allowed).all()
-        ):
+        is_straight = abs(2 * before + after - 3 * here) <= allowed
+        if not (np.isfinite(rows[:, 0]).all() and is_straight.all()):
             return False
     return True
 

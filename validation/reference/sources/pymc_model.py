@@ -232,7 +232,7 @@ def _initial_values(
 
 
 def _starts(model: pm.Model, first: list[Array], rng: np.random.Generator) -> Array:
-    """PyMC's own starting point, that point jittered, and draws of the prior."""
+    """PyMC's own starting point jittered, then that point itself, then draws of the prior."""
 
     def position(values: list[Array]) -> Array:
         return np.concatenate([value.ravel() for value in values])
