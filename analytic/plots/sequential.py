@@ -38,7 +38,7 @@ def plot_path(
     bottom.vlines(n[at], *interval, color=figures.INK, label="95% interval")
     bottom.axhline(0, color=figures.GREY, linewidth=0.8)
     bottom.set(xlabel="n per group", ylabel="estimate")
-    bottom.set_title(figures.text(quantity, 140), fontsize=10)
+    bottom.set_title(f"The estimate of {figures.text(quantity, 140)}", fontsize=10, loc="left")
     bottom.xaxis.set_major_formatter("{x:,.0f}")
     figures.legend_below(figure)
     return figure

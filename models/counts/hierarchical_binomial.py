@@ -169,4 +169,5 @@ class HierarchicalBinomial(SummedCounts):
             "mean_prior": self.mean_prior,
             "spread_prior": self.spread_prior,
         }
-        return Form(reduced.hierarchical_binomial, tallies | arguments)
+        acceptance = 0.99 if len(rates) <= 6 else 0.8  # a few groups leave a funnel
+        return Form(reduced.hierarchical_binomial, tallies | arguments, target_accept=acceptance)

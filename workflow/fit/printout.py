@@ -50,11 +50,12 @@ def around(fit: FitParts, answers: list[Block]) -> list[Block]:
 
 
 def details(fit: FitParts) -> list[Block]:
-    check = fit.predictive_check
+    check, said = fit.predictive_check, set(map(_words, blocks(fit)))
+    findings = [block for found in fit.findings.values() for block in found.brief()]
     return [
         *_every_estimate(fit),
         *([check.conclusion] if check and not check.contradicted else []),
-        *(block for found in fit.findings.values() for block in found.brief()),
+        *(block for block in findings if _words(block) not in said),
         *(_sampling(fit, fit.sampling) if fit.sampling else []),
         *_method(fit.model),
         *([fit.exact.provenance] if fit.exact else []),
@@ -83,6 +84,10 @@ def verdict(fit: FitParts, sampling: Sampling) -> str:
     left_out = f" (but for those of {unchecked}, which were not checked)" if unchecked else ""
     confirmed = ", and that matches the PyMC model" if densities else ""
     return f"{opening} The draws{left_out} match the {posterior}{confirmed}."
+
+
+def _words(block: Block) -> str:
+    return block.caption if isinstance(block, Table) else block
 
 
 def _main_table(fit: FitParts) -> Table:

@@ -36,6 +36,7 @@ def forest(
     figure, axes = figures.subplots(height=1.1 + (0.42 if phone else 0.24) * (bar + 2), width=width)
     figure.for_phone = again
     write = partial(_line, axes, phone)
+    written = partial(_written, width=pooled[2] - pooled[0], is_ratio=is_ratio)
     if is_ratio:
         figures.ratio_axis(axes)
     left, right = _limits(studies, pooled, new, is_ratio)
@@ -65,12 +66,12 @@ def forest(
     write(-0.7 if phone else -1.2, "Study", "95% interval", "Weight" * is_named, bold=True)
     for row, name, study in zip(rows, names, studies.itertuples(), strict=False):
         ends = np.array([study.lower, study.estimate, study.upper])
-        write(row, name, _written(ends, is_ratio), f"{study.weight:.1f}%")
+        write(row, name, written(ends), f"{study.weight:.1f}%")
     if not is_named:
         which = "All" if len(studies) == count else f"{len(studies):,} evenly spaced, of"
         write(rows[-1] / 2, f"{which} {count:,},\nin order of their estimates", "")
-    write(diamond, "Pooled", _written(pooled, is_ratio), "100%" * is_named, bold=True)
-    write(bar, "In a new study", _written(new, is_ratio))
+    write(diamond, "Pooled", written(pooled), "100%" * is_named, bold=True)
+    write(bar, "In a new study", written(new))
     return figure
 
 
@@ -114,17 +115,17 @@ def _line(
         )
 
 
-def _written(ends: Array, is_ratio: bool) -> str:
+def _written(ends: Array, width: float, is_ratio: bool) -> str:
+    """To the digits that the `width` of the pooled interval calls for, so that all rows agree."""
     if np.isnan(ends).any():
         return "no estimate"
-    width = ends[2] - ends[0]
     if is_ratio and width > 0.05:
         texts = [
             f"{end:.2f}" if 0.01 <= end < 100 else format_number(end, digits=1) for end in ends
         ]
     elif 1e-3 < width < 1e5:
-        decimals = max(int(1 - np.floor(np.log10(width))), 0)
-        texts = [f"{end:.{decimals}f}" for end in ends]
+        decimals = max(int(np.ceil(1.5 - np.log10(width))), 0)
+        texts = [f"{end:z.{decimals}f}" for end in ends]
     else:
         texts = [format_number(end, width / 4, digits=2) for end in ends]
     return "{1} [{0}, {2}]".format(*texts)

@@ -89,10 +89,9 @@ def default_spread_prior(studies: Studies) -> Prior:
     shown = np.isfinite(effects.estimates)
     scatter = float(np.std(effects.estimates[shown], ddof=1)) if shown.sum() > 1 else 0.0
     if effects.is_free_of_units:
-        return HalfNormal(
-            max(TYPICAL_TAU, 1.5 * scatter if effects.counts is None else min(scatter, COUNTS_TAU))
-        )
-    return HalfCauchy(1.5 * float(np.hypot(scatter, np.median(effects.se))))
+        seen = 1.5 * scatter if effects.counts is None else min(scatter, COUNTS_TAU)
+        return HalfNormal(round(max(TYPICAL_TAU, seen), 3))
+    return HalfCauchy(float(f"{1.5 * np.hypot(scatter, np.median(effects.se)):.3g}"))
 
 
 def _regression(studies: Studies, mean_prior: PriorLike, spread_prior: PriorLike) -> Pooling:

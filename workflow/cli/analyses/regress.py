@@ -99,7 +99,7 @@ class Answers(Result):
 
     def blocks(self) -> list[Block]:
         answers = [block for answer in self.asked.values() for block in answer.brief()]
-        return printout.around(self.fit, answers)
+        return printout.around(self.fit, [*answers, *self.fit.model.priors_line()])
 
     def details(self) -> list[Block]:
         return [*self.fit.blocks(), *self.fit.details()]
