@@ -5,9 +5,9 @@ import numpy as np
 from veribayes.analytic.mixed import tails
 from veribayes.analytic.mixed.algebra.system import System
 from veribayes.analytic.mixed.counts.approximation import first_approximation
+from veribayes.analytic.mixed.counts.likelihood import Counts
 from veribayes.analytic.mixed.counts.reference import CountEngine
 from veribayes.analytic.mixed.design import Design, Priors
-from veribayes.analytic.mixed.families import Counts
 from veribayes.analytic.mixed.marginal import MarginalDensity
 from veribayes.analytic.mixed.normal import NormalEngine
 from veribayes.analytic.mixed.products import CrossProducts

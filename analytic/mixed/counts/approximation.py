@@ -16,7 +16,7 @@ from scipy import sparse, special
 
 from veribayes.analytic.mixed.algebra.layout import Layout
 from veribayes.analytic.mixed.algebra.system import System
-from veribayes.analytic.mixed.families import Counts
+from veribayes.analytic.mixed.counts.likelihood import Counts
 from veribayes.analytic.mixed.marginal import MarginalDensity
 from veribayes.analytic.mixed.products import CrossProducts
 from veribayes.analytic.mixed.scales import Scales
