@@ -27,7 +27,7 @@ def add_options(parser: ArgumentParser) -> None:
         "--null",
         choices=["theoretical", "empirical"],
         help="take null scores as N(0, 1), or fit them to the central scores (default: the former, "
-        "unless it is plainly too narrow)",
+        "unless it seems too narrow)",
     )
     option("--tests", type=int, metavar="N", help="how many were made, if FILE has only the best")
 
