@@ -31,7 +31,8 @@ def forest(
     step = 1.0 if is_named else 16 / len(studies)
     rows = step * np.arange(len(studies))
     diamond, bar = rows[-1] + 1 + GAP, rows[-1] + 2 + GAP
-    names = [figures.text(name, 36 if phone else 48) for name in studies["study"]] * is_named
+    longest = 36 if phone else 48
+    names = [figures.text(name, longest) for name in studies["study"]] if is_named else []
     width = WIDTH if phone else 7 + 0.06 * max(max(map(len, names), default=0) - 20, 0)
     figure, axes = figures.subplots(height=1.1 + (0.42 if phone else 0.24) * (bar + 2), width=width)
     figure.for_phone = again
@@ -50,27 +51,24 @@ def forest(
     axes.hlines(rows, studies["lower"], studies["upper"], color=colour, linewidth=thickness)
     areas = 4 + 90 * studies["weight"] / studies["weight"].max() if is_named else 2
     axes.scatter(studies["estimate"], rows, areas, figures.INK, marker="s", zorder=3)
-    axes.fill(
-        pooled[[0, 1, 2, 1]],
-        diamond + np.array([0, -1, 0, 1]) * (0.2 if phone else 0.38),
-        color=figures.BLUE,
-    )
+    corners = diamond + np.array([0, -1, 0, 1]) * (0.2 if phone else 0.38)
+    axes.fill(pooled[[0, 1, 2, 1]], corners, color=figures.BLUE)
     axes.hlines(bar, new[0], new[2], color=figures.RED, linewidth=3.5)
     if is_named:  # an arrow for an interval that runs off the plot
-        for end, limit, arrow in (("lower", left, "<"), ("upper", right, ">")):
-            cut = rows[(studies[end] < left) if end == "lower" else (studies[end] > right)]
+        below, above = rows[studies["lower"] < left], rows[studies["upper"] > right]
+        for cut, limit, arrow in ((below, left, "<"), (above, right, ">")):
             axes.plot(
                 [limit] * len(cut), cut, arrow, c=colour, ms=4, clip_on=False, in_layout=False
             )
 
-    write(-0.7 if phone else -1.2, "Study", "95% interval", "Weight" * is_named, bold=True)
+    write(-0.7 if phone else -1.2, "Study", "95% interval", "Weight" if is_named else "", bold=True)
     for row, name, study in zip(rows, names, studies.itertuples(), strict=False):
         ends = np.array([study.lower, study.estimate, study.upper])
         write(row, name, written(ends), f"{study.weight:.1f}%")
     if not is_named:
         which = "All" if len(studies) == count else f"{len(studies):,} evenly spaced, of"
         write(rows[-1] / 2, f"{which} {count:,},\nin order of their estimates", "")
-    write(diamond, "Pooled", written(pooled), "100%" * is_named, bold=True)
+    write(diamond, "Pooled", written(pooled), "100%" if is_named else "", bold=True)
     write(bar, "In a new study", written(new))
     return figure
 
@@ -103,7 +101,7 @@ def _line(
         axes.annotate(
             text,
             (side, row),
-            (shift, 12 * phone),
+            (shift, 12 if phone else 0),
             xycoords=axes.get_yaxis_transform(),
             textcoords="offset points",
             ha=end,
@@ -128,4 +126,5 @@ def _written(ends: Array, width: float, is_ratio: bool) -> str:
         texts = [f"{end:z.{decimals}f}" for end in ends]
     else:
         texts = [format_number(end, width / 4, digits=2) for end in ends]
-    return "{1} [{0}, {2}]".format(*texts)
+    lower, median, upper = texts
+    return f"{median} [{lower}, {upper}]"

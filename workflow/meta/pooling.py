@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.models.adjusted.trial import LOG_ODDS_RATIO
 from veribayes.models.base import Model
@@ -13,37 +12,13 @@ from veribayes.models.normal.means import NormalMeans
 from veribayes.models.regression.formulas.rows import Column
 from veribayes.models.regression.model import Regression
 from veribayes.priors import Flat, HalfCauchy, HalfNormal, Prior, PriorLike
-from veribayes.workflow.meta.studies import Effects
+from veribayes.workflow.meta.studies import Studies
 
 ENOUGH = 5  # studies, less the moderators' coefficients, for a flat prior on tau
 TYPICAL_TAU = 0.5  # of a log ratio or a standardised difference, where few studies must rest on it
 COUNTS_TAU = 1.0  # which stays sound if an arm never has an event
 
 type Element = tuple[str, str | None]  # a variable, and the label of one of its elements
-
-
-@dataclass(frozen=True, eq=False)
-class Studies:
-    """The rows of a meta-analysis.
-
-    Attributes
-    ----------
-    labels
-        One for each row, none repeated.
-    within
-        If studies have several rows, each row's study.
-    moderators
-        By coefficient, a column less its mean, so that `mu` is the effect in an average study.
-    """
-
-    effects: Effects
-    labels: pd.Index
-    within: pd.Categorical | None = None
-    moderators: dict[str, Array] = field(default_factory=dict)
-
-    @property
-    def count(self) -> int:
-        return len(self.labels if self.within is None else self.within.categories)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +30,25 @@ class Pooling:
     spreads: dict[str, Element]
     moderators: dict[str, Element] = field(default_factory=dict)
 
+    @property
+    def parameters(self) -> dict[str, Element]:
+        return {"mu": self.mu, **self.spreads}
+
 
 def pooling(
     studies: Studies, mean_prior: PriorLike | None, spread_prior: PriorLike | None
 ) -> Pooling:
     effects = studies.effects
     if studies.count < len(studies.moderators) + 2:
-        more = f", and one more for each of the {len(studies.moderators)} moderators' coefficients"
+        needed = "two studies"
+        if count := len(studies.moderators):
+            needed += f", and one more for each of the {count} moderators' coefficients"
         raise InputError(
-            f"A meta-analysis needs at least two studies{more * bool(studies.moderators)}, but "
+            f"A meta-analysis needs at least {needed}, but "
             f"there {'is' if studies.count == 1 else 'are'} {studies.count}."
         )
-    spread_prior = default_spread_prior(studies) if spread_prior is None else spread_prior
+    if spread_prior is None:
+        spread_prior = _default_spread_prior(studies)
     if mean_prior is None:
         mean_prior = Flat() if effects.counts is None else LOG_ODDS_RATIO
     if effects.counts is None and studies.within is None and not studies.moderators:
@@ -81,7 +63,7 @@ def pooling(
     return _regression(studies, mean_prior, spread_prior)
 
 
-def default_spread_prior(studies: Studies) -> Prior:
+def _default_spread_prior(studies: Studies) -> Prior:
     """Flat where the studies can bound tau. A few cannot, and sparse counts may not."""
     effects = studies.effects
     if studies.count - len(studies.moderators) >= ENOUGH:

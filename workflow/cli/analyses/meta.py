@@ -15,8 +15,9 @@ from veribayes.workflow.cli.options import (
     given,
     reading_options,
 )
-from veribayes.workflow.meta.analysis import ESTIMATES, PAIRS, meta
-from veribayes.workflow.meta.studies import COUNTED, MEASURED
+from veribayes.workflow.meta.analysis import meta
+from veribayes.workflow.meta.effects import COUNTED, MEASURED
+from veribayes.workflow.meta.request import ESTIMATES, PAIRS
 
 ARMS = ("TREATED", "CONTROL")
 CHOICES = ("confidence", "ratios", "log_ratios", "measure", "groups", "repeats", "moderators")
