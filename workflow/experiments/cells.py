@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from veribayes.analytic.decisions.metric import Metric, Sums
+from veribayes.arms import natural_order
 from veribayes.arrays import Array
 from veribayes.errors import InputError
 from veribayes.workflow.tables import LINE
@@ -15,6 +17,7 @@ from veribayes.workflow.tables import LINE
 MAX_CELLS = 1_000_000
 FEW_CELLS = 4
 USERS = "users"
+BLANK = "(blank)"
 
 
 class Measure(NamedTuple):
@@ -52,6 +55,12 @@ class Cells:
                 parts = [_merged(parts, keys)]
         return cls(_merged(parts, keys), origins)
 
+    def levels(self, key: str) -> tuple[Array, pd.Index]:
+        """Each cell's position among a column's labels, which are in order of name."""
+        column = self.table[key].fill_null(BLANK)
+        labels = pd.Index(sorted(column.unique(), key=natural_order), name="group")
+        return labels.get_indexer(column.to_numpy()), labels
+
     def sums(self, measure: Measure, cell: Array, shape: tuple[int, ...]) -> Array:
         """The fields of `Sums` along a first axis, with rows added up into an array of `shape`.
 
@@ -72,7 +81,8 @@ class Cells:
         return np.array([n, *map(total, ("y", "y2", "y3", "y4")), x, x2, xy])
 
     def metric(self, measure: Measure, sums: Array) -> Metric:
-        negative, other = (self.table[f"{measure.outcome} {t}"].sum() for t in ("< 0", "not 0/1"))
+        negative = self.table[f"{measure.outcome} < 0"].sum()
+        other = self.table[f"{measure.outcome} not 0/1"].sum()
         return Metric(Sums(*sums), self.origins[measure.outcome], not negative, not other)
 
 
@@ -82,12 +92,10 @@ def _of_known_cells(
     """The totals for each row of `labels`, if they are few: filters then beat grouping."""
     if len(labels) > FEW_CELLS:
         return None
-    cells = (
-        rows.filter(pl.col(key).eq_missing(pl.lit(label)) for key, label in cell.items()).select(
-            totals
-        )
-        for cell in labels.iter_rows(named=True)
-    )
+    cells = []
+    for cell in labels.iter_rows(named=True):
+        own = rows.filter(pl.col(key).eq_missing(pl.lit(label)) for key, label in cell.items())
+        cells.append(own.select(totals))
     return labels.hstack(pl.concat(cells).collect(engine="streaming"))
 
 

@@ -55,7 +55,8 @@ class Columns:
                 f"{min(twice)!r} cannot be the covariate, which must be measured before the test."
             )
         each: list[str | None] = [*covariates] or [None]
-        each *= len(outcomes) // len(each)
+        if len(each) == 1:
+            each *= len(outcomes)
         return cls(outcomes, each, groups, list(dict.fromkeys(_names("segments", segments))))
 
     @property
@@ -86,8 +87,9 @@ def read_cells(table: object, columns: Columns, settings: Settings, record: Prov
         request |= {
             key: Column(name, "labels", optional=True) for key, name in columns.segmenting.items()
         }
-        keys, named = list(request), zip(columns.outcomes, columns.covariates, strict=True)
-        for measure, (outcome, covariate) in zip(columns.measures, named, strict=True):
+        keys = list(request)
+        named = zip(columns.measures, columns.outcomes, columns.covariates, strict=True)
+        for measure, outcome, covariate in named:
             request[measure.outcome] = Column(outcome, _kind(source, outcome, settings))
             if measure.covariate and covariate:
                 kind = _kind(source, covariate, replace(settings, event=None))
@@ -114,7 +116,9 @@ def _kind(source: Source, name: str, settings: Settings) -> Kind:
 
 
 def _names(argument: str, given: str | Sequence[str] | None) -> list[str]:
-    names = [given] if isinstance(given, str) else [] if given is None else given
+    if given is None:
+        return []
+    names = [given] if isinstance(given, str) else given
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"{argument} must be the name of a column, or a list of names.")
     return list(names)
