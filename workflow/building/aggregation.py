@@ -49,17 +49,15 @@ class Aggregation:
         keys = tuple(name for name, kind in kinds.items() if kind in ("labels", "arms"))
         values, column = set(kinds) - set(keys), pl.col(observed)
         is_count = (column >= 0) & (column == column.floor())
-        if "dispersion" not in given and any(f.name == "dispersion" for f in model.declared()):
-            counts = replace(plan, dispersed=model.reduction)
-        else:
-            counts = plan
+        is_open = "dispersion" not in given and "dispersion" in (f.name for f in model.declared())
+        dispersed = model.reduction if is_open else None
 
         if size and values == {observed} and model.reduction == "trials":
             outcomes = Reduction((*keys, observed))
             return replace(plan, kinds=kinds | {observed: "flags"}, reduction=outcomes)
         if size and values == {observed} and (keys or sum_rows):
             sums = Reduction(keys, (observed,), rule=is_count)
-            return replace(counts, reduction=sums, rule="be a count")
+            return replace(plan, reduction=sums, rule="be a count", dispersed=dispersed)
         if size and values == {observed, size} and sum_rows:
             total = pl.col(size)
             if model.reduction == "exposure":
@@ -67,7 +65,7 @@ class Aggregation:
             else:
                 fits, rule = (column <= total) & (total == total.floor()), f"at most {size}"
             sums = Reduction(keys, (observed, size), rule=is_count & fits)
-            return replace(counts, reduction=sums, rule=f"be a count, {rule}")
+            return replace(plan, reduction=sums, rule=f"be a count, {rule}", dispersed=dispersed)
         if sum_rows:
             raise InputError(Option("sum_rows", True), " needs counts, with no frequencies.")
         if model.reduction == "summaries" and values == {observed}:
@@ -125,11 +123,10 @@ class Aggregation:
                 pl.col(size if size in reduction.summed else ROWS).sum().alias(size),
                 pl.col([SIZED_ROWS, SQUARES] if self.dispersed else []).sum(),
             )
-            columns = (
-                cells.group_by(keys, maintain_order=True).agg(totals)
-                if keys
-                else cells.select(totals)
-            )
+            if keys:
+                columns = cells.group_by(keys, maintain_order=True).agg(totals)
+            else:
+                columns = cells.select(totals)
         arrays = {column.name: column.to_numpy() for column in columns}
         if not self.dispersed:
             return dict(arrays)

@@ -54,8 +54,8 @@ class Reduction:
         rows = rows.with_columns(pl.col(values).cast(pl.Float64))
         rows = rows.with_columns(pl.selectors.float().fill_nan(None))
         if self.summed:
-            count, size = pl.col(self.summed[0]), pl.col(self.summed[-1])
-            size = size if len(self.summed) > 1 else pl.lit(1.0)
+            count = pl.col(self.summed[0])
+            size = pl.col(self.summed[1]) if len(self.summed) > 1 else pl.lit(1.0)
             squares = pl.when(size > 0).then(count**2 / size).otherwise(0.0)
             sized = (size > 0).cast(pl.Int64)
             rows = rows.with_columns(squares.alias(SQUARES), sized.alias(SIZED_ROWS))
@@ -99,11 +99,10 @@ class Reduction:
         if self.averaged:
             numbered = cells.select(keys).with_row_index("_cell")
             cell = stacked.join(numbered, keys, nulls_equal=True, maintain_order="left")["_cell"]
+            codes = cell.to_numpy().astype(int)
             columns = (stacked[name].to_numpy() for name in (ROWS, self.averaged, SQUARES))
             with np.errstate(invalid="ignore"):  # in the cells of faulty rows
-                whole = SufficientStatistics(*columns).merged(
-                    cell.to_numpy().astype(int), len(cells)
-                )
+                whole = SufficientStatistics(*columns).merged(codes, len(cells))
             cells = cells.with_columns(
                 pl.Series(self.averaged, whole.mean), pl.Series(SQUARES, whole.squares)
             )

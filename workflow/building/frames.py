@@ -104,22 +104,22 @@ def _settled(
     if not len(values):
         raise InputError("The table has no complete rows.")
     for name, kind in plan.kinds.items():
-        if kind in ("arms", "flags"):
-            words = labels.by_level(labels.as_text(values[name]), labels.tidy)
-            if kind == "flags" and settings.event is not None:
+        if kind not in ("arms", "flags"):
+            continue
+        words = labels.by_level(labels.as_text(values[name]), labels.tidy)
+        if kind == "arms":
+            truth = labels.treated(words, name, settings.control)
+        else:
+            if settings.event is not None:
                 levels = words.unique(maintain_order=True)
                 record.remarks += labels.other_outcomes(levels, name, settings.event)
-            truth = (
-                labels.flags(words, settings.event)
-                if kind == "flags"
-                else labels.treated(words, name, settings.control)
-            )
-            if truth.has_nulls():
-                word = words.filter(truth.is_null())[0]
-                raise NotYesOrNoError(f"{name} has {word!r}", *labels.NOT_A_FLAG, argument=name)
-            if kind == "arms":
-                record.arms = labels.arm_names(words, truth)
-            values = values.with_columns(truth.alias(name))
+            truth = labels.flags(words, settings.event)
+        if truth.has_nulls():
+            word = words.filter(truth.is_null())[0]
+            raise NotYesOrNoError(f"{name} has {word!r}", *labels.NOT_A_FLAG, argument=name)
+        if kind == "arms":
+            record.arms = labels.arm_names(words, truth)
+        values = values.with_columns(truth.alias(name))
     return values
 
 

@@ -70,14 +70,16 @@ def build[M: Model](
     if "formula" in declared:  # which names its columns itself
         from veribayes.workflow.building.regression import regressions  # slow to import
 
-        return cast(M, regressions(table, [cast(str, given.pop("formula", ""))], given, record)[0])
+        formula = cast(str, given.pop("formula", ""))
+        return cast(M, regressions(table, [formula], given, record)[0])
     settings = Settings.taken_from(given)
     if "control" in declared and settings.control is not None:
         given["control"] = settings.control
     for name in given:
         inputs.choice("An argument", name, declared)
     if settings.missing == "drop" and model.ragged(given):  # each column loses only its own gaps
-        settings, given["missing"] = replace(settings, missing="keep"), "drop"
+        settings = replace(settings, missing="keep")
+        given["missing"] = "drop"
     plan = Aggregation.of(model, given, sum_rows)
     required = [name for name in model.column_kinds() if declared[name].default is MISSING]
     absent = [name for name in required if name not in (*given, plan.size)]

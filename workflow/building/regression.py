@@ -33,7 +33,8 @@ def regressions(
     """A regression for each formula, all on the same rows. What was read goes into `record`."""
     given = {name: value for name, value in arguments.items() if value is not None}
     settings = Settings.taken_from(given)
-    given["event"], settings = arguments.get("event"), replace(settings, event=None)
+    settings = replace(settings, event=None)
+    given["event"] = arguments.get("event")  # which is left to the model
     for name in given:
         inputs.choice("An argument", name, [argument.name for argument in Regression.declared()])
     missing: Missing = "drop" if settings.missing == "drop" else "raise"
@@ -95,7 +96,9 @@ def _columns(parsed: list[Formula]) -> dict[str, tables.Column]:
     valued = {name for formula in parsed for name in formula.columns if name not in formula.labels}
 
     def kind(name: str) -> tables.Kind:
-        return "counts" if name in counted else "values" if name in valued else "labels"
+        if name in counted:
+            return "counts"
+        return "values" if name in valued else "labels"
 
     return {
         keys.get(name, f"column {at}"): tables.Column(name, kind(name))
@@ -148,5 +151,6 @@ def _opened(
 
 
 def _or_empty(rows: pl.LazyFrame) -> Iterable[pl.DataFrame]:
+    """Batches, after an empty one, so that a frame without rows has a part too."""
     yield rows.clear().collect()
     yield from rows.collect_batches()

@@ -89,9 +89,8 @@ def _numbered(part: pl.DataFrame, number: int) -> Sample:
 
 
 def _stacked(one: Sample, other: Sample) -> Sample:
-    return Sample(
-        pl.concat([one.rows, other.rows], how="vertical_relaxed"), one.total + other.total
-    )
+    rows = pl.concat([one.rows, other.rows], how="vertical_relaxed")
+    return Sample(rows, one.total + other.total)
 
 
 def _merged(formula: Formula, one: Sample, other: Sample) -> Sample:

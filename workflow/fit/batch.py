@@ -111,7 +111,8 @@ class Fits(Result):
             f"In {len(doubted):,} of {counted(len(self), 'fit')} the data contradict the model: "
             f"{in_a_row(list(doubted), NAMED)}."
         )
-        return [first, *[f"{name}: {doubt}" for name, doubt in doubted.items()][:EXPLAINED]]
+        explained = [f"{name}: {doubt}" for name, doubt in doubted.items()]
+        return [first, *explained[:EXPLAINED]]
 
     def summary(self) -> pd.DataFrame:
         """The fits' summaries one below the other, with each one's name and verdict."""
@@ -127,7 +128,8 @@ class Fits(Result):
     def blocks(self) -> list[Block]:
         answers = [_answer_rows(name, fit) for name, fit in self.fits.items()]
         rows = pd.concat(answers, ignore_index=True)
-        rows = rows if rows["label"].notna().any() else rows.drop(columns="label")
+        if rows["label"].isna().all():
+            rows = rows.drop(columns="label")
         caption = "Each fit's answer, with 95% intervals"
         table = [Table(caption, rows, spread_of(rows))] if len(rows) else []
         if self.verdict == Verdict.PASS:
@@ -149,7 +151,7 @@ def _fit_one(task: tuple[Model, int], **options: Unpack[FitOptions]) -> Fit:
 
 
 def _answer_rows(name: Hashable, fit: Fit) -> pd.DataFrame:
-    """The estimates that a fit leads with. None, if it gives no answer."""
+    """The estimates that a fit leads with: no rows, if it gives no answer."""
     leading = (list(fit.model.subjects()) or fit.model.vectors()) if fit.headline.source else []
     estimates = fit.headline.estimates[["variable", "label", "median", "lower", "upper"]]
     return _named(name, estimates[estimates["variable"].isin(leading)])

@@ -42,12 +42,12 @@ class Diagnostics(Result):
 
         statistics = draws["sample_stats"]
         table, values = leading_elements(draws, sampled_by_nuts(draws))
-        single = values.shape[1] < 2
+        one_chain = values.shape[1] < 2
         # ArviZ would rank each element's draws three times over, which takes most of its time.
         scores = _rank_normalised(values)
         folded = _rank_normalised(abs(values - np.median(values, axis=(1, 2), keepdims=True)))
         r_hats = (array_stats.rhat(each, method="split") for each in (scores, folded))
-        table["r_hat"] = np.nan if single else np.fmax(*r_hats)
+        table["r_hat"] = np.nan if one_chain else np.fmax(*r_hats)
         table["ess_bulk"] = array_stats.ess(scores, method="mean")
         table["ess_tail"] = array_stats.ess(values, method="tail", prob=(0.05, 0.95))
         table["mcse_mean"] = array_stats.mcse(values, method="mean")
@@ -104,6 +104,13 @@ def sampled_by_nuts(draws: xr.DataTree) -> list[str]:
     return shlex.split(draws["posterior"].attrs["sampled_by_nuts"])
 
 
+def labels_from(axes: list[pd.Index]) -> pd.Index | None:
+    """A variable's labels, from those of each of its dimensions. A scalar has none."""
+    if len(axes) > 1:
+        return pd.MultiIndex.from_product(axes)
+    return axes[0] if axes else None
+
+
 def leading_elements(draws: xr.DataTree, names: list[str]) -> tuple[pd.DataFrame, Array]:
     """The variable and label of each element, and their draws (element, chain, draw)."""
     posterior, rows, arrays = draws["posterior"].to_dataset(), [], []
@@ -112,8 +119,7 @@ def leading_elements(draws: xr.DataTree, names: list[str]) -> tuple[pd.DataFrame
         dims = array.dims[2:]
         if dims:
             array = array.isel({dims[0]: slice(MAX_ELEMENTS)})
-        axes = [array.get_index(dim) for dim in dims]
-        labels = pd.MultiIndex.from_product(axes) if dims[1:] else axes[0] if dims else None
+        labels = labels_from([array.get_index(dim) for dim in dims])
         rows += [(name, label) for label in element_labels(labels)[:MAX_ELEMENTS]]
         flat = array.to_numpy().reshape(*array.shape[:2], -1)[..., :MAX_ELEMENTS]
         arrays.append(np.moveaxis(flat, -1, 0))

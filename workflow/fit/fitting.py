@@ -106,7 +106,7 @@ def quiet_fit(
     executor: Executor | None = None,
     **options: Unpack[SampleOptions],
 ) -> Fit:
-    """`fit`, without the warning."""
+    """`fit`, without the warning about its verdict."""
     if isinstance(model, type) and issubclass(model, Model):
         raise InputError(f"Give the model its data first: fit(models.{model.__name__}(...)).")
     if is_pymc(model) or is_bambi(model):
@@ -136,9 +136,8 @@ def quiet_fit(
             seconds=inputs.positive("seconds", seconds),
             executor=executor,
         )
-        sampling = Sampling(
-            outcome.draws, outcome.report, Diagnostics.of(outcome.draws, None), seed
-        )
+        diagnostics = Diagnostics.of(outcome.draws, None)
+        sampling = Sampling(outcome.draws, outcome.report, diagnostics, seed)
         return Fit(model, sampling, reference=outcome.report.reference)
     exact = model.exact()
     checked = _worth_checking(exact) if options.get("form") != "joint" else None

@@ -134,9 +134,8 @@ def _arviz(draws: xr.DataTree, kind: str, variable: str | None) -> Figure:
     for dim in set(shown.dims) - {"chain", "draw"}:
         shown = shown.isel({dim: slice(4)})
         texts = [figures.text(label) for label in shown.indexes[dim]]
-        shown = shown.assign_coords(
-            {dim: texts if len(set(texts)) == len(texts) else range(len(texts))}
-        )
+        are_distinct = len(set(texts)) == len(texts)
+        shown = shown.assign_coords({dim: texts if are_distinct else range(len(texts))})
     panels = sum(values[0, 0].size for values in shown.values())
     size = (7, 3 if kind == "energy" else 0.6 + 2 * math.ceil(panels / 2))
     layout = {"layout": "constrained", "FigureClass": figures.Figure, "figsize": size}
@@ -146,9 +145,10 @@ def _arviz(draws: xr.DataTree, kind: str, variable: str | None) -> Figure:
     else:
         collection = getattr(arviz_plots, f"plot_{kind}")(shown, col_wrap=2, **options)
     figure: Figure = collection.viz["figure"].item()
-    for axes in figure.axes if kind == "trace" else ():
-        values = shown.get(axes.get_title())
-        if values is not None and values.min() > 0 and values.max() > 50 * values.median():
-            axes.set_yscale("log")
+    if kind == "trace":
+        for axes in figure.axes:
+            values = shown.get(axes.get_title())
+            if values is not None and values.min() > 0 and values.max() > 50 * values.median():
+                axes.set_yscale("log")
     pyplot.close(figure)  # or a notebook would show it twice
     return figure

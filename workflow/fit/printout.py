@@ -20,7 +20,7 @@ PREDICTIONS = "That bears on predictions more than on averages."
 
 def blocks(fit: FitParts) -> list[Block]:
     sampling = fit.sampling
-    if sampling and sampling.densities and not sampling.densities.agree:
+    if sampling and sampling.densities_differ:
         return [verdict(fit, sampling)]
     headline = fit.headline
     doubts = [*filter(None, [headline.doubt]), *fit.model.caveats()]
@@ -43,7 +43,7 @@ def blocks(fit: FitParts) -> list[Block]:
 def around(fit: FitParts, answers: list[Block]) -> list[Block]:
     """Answers that were computed from a fit, with the doubts about it and the verdict on it."""
     sampling, check = fit.sampling, fit.predictive_check
-    if sampling and sampling.densities and not sampling.densities.agree:
+    if sampling and sampling.densities_differ:
         return [verdict(fit, sampling)]
     doubts = [f"{check.contradiction} {PREDICTIONS}"] if check and check.contradicted else []
     return [answers[0], *doubts, *answers[1:], *([verdict(fit, sampling)] if sampling else [])]
@@ -65,13 +65,12 @@ def details(fit: FitParts) -> list[Block]:
 
 def verdict(fit: FitParts, sampling: Sampling) -> str:
     """Whether to trust the fit, and what to do if not."""
-    report, densities = sampling.validation, sampling.densities
-    concerns = sampling.diagnostics.concerns
+    report, concerns = sampling.validation, sampling.diagnostics.concerns
     opening = f"Verdict: {report.verdict}."
     if fit.exact is None:
         seen = f"Do not trust them: {'; '.join(concerns)}" if concerns else "ArviZ sees no fault"
         return f"{opening} These draws could not be checked. {report.conclusion} {seen}."
-    if densities and not densities.agree:
+    if sampling.densities_differ:
         return f"{opening} Do not trust this fit, nor its exact values: {report.findings[0]}."
     posterior = fit.exact.heading.lower()
     if not report.passed:
@@ -82,7 +81,7 @@ def verdict(fit: FitParts, sampling: Sampling) -> str:
         )
     unchecked = " and ".join(report.unchecked)
     left_out = f" (but for those of {unchecked}, which were not checked)" if unchecked else ""
-    confirmed = ", and that matches the PyMC model" if densities else ""
+    confirmed = ", and that matches the PyMC model" if sampling.densities else ""
     return f"{opening} The draws{left_out} match the {posterior}{confirmed}."
 
 
@@ -173,7 +172,6 @@ def _stated(option: object) -> str:
 
 def _table(caption: str, rows: pd.DataFrame, columns: pd.DataFrame) -> Table:
     """`columns` of some rows of a summary, after each element's name."""
-    names = pd.Series(
-        map(element_name, rows["variable"], rows["label"]), rows.index, name="variable"
-    )
-    return Table(caption, pd.concat([names, columns], axis="columns"), spread_of(rows))
+    names = map(element_name, rows["variable"], rows["label"])
+    first = pd.Series(names, rows.index, name="variable")
+    return Table(caption, pd.concat([first, columns], axis="columns"), spread_of(rows))

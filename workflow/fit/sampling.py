@@ -31,6 +31,11 @@ class Sampling:
     densities: DensityComparison | None = None
 
     @property
+    def densities_differ(self) -> bool:
+        """Whether the exact posterior is itself in doubt."""
+        return self.densities is not None and not self.densities.agree
+
+    @property
     def by_nuts(self) -> list[str]:
         """The variables that NUTS sampled."""
         return sampled_by_nuts(self.draws)

@@ -42,7 +42,8 @@ def encode(value: object, arrays: dict[str, Array]) -> object:
         case pd.Index():
             return {"index": each([value.to_series(), value.name])}
         case pd.Series() | np.ndarray() if value.dtype.kind in "biuf":
-            arrays[name := f"array_{len(arrays)}"] = np.asarray(value)
+            name = f"array_{len(arrays)}"
+            arrays[name] = np.asarray(value)
             return {"array": name}
         case pd.Series() | np.ndarray():
             return {"objects" if value.dtype == object else "inferred": each(pd.Series(value))}

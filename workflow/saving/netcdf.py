@@ -136,8 +136,7 @@ def _write_in_slabs(
     )
     with progress(f"Saving the draws of {values.name}", width) as advance:
         for start in range(0, width, step):
-            stored[..., start : start + step] = values.variable[
-                ..., start : start + step
-            ].to_numpy()
+            slab = slice(start, start + step)
+            stored[..., slab] = values.variable[..., slab].to_numpy()
             advance(step)
             pause()

@@ -101,6 +101,5 @@ def league_table(
         rows.columns, response, groups, covariates, places, **options, spread_prior=spread_prior
     )
     ranking = adjusted_ranking(model, covariates, top, level, lower_is_better, seed)
-    return record.tell(
-        disclosed(ranking, model.with_source({}, rows.dropped + record.dropped, places))
-    )
+    dropped = rows.dropped + record.dropped
+    return record.tell(disclosed(ranking, model.with_source({}, dropped, places)))

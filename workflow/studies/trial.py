@@ -81,15 +81,13 @@ def trial_effects(
         named = pd.Series(y, name=outcome)
         model = PartialPooling(named, is_treated, sites, spread_prior=spread_prior)
     else:
-        data, options = (
-            rows.columns | {treated: is_treated},
-            {"trials": trials, "event": settings.event},
-        )
+        data = rows.columns | {treated: is_treated}
+        options = {"trials": trials, "event": settings.event}
         model = SiteTrial.of(
             data, outcome, treated, groups, covariates, **options, spread_prior=spread_prior
         )
-    names = [_arm_name(arms.categories[at], treated) for at in (control_at, 1 - control_at)]
-    effects = replace(model.effects(), arms=(names[0], names[1]))
+    names = [_arm_name(label, treated) for label in arms.categories]
+    effects = replace(model.effects(), arms=(names[control_at], names[1 - control_at]))
     dropped, places = rows.dropped + record.dropped, places_of(rows, record)
     return record.tell(disclosed(effects, model.with_source(model.column_names, dropped, places)))
 

@@ -53,9 +53,8 @@ class ColumnReader:
         self.is_measured = self.kind in (*NUMERIC, "flags")
         self.at = find_name(self.name, source.names)
         sample = source.sample(self.at)
-        if self.kind != "stored" and (
-            sample.dtype.is_nested() or sample.dtype in (pl.Binary, pl.Duration)
-        ):
+        is_unreadable = sample.dtype.is_nested() or sample.dtype in (pl.Binary, pl.Duration)
+        if is_unreadable and self.kind != "stored":
             raise InputError(
                 f"Column {self.name!r} must hold numbers or text, but holds {sample.dtype}."
             )
@@ -104,7 +103,9 @@ class ColumnReader:
         if not self._na_is_a_label:
             levels = levels.set(words.is_missing(written), None)
         self._tidy = written.filter(levels.eq_missing(written))
-        return cells if levels.equals(written) else cells.replace_strict(written, levels), levels
+        if not levels.equals(written):
+            cells = cells.replace_strict(written, levels)
+        return cells, levels
 
     def values(self, batch: pl.DataFrame, checked: pl.Series) -> pl.Series:
         """Numbers or flags. Raises at the first of the `checked` rows that holds anything else."""
@@ -154,9 +155,8 @@ class ColumnReader:
     def _without_declared(self, cells: pl.Series) -> pl.Series:
         if not self.settings.na or cells.dtype.is_nested():
             return cells
-        return pl.select(
-            pl.when(~words.is_declared(cells, self.settings.na)).then(cells)
-        ).to_series()
+        is_known = ~words.is_declared(cells, self.settings.na)
+        return pl.select(pl.when(is_known).then(cells)).to_series()
 
     def _numbers(self, batch: pl.DataFrame, cells: pl.Series, checked: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:

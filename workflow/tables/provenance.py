@@ -47,7 +47,7 @@ class Provenance:
 
     @property
     def left_out(self) -> list[str]:
-        """Sentences on the rows that were not used."""
+        """Sentences on the rows that were not used, and then the `remarks`."""
         said = []
         if self.dropped:
             total = self.rows + self.dropped
@@ -59,7 +59,7 @@ class Provenance:
         if more := len(self.totals) - len(places):
             places.append(f"and {more:,} more")
         if places:
-            what = "totals" if places[1:] else "a total"
+            what = "totals" if len(places) > 1 else "a total"
             said.append(f"Left out as {what} of other rows: {', '.join(places)}.")
         return said + self.remarks
 

@@ -120,7 +120,8 @@ class TableReader:
         """The batch's values, and what its rows are called."""
         labelled = {k: r.labels(batch) for k, r in self._readers.items() if r.kind in WORDS}
         texts = list(labelled.values())
-        if batch.schema.get("0") == pl.String and all(self._readers[k].at for k in labelled):
+        has_first = any(self._readers[key].at == 0 for key in labelled)
+        if batch.schema.get("0") == pl.String and not has_first:
             texts.append((batch["0"], batch["0"]))
         names = Names.of([] if self.settings.totals == "keep" else texts, len(batch))
         checked = pl.Series(~names.certain)
@@ -128,9 +129,9 @@ class TableReader:
         def column(key: str) -> pl.Series:
             if key in self._constants:
                 return pl.repeat(self._constants[key], len(batch), eager=True)
-            return (
-                labelled[key][0] if key in labelled else self._readers[key].values(batch, checked)
-            )
+            if key in labelled:
+                return labelled[key][0]
+            return self._readers[key].values(batch, checked)
 
         return pl.DataFrame({LINE: batch[LINE], **{k: column(k) for k in self.columns}}), names
 
@@ -143,7 +144,8 @@ class TableReader:
             reader = next(self._readers[key] for key in required if row[key] is None)
             cells = batch.filter(pl.col(LINE) == row[LINE]).row(0, named=True)
             cell, first = (str(cells.get(str(at)) or "").strip()[:60] for at in (reader.at, 0))
-            shown = f" ({cell!r})" if cell else f", which begins with {first!r}" if first else ""
+            beginning = f", which begins with {first!r}" if first else ""
+            shown = f" ({cell!r})" if cell else beginning
             raise InputError(
                 f"Column {reader.name!r} has no value {self.source.place} {row[LINE]}{shown}. "
                 "Fill it in, or leave such rows out with ",

@@ -21,6 +21,7 @@ from veribayes.workflow.tables.formats.source import (
     UNDECODED,
     Needs,
     Source,
+    numbered,
     text_batch,
     without_empty_rows,
 )
@@ -116,7 +117,7 @@ class Delimited(Source):
         with suppress(pl.exceptions.PolarsError):  # a long row, which the slow path will name
             batch = pl.read_csv(data, separator=delimiter, schema=schema, raise_if_empty=False)
             if len(batch) == np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1:
-                return batch.with_columns(pl.int_range(done + 1, done + 1 + len(batch)).alias(LINE))
+                return numbered(batch, done)
         return None
 
     def _irregular(self, block: str, rest: IO[str], done: int) -> pl.DataFrame:

@@ -33,9 +33,7 @@ class FrameSource(Source):
         if isinstance(frame, pd.DataFrame):
             rows = from_pandas(frame.iloc[:, used].set_axis(keys, axis="columns")).lazy()
         else:
-            rows = frame.lazy().select(
-                pl.nth(at).alias(k) for at, k in zip(used, keys, strict=True)
-            )
+            rows = frame.lazy().select(pl.nth(at).alias(str(k)) for k, at in enumerate(used))
         self._rows = rows.with_row_index(LINE, 1).cast({LINE: pl.Int64})
 
     @property

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from veribayes.errors import InputError
-from veribayes.workflow.tables.formats.source import LINE, SAMPLE_ROWS, Needs, Source
+from veribayes.workflow.tables.formats.source import SAMPLE_ROWS, Needs, Source, numbered
 
 BATCH = 1 << 20
 TEXT = (pa.string(), pa.large_string(), pa.string_view())
@@ -34,13 +34,10 @@ class Parquet(Source):
 
     @property
     def text_columns(self) -> Sequence[int]:
-        types = (getattr(field.type, "value_type", field.type) for field in self._schema)
         return [
             at
-            for at, kind in enumerate(types)
-            if kind in TEXT
-            and not pa.types.is_nested(self._schema.types[at])
-            and self.names.count(self.names[at]) == 1
+            for at, field in enumerate(self._schema)
+            if _is_text(field.type) and self.names.count(field.name) == 1
         ]
 
     def sample(self, at: int) -> pl.Series:
@@ -51,10 +48,11 @@ class Parquet(Source):
         return self._read(needs.used, BATCH)
 
     def _read(self, used: Collection[int], rows: int) -> Iterator[pl.DataFrame]:
-        read, done = self._by_polars if self._suits_polars else self._by_pyarrow, 0
+        read = self._by_polars if self._suits_polars else self._by_pyarrow
+        done = 0
         with _errors():
             for batch in read(used, rows):
-                yield batch.with_columns(pl.int_range(done + 1, done + 1 + len(batch)).alias(LINE))
+                yield numbered(batch, done)
                 done += len(batch)
 
     def _by_polars(self, used: Collection[int], rows: int) -> Iterator[pl.DataFrame]:
@@ -70,6 +68,10 @@ class Parquet(Source):
         with ParquetFile(self._path, pre_buffer=False) as file:
             for stored in file.iter_batches(rows, columns=list(names.values())):
                 yield pl.DataFrame({key: _series(stored[name]) for key, name in names.items()})
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return not pa.types.is_nested(kind) and getattr(kind, "value_type", kind) in TEXT
 
 
 def _is_ordinary(kind: pa.DataType) -> bool:

@@ -75,6 +75,11 @@ def text_batch(lines: Sequence[int], rows: Sequence[Sequence[str]], width: int) 
     return pl.DataFrame({**cells, LINE: pl.Series(lines, dtype=pl.Int64)})
 
 
+def numbered(batch: pl.DataFrame, done: int) -> pl.DataFrame:
+    """With the places of its rows, which follow the `done` that came before."""
+    return batch.with_columns(pl.int_range(done + 1, done + 1 + len(batch)).alias(LINE))
+
+
 def without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
     if any(column.dtype.is_float() and not column.has_nulls() for column in batch):
         return batch

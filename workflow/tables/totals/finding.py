@@ -60,7 +60,7 @@ class Totals:
         if self._policy == "check" and rows:
             at = min(rows)
             name = f" ({names.of_row(at)!r})" if names.of_row(at) else ""
-            more = f", and {len(rows) - 1:,} more like it" if rows[1:] else ""
+            more = f", and {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
             found = f"The entry {self._place} {values[LINE][at]}{name} {what}{more}."
             raise InputError(
                 f"{found} Leave it out with ", Option("totals", "drop"), ", or ", *KEEP

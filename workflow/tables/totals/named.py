@@ -39,9 +39,8 @@ def judge_named(
     for namesakes in _by_name(names, places):
         first, is_certain = namesakes[0], names.certain[namesakes[0]]
         own = sums.numbers[namesakes].sum(axis=0)
-        rest, others = (
-            (whole, len(data)) if is_certain else (whole - own, len(data) - len(namesakes))
-        )
+        rest = whole if is_certain else whole - own
+        others = len(data) if is_certain else len(data) - len(namesakes)
         luck = float(np.quantile(chances[namesakes], 0.7))
         if others > len(namesakes):  # the margins of a table by two factors hold it twice
             luck = min(luck, *(float(sums.chance(own, times * rest)) for times in (1, 2, 3)))

@@ -46,7 +46,8 @@ class Names(NamedTuple):
         certain, possible = np.zeros(rows, bool), np.zeros(rows, bool)
         for cells, levels in columns:
             hinted = levels.filter(levels.str.contains(f"(?i){HINT}")).unique()
-            if not len(hinted := hinted.filter(hinted.str.len_chars() <= LONGEST)):
+            hinted = hinted.filter(hinted.str.len_chars() <= LONGEST)
+            if not len(hinted):
                 continue
             for marked, pattern in ((possible, POSSIBLE), (certain, CERTAIN)):
                 if len(named := hinted.filter(_plain(hinted).str.contains(pattern))):

@@ -81,7 +81,9 @@ class Sums:
                 return [], 1.0
             size = int(sizes[np.argmin(chances[sizes[:2] - 1])])
             ends.append(int(order[start + size]))
-            luck, start, alone = luck * chances[size - 1], start + size + 1, alone + (size == 1)
+            luck *= chances[size - 1]
+            alone += size == 1
+            start += size + 1
         return (ends, luck) if 2 * alone <= len(ends) else ([], 1.0)
 
     def chance_of_means(self, row: Array, others: Array) -> float:

@@ -29,9 +29,11 @@ def find_unnamed(
     sparse = earlier.rows + np.count_nonzero(numbers, axis=0) < 3
     telling = replace(sums, unit=np.where(sparse, MAX_MAGNITUDE, sums.unit))
     chances = telling.chance(numbers, earlier.sums + numbers.sum(axis=0) - numbers)
-    chances[-1] /= allowance if chances[-1] < 1 else 1
+    if chances[-1] < 1:
+        chances[-1] /= allowance
     chances[1:-1] *= 10  # a total seldom stands between its parts
-    chances *= 5 if earlier.rows + len(rows) == 3 else 1  # or sums up only two
+    if earlier.rows + len(rows) == 3:  # or sums up only two
+        chances *= 5
     if chances.min() <= SUSPECT:
         return Found([int(rows[chances.argmin()])], "the sums of all the other rows")
     if earlier.rows:
