@@ -18,8 +18,7 @@ from veribayes.models.regression.formulas.terms import Formula
 from veribayes.models.regression.model import Regression
 from veribayes.priors import PriorLike
 from veribayes.workflow import tables
-from veribayes.workflow.building.frames import frame_rows
-from veribayes.workflow.building.rows import NA_IS_FOR_FILES, with_factors
+from veribayes.workflow.building.rows import NA_IS_FOR_FILES, with_factors, without_totals
 from veribayes.workflow.building.streaming import CHANCE, Parts, read_parts
 from veribayes.workflow.tables import LINE, Provenance, Settings
 from veribayes.workflow.tables.formats import frames
@@ -43,7 +42,7 @@ def regressions(
         raise InputError(*NA_IS_FOR_FILES)
     if isinstance(table, pd.DataFrame | pl.DataFrame):
         parsed = _parsed(formulas, column_names(table), given)
-        table = _without_totals(table, parsed, settings, record)
+        table = without_totals(table, _columns(parsed), settings, record)
     if isinstance(table, pd.DataFrame | pl.DataFrame | Mapping):
         made, dropped = _made(formulas, given | {"data": table}), 0
     else:
@@ -104,21 +103,6 @@ def _columns(parsed: list[Formula]) -> dict[str, tables.Column]:
         keys.get(name, f"column {at}"): tables.Column(name, kind(name))
         for at, name in enumerate(_used(parsed))
     }
-
-
-def _without_totals(
-    frame: pd.DataFrame | pl.DataFrame,
-    parsed: list[Formula],
-    settings: Settings,
-    record: Provenance,
-) -> pd.DataFrame | pl.DataFrame:
-    require_columns(_used(parsed), column_names(frame))
-    kept = frame_rows(frame, _columns(parsed), replace(settings, missing="keep"), record)[LINE]
-    if not record.totals:
-        return frame
-    record.lines = kept.to_numpy()
-    places = record.lines - 1
-    return frame.iloc[places] if isinstance(frame, pd.DataFrame) else frame[places]
 
 
 def _opened(

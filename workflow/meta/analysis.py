@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
@@ -46,6 +46,7 @@ def meta(
     mean_prior: PriorLike | None = None,
     spread_prior: PriorLike | None = None,
     missing: Missing = "raise",
+    totals: Literal["check", "drop", "keep"] = "check",
     exact: bool = False,
     seed: int | None = None,
     reading: tables.Settings | None = None,
@@ -77,6 +78,8 @@ def meta(
     mean_prior, spread_prior
         Of mu and tau, on the log scale for ratios. By default both are flat, but tau has a proper
         prior for counts and for fewer than five studies.
+    missing, totals
+        What becomes of rows that lack a value, and of rows that seem to sum up others.
     exact, seed, **sampling
         Whether to skip NUTS and its check, and otherwise the options of `fit`.
     reading, record
@@ -99,14 +102,14 @@ def meta(
     paired = dict(zip(PAIRS, (events, non_events, n, means, sds), strict=True))
     named = {key: name for key, name in single.items() if name is not None}
     pairs = {key: pair_of(key, names) for key, names in paired.items() if names is not None}
-    settings, record = reading or tables.Settings(missing=missing), record or tables.Provenance()
+    settings = reading or tables.Settings(missing=missing, totals=totals)
+    record = record or tables.Provenance()
     assumed = {} if named or pairs else plainly_named(table, settings)
     groups = groups or assumed.get("groups")
     named |= {key: name for key, name in assumed.items() if key in ESTIMATES}
     estimates = named.get("estimates")
     request = Request(named, pairs, groups, listed(moderators))
-    if isinstance(table, str | Path):
-        table = request.read(table, settings, record)
+    table = request.read(table, settings, record)
     with record.locating():
         formula = request.formula(column_names(table))
         rows = Rows.of(table, request.columns(formula), request.labels(formula), missing)

@@ -8,7 +8,7 @@ from veribayes.errors import InputError, Option, Part
 from veribayes.models.regression.formulas.rows import Table, column_names
 from veribayes.models.regression.formulas.terms import Formula
 from veribayes.workflow import tables
-from veribayes.workflow.building.rows import read_named
+from veribayes.workflow.building.rows import FileOrTable, read_named, without_totals
 from veribayes.workflow.meta.effects import Pair
 
 ESTIMATES = ("estimates", "se", "variances", "lower", "upper")
@@ -72,18 +72,25 @@ class Request:
         compared = self.paired.get("events") or self.paired.get("means")
         return [f"The effect is that of {compared[0]} against {compared[1]}."] if compared else []
 
-    def read(self, file: str | Path, settings: tables.Settings, record: tables.Provenance) -> Table:
-        with tables.open_source(file, self._named, settings) as source:
-            formula = self.formula(source.names)
-            columns = {}
-            for key, name in self.numbers.items():
-                is_count = key.startswith(GOES_WITH["events"])
-                columns[key] = tables.Column(name, "counts" if is_count else "numbers")
-            for name in self.columns(formula):
-                if name not in (column.name for column in columns.values()):
-                    kind: tables.Kind = "labels" if name in self.labels(formula) else "values"
-                    columns[f"column {name}"] = tables.Column(name, kind)
-            return read_named(source, columns, settings, record)
+    def read(
+        self, table: FileOrTable, settings: tables.Settings, record: tables.Provenance
+    ) -> Table:
+        """The rows of studies, without any that sum up others."""
+        if not isinstance(table, str | Path):
+            return without_totals(table, self._kinds(column_names(table)), settings, record)
+        with tables.open_source(table, self._named, settings) as source:
+            return read_named(source, self._kinds(source.names), settings, record)
+
+    def _kinds(self, names: Sequence[str]) -> dict[str, tables.Column]:
+        formula, columns = self.formula(names), {}
+        for key, name in self.numbers.items():
+            is_count = key.startswith(GOES_WITH["events"])
+            columns[key] = tables.Column(name, "counts" if is_count else "numbers")
+        for name in self.columns(formula):
+            if name not in (column.name for column in columns.values()):
+                kind: tables.Kind = "labels" if name in self.labels(formula) else "values"
+                columns[f"column {name}"] = tables.Column(name, kind)
+        return columns
 
     @property
     def _named(self) -> list[str]:

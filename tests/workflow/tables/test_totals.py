@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import veribayes
 from veribayes import InputError, InputWarning, datasets, from_table, models, read_table
 from veribayes.workflow.tables import LINE, Provenance
 from veribayes.workflow.tables.formats import delimited
@@ -155,3 +156,20 @@ def test_a_regression_leaves_out_totals_too(tmp_path, form):
     with pytest.warns(InputWarning, match="Diamond"):
         model = from_table(models.Regression, form(path), totals="drop", **arguments)
     assert model.observed.size == 6
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_of_studies_or_wards_loses_its_total_row(frame):
+    wards = {"ward": [*"ABCD", "Total"], "age": [61, 70, 66, 58, 64]}
+    wards |= {"deaths": [12, 30, 9, 21, 72], "cases": [200, 310, 180, 400, 1090]}
+    wards |= {"others": [15, 28, 16, 33, 92], "controls": [210, 300, 170, 390, 1070]}
+    counts = {"events": ("deaths", "others"), "n": ("cases", "controls"), "groups": "ward"}
+    pooled = veribayes.meta(frame(wards), **counts, exact=True)
+    league = veribayes.league_table(
+        frame(wards), successes="deaths", trials="cases", groups="ward", covariates="age"
+    )
+    assert (pooled.title, len(league.table)) == ("Meta-analysis of 4 studies", 4)
+    assert "Total" in " ".join(pooled.left_out)
+    assert "Total" in " ".join(league.left_out)
+    kept = veribayes.meta(frame(wards), **counts, totals="keep", exact=True)
+    assert kept.title == "Meta-analysis of 5 studies"
