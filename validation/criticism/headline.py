@@ -43,7 +43,9 @@ def headline(model: Model, check: PredictiveCheck | None, estimates: pd.DataFram
     if model.tolerates and "location" not in check.departures:
         robust = _sandwich(model)
         leading = robust[robust["variable"].isin([*model.subjects(), *model.vectors()])]
-        if len(leading) and leading["coverage"].min() < LEAST_COVERAGE:
+        # A variance rests on the tails, also where the sample happens to show none.
+        supports = [model.exact()[name].distribution.support for name in set(leading["variable"])]
+        if len(leading) and (leading["coverage"].min() < LEAST_COVERAGE or (0, np.inf) in supports):
             allowing = (
                 "So the answer does not come from the posterior: it is the sandwich estimate, "
                 "which needs only that the rows are independent, and ignores the prior."

@@ -59,13 +59,12 @@ def sandwich_intervals(model: Model, level: float, max_work: float = MAX_WORK) -
     estimate = start[used] + widths * point[used]
     model_se = widths * np.sqrt(np.diag(np.linalg.inv(information)))
     se = widths * np.sqrt(np.diag(sandwich_covariance(scores, information)) * len(y) / spare)
-    # A variance's estimate is skewed, and a few far rows decide its error: so its interval is
-    # on the log scale, with Satterthwaite's degrees of freedom.
+    # A few far rows decide a variance, and a sample often lacks them. So its interval is on the log
+    # scale, and allows for two more rows like the farthest.
     is_scale = (lowest[used] == 0) & (highest[used] == np.inf) & (se < estimate)
-    squares = np.linalg.solve(information, scores.T) ** 2
-    unevenness = squares.var(1) / squares.mean(1) ** 2
-    df = np.where(is_scale, 1 / np.maximum(unevenness / (2 * len(y)), 1 / spare), spare)
-    reach = np.outer([-1, 1], se * special.stdtrit(df, (1 + level) / 2))
+    farthest = widths * abs(np.linalg.solve(information, scores.T)).max(1)
+    cautious = np.where(is_scale, np.sqrt(se**2 + 2 * farthest**2), se)
+    reach = np.outer([-1, 1], cautious * special.stdtrit(spare, (1 + level) / 2))
     ends = estimate + reach
     ends[:, is_scale] = estimate[is_scale] * np.exp(reach[:, is_scale] / estimate[is_scale])
     return (
