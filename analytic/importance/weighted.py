@@ -17,6 +17,7 @@ from veribayes.parallel import on_threads
 REPLICATES = 8  # independent scrambles, whose spread measures the error
 STANDARD_ERRORS = 3  # in a stated error; taken at the worst point, they cover about 99% of runs
 FARTHEST_SCORE = 4.0
+LONGEST = 2.5  # the log of a tail's last unit of score over the central one, as far as it counts
 MANY_ELEMENTS = 200  # above it, tables have fewer knots
 
 
@@ -25,8 +26,8 @@ class Weighted(Distribution):
     """Marginals of weighted points: normal scores, interpolated between knots on a link's scale.
 
     Beyond the last knots the score grows as a logarithm, so that the tails are too heavy rather
-    than too light. Means and variances are those of the points, even where the true ones do not
-    exist.
+    than too light, and more slowly still in a tail that is already long. Means and variances are
+    those of the points, even where the true ones do not exist.
 
     Attributes
     ----------
@@ -68,20 +69,21 @@ class Weighted(Distribution):
         rows, y = np.broadcast_arrays(self.elements, self.link.to_line(x))
         ends = self.knots[rows, 0], self.knots[rows, -1]
         with np.errstate(all="ignore"):
-            beyond = abs(y - y.clip(*ends)) / self._tail_lengths[rows, (y > ends[1]).astype(int)]
-            slope = _interpolate(self.knots, self._slopes, rows, y) / (1 + beyond)
+            length, rate = self._tails[:, rows, (y > ends[1]).astype(int)]
+            beyond = abs(y - y.clip(*ends)) / length
+            slope = _interpolate(self.knots, self._slopes, rows, y)
+            slope = np.where(beyond > 0, slope / (rate * (1 + beyond)), slope)
             log_density = np.log(slope) - (self._score(x) ** 2 + LOG_2PI) / 2
             return np.where(np.isfinite(y), log_density - self.link.log_slope(y), -np.inf)
 
     def ppf(self, q: ArrayLike) -> Array:
         rows, z = np.broadcast_arrays(self.elements, special.ndtri(q))
         beyond = z - z.clip(self.scores[rows, 0], self.scores[rows, -1])
-        length = self._tail_lengths[rows, (beyond > 0).astype(int)]
+        length, rate = self._tails[:, rows, (beyond > 0).astype(int)]
         y = _interpolate(self.scores, self.knots, rows, z)
         with np.errstate(over="ignore"):
-            return np.asarray(
-                self.link.inverse(y + np.sign(beyond) * length * np.expm1(abs(beyond)))
-            )
+            further = np.sign(beyond) * length * np.expm1(rate * abs(beyond))
+            return np.asarray(self.link.inverse(y + further))
 
     def mean(self) -> Array:
         return np.asarray(self.means[self.elements])
@@ -92,17 +94,24 @@ class Weighted(Distribution):
     def _score(self, x: ArrayLike) -> Array:
         rows, y = np.broadcast_arrays(self.elements, self.link.to_line(x))
         beyond = y - y.clip(self.knots[rows, 0], self.knots[rows, -1])
-        length = self._tail_lengths[rows, (beyond > 0).astype(int)]
+        length, rate = self._tails[:, rows, (beyond > 0).astype(int)]
         with np.errstate(over="ignore"):
-            further = np.sign(beyond) * np.log1p(abs(beyond) / length)
+            further = np.sign(beyond) * np.log1p(abs(beyond) / length) / rate
         return np.asarray(_interpolate(self.knots, self.scores, rows, y) + further)
 
     @cached_property
-    def _tail_lengths(self) -> Array:
-        """How far each row's last unit of score reaches, below and above."""
+    def _tails(self) -> Array:
+        """How far each row's last unit of score reaches, and the log of each next one's growth.
+
+        Both are given below and above. A tail that is far longer than the centre may hide
+        mass that the points missed, so it grows fast enough that no lone draw there is condemned.
+        """
         rows = np.arange(len(self.knots))[:, None].repeat(2, axis=1)
         within = _interpolate(self.scores, self.knots, rows, self.scores[:, [0, -1]] + [1, -1])
-        return np.asarray(np.maximum(abs(self.knots[:, [0, -1]] - within), 1e-300))
+        lengths = np.maximum(abs(self.knots[:, [0, -1]] - within), 1e-300)
+        centre = _interpolate(self.scores, self.knots, rows, np.tile([-0.5, 0.5], (len(rows), 1)))
+        rates = np.log(lengths) - np.log(np.maximum(np.diff(centre), 1e-300))
+        return np.stack([lengths, rates.clip(1, LONGEST) ** 2])
 
     @cached_property
     def _slopes(self) -> Array:

@@ -124,3 +124,14 @@ def test_a_proposal_is_refitted_to_points_that_lie_along_a_line_far_away():
     widths = np.linalg.svd(root, compute_uv=False)
     assert widths[0] > 1e10
     assert np.all((widths[1:] > 0.1) & (widths[1:] < 1))
+
+
+def test_a_long_tail_is_continued_so_that_far_draws_are_no_outliers():
+    """One point in 500 lies six times as far out as a normal one would."""
+    levels = (np.arange(16_384) + 0.5) / 16_384
+    normal = stats.norm.ppf(levels)
+    even = np.full(len(levels), 1 / len(levels))
+    long = Weighted.of(normal * np.where(abs(normal) > 3.1, 6, 1), even)
+    short = Weighted.of(normal, even)
+    assert stats.norm.ppf(long.cdf(-500.0)) > -5.6 > stats.norm.ppf(short.cdf(-15.0))
+    assert long.ppf(long.cdf(-500.0)) == pytest.approx(-500)
