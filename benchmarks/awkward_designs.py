@@ -111,6 +111,6 @@ if __name__ == "__main__":
         kind, details = outcome(seed)
         tally[kind] += 1
         if kind != "pass":
-            row = seed, design(seed)[-1].replace("|", "\\|"), kind, details
-            print("|", " | ".join(map(str, row)), "|", flush=True)
+            row = seed, design(seed)[-1], kind, details
+            print("|", " | ".join(str(cell).replace("|", r"\|") for cell in row), "|", flush=True)
     print(f"\nOf {count}:", ", ".join(f"{n} {kind}" for kind, n in tally.most_common()))

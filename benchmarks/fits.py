@@ -94,14 +94,17 @@ def compare(work, peer, theirs, name, data):
 
     theirs(draws=1, tune=1)
     ours()
-    their_seconds, their_draws = timed(theirs)
-    our_seconds, fit = sorted((timed(ours) for _ in range(3)), key=lambda run: run[0])[1]
-    their_ess, our_ess = least_ess(their_draws), least_ess(fit.draws)
+    runs = [timed(theirs)]
+    runs += [timed(theirs) for _ in range(2 if runs[0][0] < 60 else 0)]
+    their_seconds, their_ess = np.median([(s, least_ess(draws)) for s, draws in runs], axis=0)
+    fits = [timed(ours) for _ in range(5)]
+    our_seconds, our_ess = np.median([(s, least_ess(fit.draws)) for s, fit in fits], axis=0)
+    verdicts = ", ".join(sorted({str(fit.verdict) for _, fit in fits}))
     ratio = our_ess / our_seconds / (their_ess / their_seconds)
     row(
         work,
         f"{peer}: {their_seconds:.1f} s, ESS {their_ess:,.0f}",
-        f"{our_seconds:.2f} s, ESS {our_ess:,.0f}, {fit.verdict}",
+        f"{our_seconds:.2f} s, ESS {our_ess:,.0f}, {verdicts}",
         f"{ratio:,.0f}×",
     )
 

@@ -21,9 +21,9 @@ from veribayes.validation.draws.arrays import Arrays, Sample, as_sample
 from veribayes.validation.draws.labels import positions
 from veribayes.validation.scoring.matched import Curves, Matched, Scores, same_run
 from veribayes.validation.scoring.rounding import coarseness
-from veribayes.validation.scoring.uniforms import interpolated, uniforms
+from veribayes.validation.scoring.uniforms import interpolated, scores_in, uniforms
 
-BLOCK_VALUES = 250_000  # draws scored at once
+BLOCK_VALUES = 70_000  # draws scored at once, so that they stay in the cache
 COARSE = 0.003  # in sds: draws that are rounded more cannot be conditioned on
 FEW_ELEMENTS = 100  # so many exact marginals cost little
 
@@ -167,9 +167,8 @@ class Scorer:
         with np.errstate(all="ignore"):
             factor = self.posterior.factor(name, values, index)
         x = self._elements(name, index)
-        u = uniforms(x if self.posterior.variables[name].dims else x[..., 0], factor.cdf)
-        z = special.ndtri(u).reshape(x.shape)
-        return Scores.of(x, z, factor.error, discrete=factor.discrete)
+        z = scores_in(factor, x if self.posterior.variables[name].dims else x[..., 0])
+        return Scores.of(x, z.reshape(x.shape), factor.error, discrete=factor.discrete)
 
     def _by_marginal(self, name: str, index: Array) -> Scores:
         variable, x = self.posterior.variables[name], self._elements(name, index)

@@ -23,9 +23,10 @@ def rounding_interval(x: Array) -> tuple[Array, Array]:
     underflow = abs(exact) <= tiny
     lower, upper = np.where(underflow, -tiny, lower), np.where(underflow, tiny, upper)
 
-    digits, decimals = _printed_precision(_inspected(exact))
-    if np.isinf(digits).all() and np.isinf(decimals).all():
+    inspected = _inspected(exact)
+    if np.isinf(_printed_precision(inspected[:8])[0]).all():  # a few suffice to show all digits
         return lower, upper
+    digits, decimals = _printed_precision(inspected)
     with np.errstate(all="ignore"):
         power = 10.0 ** np.floor(np.log10(abs(exact)))
         outward = power * 10.0 ** (1 - digits)

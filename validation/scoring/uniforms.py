@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from veribayes.analytic.distributions import Distribution, Normal
 from veribayes.arrays import Array
 from veribayes.validation.scoring.rounding import rounding_interval
 
@@ -32,6 +33,16 @@ def uniforms(x: Array, cdf: Function, pmf: Function | None = None) -> Array:
             lower, upper = (cdf(end) for end in rounding_interval(x))
         u = np.minimum(lower + (upper - lower) * jitter(x), BELOW_ONE)
         return np.where((upper > 0) & (lower < 1) & (u > 0), u, np.nan)
+
+
+def scores_in(distribution: Distribution, x: Array) -> Array:
+    """The normal scores of those uniforms. A normal's ordinary draws need only be standardised."""
+    if isinstance(distribution, Normal):
+        with np.errstate(all="ignore"):
+            z: Array = (x - distribution.loc) / distribution.scale
+        if z.min() > -8 and z.max() < 8 and not _has_ties(x):
+            return z
+    return np.asarray(special.ndtri(uniforms(x, distribution.cdf)))
 
 
 def jitter(x: Array, salt: int = 0) -> Array:
@@ -76,5 +87,6 @@ def _has_ties(x: Array) -> bool:
     ordered = np.sort(series, axis=1)
     equal = np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1)
     stays = np.count_nonzero(series[:, 1:] == series[:, :-1], axis=1)
-    constant, whole = ordered[:, 0] == ordered[:, -1], (series == np.round(series)).all(axis=1)
-    return bool(((equal > stays) | constant | whole).any())
+    constant, maybe_whole = ordered[:, 0] == ordered[:, -1], series[series[:, 0] % 1 == 0]
+    is_whole = (maybe_whole == np.round(maybe_whole)).all(axis=1)
+    return bool(((equal > stays) | constant).any() or is_whole.any())
