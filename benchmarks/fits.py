@@ -97,9 +97,9 @@ def compare(work, peer, theirs, name, data):
     runs = [timed(theirs)]
     runs += [timed(theirs) for _ in range(2 if runs[0][0] < 60 else 0)]
     their_seconds, their_ess = np.median([(s, least_ess(draws)) for s, draws in runs], axis=0)
-    fits = [timed(ours) for _ in range(5)]
-    our_seconds, our_ess = np.median([(s, least_ess(fit.draws)) for s, fit in fits], axis=0)
-    verdicts = ", ".join(sorted({str(fit.verdict) for _, fit in fits}))
+    fits = [(s, least_ess(fit.draws), fit.verdict) for s, fit in (timed(ours) for _ in range(5))]
+    our_seconds, our_ess = np.median([fit[:2] for fit in fits], axis=0)
+    verdicts = ", ".join(sorted({str(fit[2]) for fit in fits}))
     ratio = our_ess / our_seconds / (their_ess / their_seconds)
     row(
         work,

@@ -40,8 +40,12 @@ class Program(NamedTuple):
             is_constant = variable not in known
             return variable.data if is_constant else known[variable]
 
+        last_use = {variable: node for node in self.nodes for variable in node.inputs}
         for node in self.nodes:
             results: list[list[Array]] = [[None] for _ in node.outputs]  # type: ignore[list-item]
             node.op.perform(node, [value_of(v) for v in node.inputs], results)
             known.update(zip(node.outputs, (result for (result,) in results), strict=True))
+            for variable in node.inputs:  # on many rows, fresh memory costs more than the sums
+                if last_use[variable] is node and variable not in self.outputs:
+                    known.pop(variable, None)
         return [value_of(output) for output in self.outputs]

@@ -58,7 +58,7 @@ class _Effects:
 
         def fill(block: int) -> None:
             first = block * BLOCK
-            rng = np.random.default_rng([self.seed, block])
+            rng = np.random.Generator(np.random.SFC64([self.seed, block]))  # NumPy's fastest
             index = slice(first, first + BLOCK)
             values = self.exact.complete(self.given, needed, rng, self.shape[:-1], index)
             into = slice(*np.searchsorted(groups, [first, first + BLOCK]))
