@@ -19,6 +19,8 @@ from veribayes.display.result import tells_dropped
 from veribayes.errors import InputError
 from veribayes.models.arguments import Clean as Clean
 from veribayes.models.arguments import Declared
+from veribayes.models.arguments import column as column  # a model of one's own needs these too
+from veribayes.models.arguments import option as option
 from veribayes.models.assumptions import Departure, Layer
 from veribayes.models.forms import Form
 from veribayes.models.presentation import Presentation

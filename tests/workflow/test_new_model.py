@@ -126,3 +126,9 @@ def test_it_gets_the_commands(command, tmp_path, capsys):
     columns = ["--waited", "minutes", "--events", "served", "--groups", "desk"]
     assert main([command, "waiting-times", str(table), *columns, "--json"]) == 0
     assert "annex" in json.dumps(json.loads(capsys.readouterr().out))
+
+
+def test_the_declarations_come_with_the_base_class():
+    from veribayes.models import arguments, base
+
+    assert (base.column, base.option) == (arguments.column, arguments.option)
