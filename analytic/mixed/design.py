@@ -86,6 +86,11 @@ class Design:
     trials: Array | None = None
     se: Array | None = None
 
+    @property
+    def sizes(self) -> Array:
+        """Each row's trials, or one where it has none."""
+        return np.ones(len(self.response)) if self.trials is None else self.trials
+
     def effect_columns(self) -> sparse.csr_array:
         """(row, effect), with the effects in order of factor, level and term."""
         rows = len(self.response)

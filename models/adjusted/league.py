@@ -96,7 +96,7 @@ def _per_unit(design: Design) -> tuple[Design, Array]:
     """The design for one trial or one unit of exposure, and each row's number of those."""
     if design.offset is not None:
         return replace(design, offset=None), np.exp(design.offset)
-    return design, np.ones(len(design.response)) if design.trials is None else design.trials
+    return design, design.sizes
 
 
 def _standardised(family: Family, cases: Array, weights: Array, effects: Array) -> Array:

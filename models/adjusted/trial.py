@@ -82,7 +82,7 @@ class SiteTrial(Regression):
         return {"trial": self._effects, **super().findings()}
 
     def _check(self) -> None:
-        outcomes = self.design.response / np.maximum(self._sizes, 1)
+        outcomes = self.design.response / np.maximum(self.design.sizes, 1)
         if self.design.family == "binomial" and (not outcomes.any() or (outcomes == 1).all()):
             raise InputError("Every subject has the same outcome, so the arms cannot be compared.")
         super()._check()
@@ -96,7 +96,7 @@ class SiteTrial(Regression):
         fitted, design = self.fitted, self.design
         site, levels = design.codes[0], design.factors[0].levels
         control, treated = self._sites_means()
-        subjects = np.bincount(site, self._sizes)
+        subjects = np.bincount(site, self.design.sizes)
         before, after = (arm @ subjects / subjects.sum() for arm in (control, treated))
         (widening,) = fitted.sandwich.widenings((after - before)[:, None])
         own = widening.applied(np.quantile(after - before, LEVELS))
@@ -105,7 +105,7 @@ class SiteTrial(Regression):
         cell = site + len(levels) * self.treated.astype(int)
         sizes, sums = (
             np.bincount(cell, column, 2 * len(levels)).reshape(2, -1)
-            for column in (self._sizes, design.response)
+            for column in (self.design.sizes, design.response)
         )
         raw = np.diff(sums / np.where(sizes > 0, sizes, np.nan), axis=0)[0]
         sites = sites_table(
@@ -123,11 +123,6 @@ class SiteTrial(Regression):
             table, sites, fitted.outcome, adjusted_for=covariates, risks=risks, remarks=remarks
         )
 
-    @property
-    def _sizes(self) -> Array:
-        trials = self.design.trials
-        return np.ones(len(self.treated)) if trials is None else trials
-
     def _as_arm(self, arm: int) -> Design:
         """The design with every subject in one arm. The treatment is its second column."""
         design, change = self.design, arm - self.treated
@@ -142,7 +137,7 @@ class SiteTrial(Regression):
         family, site, sites = arms[0].family, arms[0].codes[0], len(arms[0].factors[0].levels)
         means = inverse_link(family, linear_predictor(arms[0], drawn.means))
         most = max(CELLS // (len(drawn) * sites), 1)
-        rows, weights = representatives(means, self._sizes, site, most)
+        rows, weights = representatives(means, self.design.sizes, site, most)
         firsts = np.searchsorted(site[rows], np.arange(sites))
         outcomes = (
             inverse_link(family, linear_predictor(some_rows(arm, rows), drawn.values))
@@ -157,9 +152,9 @@ class SiteTrial(Regression):
         beta, sd = drawn.values["beta"], drawn.values["sd"]
         covariates = np.delete(design.fixed, 1, axis=1)
         means = inverse_link(design.family, covariates @ np.delete(drawn.means["beta"], 1))
-        rows, weights = representatives(means, self._sizes, np.zeros(len(means), int), CASES)
+        rows, weights = representatives(means, self.design.sizes, np.zeros(len(means), int), CASES)
         cases = np.delete(beta, 1, axis=1) @ covariates[rows].T
-        share = np.average(self.treated, weights=self._sizes)
+        share = np.average(self.treated, weights=self.design.sizes)
 
         def effect(level_score: Array | float, effect_score: Array | float) -> Array:
             level = cases + (sd[:, 0] * level_score)[:, None]

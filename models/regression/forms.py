@@ -44,7 +44,7 @@ def joint_form(design: Design, engine: Engine) -> Form:
     scales, rows = engine.scales, len(design.response)
     data = {"y": design.response, "X": design.fixed, "offset": design.offset, "se": design.se}
     if design.family == "binomial":
-        data["trials"] = np.ones(rows, int) if design.trials is None else design.trials.astype(int)
+        data["trials"] = design.sizes.astype(int)
     if design.family != "normal":
         data["y"] = design.response.astype(int)
     coords = {"row": pd.RangeIndex(rows), "coefficient": pd.Index(design.coefficients)}

@@ -23,7 +23,7 @@ def spread_scales(design: Design, factor: int) -> Array:
     if design.family == "normal":
         return np.full(len(design.factors[factor].terms), WIDEST)
     group, events, is_binomial = design.codes[factor], design.response, design.family == "binomial"
-    sizes = np.ones(len(events)) if design.trials is None else design.trials
+    sizes = design.sizes
     if design.offset is not None and not is_binomial:
         sizes = np.exp(design.offset - design.offset.max())
     if is_binomial and events.sum() > sizes.sum() / 2:

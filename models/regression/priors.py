@@ -154,8 +154,7 @@ def _level_and_unit(design: Design, moments: DesignMoments) -> tuple[float, floa
     offset = np.zeros_like(design.response) if design.offset is None else design.offset
     events = design.response.sum() + 0.5
     if design.family == "binomial":
-        trials = len(offset) if design.trials is None else design.trials.sum()
-        return special.logit(events / (trials + 1)) - offset.mean(), 1.0
+        return special.logit(events / (design.sizes.sum() + 1)) - offset.mean(), 1.0
     return np.log(events) - special.logsumexp(offset), 1.0
 
 

@@ -30,7 +30,7 @@ class Counts:
     @classmethod
     def of(cls, design: Design) -> Self:
         y = design.response.astype(float)
-        trials = np.ones(len(y)) if design.trials is None else design.trials.astype(float)
+        trials = design.sizes.astype(float)
         offset = np.zeros(len(y)) if design.offset is None else design.offset
         is_binomial = design.family == "binomial"
         constant = (log_choose(trials, y) if is_binomial else -special.gammaln(y + 1)).sum()
